@@ -1,0 +1,1 @@
+"""The combandit service: learning, sessions, storage, HTTP and the command line."""

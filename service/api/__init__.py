@@ -1,0 +1,1 @@
+"""FastAPI routes, errors and keys."""

@@ -1,0 +1,19 @@
+"""Which policy a session follows."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from combandit.solvers.fields import Document, Number
+
+PolicyName = Literal["auto", "cucb", "escb", "b-cts", "g-cts", "bg-cts", "random"]
+
+
+class PolicySettings(Document):
+    """How weights are made from what is known."""
+
+    name: PolicyName = "auto"
+    prior: Literal["uniform", "jeffreys"] | None = None
+    """For `b-cts`: Beta(1, 1), the default, or Beta(½, ½)."""
+    lambda_: Number | None = Field(None, alias="lambda", ge=0)
+    """For `bg-cts`: 0, the default, follows the paper's experiments; its proof needs more than 0."""

@@ -1,0 +1,1 @@
+"""Statistics, policies and simulation. The generator and the time are handed in."""
