@@ -1,0 +1,92 @@
+"""What a policy decides from, and the estimates that several policies share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from combandit.service.learning.arrays import Floats, Mask
+from combandit.service.learning.frame import Frame, Priors
+from combandit.service.learning.statistics import Statistics
+
+NEGLIGIBLE = 1e-9
+"""A count up to this has faded away, or is what rounding left when rewards were taken back."""
+
+POOLED_DEGREES = 4.0
+"""How many of an item's own degrees of freedom the pooled variance is worth."""
+
+
+@dataclass(slots=True)
+class Evidence:
+    """Arrays have shape (items,), or (runs, items) in the simulator, and are in the user's units and sign."""
+
+    count: Floats
+    total: Floats
+    squares: Floats
+    selected: Floats
+    pending: Floats
+    t: int
+    """The number of this decision."""
+    frame: Frame
+    priors: Priors | None = None
+
+    @classmethod
+    def of(cls, statistics: Statistics, frame: Frame, priors: Priors | None) -> "Evidence":
+        s = statistics
+        return cls(s.count, s.total, s.squares, s.selected, s.pending, s.rounds + 1, frame, priors)
+
+    def with_priors(self) -> tuple[Floats, Floats]:
+        """Count and total, with each item's prior as so many more observations."""
+        if self.priors is None:
+            return self.count, self.total
+        return self.count + self.priors.strength, self.total + self.priors.strength * self.priors.mean
+
+    def estimates(self) -> tuple[Floats, Floats]:
+        """N and μ̂ of the formulas. An item that is not yet observed has the pooled mean."""
+        count, total = self.with_priors()
+        if count.min() >= 1:
+            return count, total / count
+        mean = np.where(count > NEGLIGIBLE, total / np.maximum(count, NEGLIGIBLE), self.pooled_mean())
+        return count, self.within_range(mean)
+
+    def within_range(self, mean: Floats) -> Floats:
+        return mean if self.frame.range is None else mean.clip(*self.frame.range)
+
+    def untried(self) -> Mask | None:
+        """Items never selected and of which nothing is known; None if there are none."""
+        if self.selected.min() > 0:
+            return None
+        untried: Mask = (self.selected <= 0) & (self.with_priors()[0] <= NEGLIGIBLE) & self.frame.active
+        return untried if untried.any() else None
+
+    def pooled_mean(self) -> Floats:
+        """The mean of all rewards of items in play; without any, the middle of the range, or 0."""
+        count, total = (self._pool(values) for values in self.with_priors())
+        middle = sum(self.frame.range or ()) / 2
+        return self.within_range(np.where(count > NEGLIGIBLE, total / np.maximum(count, NEGLIGIBLE), middle))
+
+    def variance(self) -> Floats | float:
+        """σ²: as stated, or from half the range, or else per item and shrunk to the pooled value."""
+        if self.frame.sigma is not None:
+            return self.frame.sigma**2
+        if self.frame.range is not None:
+            return ((self.frame.range[1] - self.frame.range[0]) / 2) ** 2
+        scatter, degrees = self.scatter(), np.maximum(self.count - 1, 0)
+        # One more degree of freedom at the overall variance serves until some item has two rewards.
+        pooled = (self._pool(scatter) + self._overall_variance()) / (self._pool(degrees) + 1)
+        return (scatter + POOLED_DEGREES * pooled) / (degrees + POOLED_DEGREES)
+
+    def scatter(self) -> Floats:
+        """Each item's sum of squared deviations from its own mean."""
+        scatter = self.squares - self.total**2 / np.maximum(self.count, NEGLIGIBLE)
+        return np.where(self.count > 1, np.maximum(scatter, 0), 0)
+
+    def _overall_variance(self) -> Floats:
+        """Of all rewards together. If they are all equal, their size is the only scale there is."""
+        count = self._pool(self.count)
+        divisor = np.maximum(count, NEGLIGIBLE)
+        square = np.where(count > NEGLIGIBLE, self._pool(self.squares) / divisor, 0)
+        variance = square - (self._pool(self.total) / divisor) ** 2
+        return np.where(square > 0, np.where(variance > 1e-14 * square, variance, square), 1)
+
+    def _pool(self, values: Floats) -> Floats:
+        return np.asarray(values @ self.frame.active)[..., None]

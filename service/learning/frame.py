@@ -1,0 +1,68 @@
+"""What a policy needs to know of a session document."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from combandit.service.document.policy import PolicySettings
+from combandit.service.document.session import SessionDocument
+from combandit.service.learning.arrays import Floats, Mask
+from combandit.solvers import ActionSet
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """Everything that stays the same from round to round."""
+
+    policy: PolicySettings
+    m: int
+    """The size of the largest action."""
+    sign: float
+    """1 when maximizing and -1 when minimizing: a weight is `sign` times a reward."""
+    range: tuple[float, float] | None
+    """The smallest and largest reward; None for `real` rewards."""
+    binary: bool
+    sigma: float | None
+    """The noise's scale, as the user stated it."""
+    active: Mask
+    """Items that some action can hold."""
+    floored: bool
+    """Whether costs are held at 0 or above, as a shortest path needs."""
+
+
+def frame_of(
+    document: SessionDocument, action_set: ActionSet, largest: int, unusable: Sequence[int] = ()
+) -> Frame:
+    active = np.ones(len(action_set.ids), dtype=bool)
+    active[[action_set.index[item.id] for item in document.items or () if item.retired]] = False
+    active[list(unusable)] = False
+    minimizing = document.goal == "minimize"
+    return Frame(
+        policy=document.policy,
+        m=max(largest, 1),
+        sign=-1.0 if minimizing else 1.0,
+        range=document.rewards.range,
+        binary=document.rewards.kind == "binary",
+        sigma=document.rewards.sigma,
+        active=active,
+        floored=minimizing and document.actions.kind == "path",
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Priors:
+    """What is believed of each item before any reward. A strength of 0 means no belief."""
+
+    mean: Floats
+    strength: Floats
+
+
+def priors_of(document: SessionDocument, action_set: ActionSet) -> Priors | None:
+    stated = {action_set.index[item.id]: item.prior for item in document.items or () if item.prior}
+    if not stated:
+        return None
+    mean, strength = np.zeros((2, len(action_set.ids)))
+    for index, prior in stated.items():
+        mean[index], strength[index] = prior.mean, prior.strength
+    return Priors(mean, strength)

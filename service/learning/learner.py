@@ -1,0 +1,86 @@
+"""One session's learning: statistics in, weights for the oracle out."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from combandit.service.document.session import SessionDocument
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.evidence import Evidence
+from combandit.service.learning.frame import frame_of, priors_of
+from combandit.service.learning.intervals import summarize
+from combandit.service.learning.policies import POLICIES, auto
+from combandit.service.learning.scores import Scores
+from combandit.service.learning.statistics import Statistics
+from combandit.solvers import ActionSet
+
+Context = Mapping[str, bool | float | str | None]
+
+OVERALL = ""
+"""The layer of statistics that every reward goes to."""
+
+
+def needs_bonus(document: SessionDocument) -> bool:
+    """Whether the session's oracle must handle ESCB's square root."""
+    return POLICIES[document.policy.name].needs_bonus
+
+
+class Learner:
+    """Scores depend on the statistics, the document and the generator alone. Not thread-safe."""
+
+    def __init__(
+        self, document: SessionDocument, action_set: ActionSet, largest: int, unusable: Sequence[int] = ()
+    ) -> None:
+        self._policy = POLICIES[document.policy.name]
+        self._frame = frame_of(document, action_set, largest, unusable)
+        self._priors = priors_of(document, action_set)
+        self._size = len(action_set.ids)
+        self.statistics = Statistics(self._size)
+        self.needs_bonus = self._policy.needs_bonus
+        self.deterministic = self._policy.deterministic
+        """If so, many choices must be made one at a time, each counted before the next."""
+
+    def count_choices(self, items: Indices, sign: int = 1) -> None:
+        """Count items, which may repeat, as selected and pending; a `sign` of -1 takes that back."""
+        np.add.at(self.statistics.selected, items, float(sign))
+        np.add.at(self.statistics.pending, items, float(sign))
+
+    def add(self, layer: str, items: Indices, rows: Floats) -> None:
+        """Add one column of `rows` to each of the distinct `items`."""
+        if layer == OVERALL:
+            self.statistics.table[:, items] += rows
+
+    def put(self, layer: str, items: Indices, rows: Floats) -> None:
+        """Like `add`, but replace what is there."""
+        if layer == OVERALL:
+            self.statistics.table[:, items] = rows
+
+    def fade(self, factor: float) -> None:
+        self.statistics.fade(factor)
+
+    def scores(self, rng: Generator, context: Context | None = None, draws: int | None = None) -> Scores:
+        """The policy's weights for the next decision, or so many independent `draws` of them."""
+        shape = (self._size,) if draws is None else (draws, self._size)
+        return self._policy.scores(self._evidence(context), rng, shape)
+
+    def random_scores(self, rng: Generator) -> Scores:
+        return POLICIES["random"].scores(self._evidence(None), rng, (self._size,))
+
+    def best_scores(self, context: Context | None = None) -> Scores:
+        """Means shrunk to the pooled mean, with no exploration."""
+        weights = self._frame.sign * auto.means(self._evidence(context))
+        return Scores(np.minimum(weights, 0) if self._frame.floored else weights)
+
+    def explain(self, scores: Scores) -> tuple[Floats, Floats | None]:
+        """Weights and bonus in the user's own units and sign."""
+        weights = scores.weights if scores.exact is None else scores.exact
+        # Adding 0 turns -0.0 into 0.0.
+        return self._frame.sign * weights + 0.0, scores.bonus
+
+    def summary(self, items: Indices, context: Context | None = None) -> tuple[Floats, Floats, Floats]:
+        """The items' plain means and the ends of their 95% intervals; NaN where unobserved."""
+        return summarize(self._evidence(context), items)
+
+    def _evidence(self, context: Context | None) -> Evidence:
+        return Evidence.of(self.statistics, self._frame, self._priors)
