@@ -1,0 +1,20 @@
+"""Sizes past which a problem is refused. docs/rules.md states them."""
+
+ITEMS = 200_000
+ATTRIBUTES = 256
+ATTRIBUTE_LENGTH = 4_096
+SLOTS = 32
+
+RULES = 10_000
+# Rules after `per` is expanded, and the item coefficients that they hold between them.
+ROWS = 200_000
+COEFFICIENTS = 5_000_000
+
+SETS = 100_000
+# The number of sets times the size of the largest.
+SET_CELLS = 5_000_000
+
+MODEL_CHARACTERS = 10_000_000
+
+# The most actions that the enumerator will list.
+ENUMERATED = 1_000_000
