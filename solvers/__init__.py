@@ -1,1 +1,50 @@
 """The best action for given weights. Knows nothing of learning, storage or HTTP."""
+
+from combandit.solvers.action_set import ActionSet, compile_actions
+from combandit.solvers.backends.mip import Cut, MipSolver
+from combandit.solvers.errors import (
+    Infeasible,
+    InvalidProblem,
+    OutOfTime,
+    SolverError,
+    SolverFailed,
+    Unsupported,
+)
+from combandit.solvers.oracle import Oracle
+from combandit.solvers.problem import Solution, solve_problem
+from combandit.solvers.program import Instance
+from combandit.solvers.query import Answer, Query, Restriction, Survey
+from combandit.solvers.registry import SolverInfo, list_solvers
+from combandit.solvers.solver import Result, Solver, Task
+from combandit.solvers.spec import Actions, Item, Rule
+from combandit.solvers.warm_up import warm_up
+
+__all__ = [
+    "ActionSet",
+    "Actions",
+    "Answer",
+    "Cut",
+    "Infeasible",
+    "Instance",
+    "InvalidProblem",
+    "Item",
+    "MipSolver",
+    "Oracle",
+    "OutOfTime",
+    "Query",
+    "Restriction",
+    "Result",
+    "Rule",
+    "Solution",
+    "Solver",
+    "SolverError",
+    "SolverFailed",
+    "SolverInfo",
+    "Survey",
+    "Task",
+    "Unsupported",
+    "compile_actions",
+    "list_solvers",
+    "solve_problem",
+    "warm_up",
+]

@@ -1,0 +1,220 @@
+"""The allowed actions: a kind's shape, a size and the user's rules."""
+
+import math
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from combandit.solvers import spec
+from combandit.solvers.catalogue import Catalogue
+from combandit.solvers.errors import InvalidProblem
+from combandit.solvers.kinds.matching import Matching
+from combandit.solvers.kinds.model import Model, binary_items, read_model
+from combandit.solvers.kinds.path import Path
+from combandit.solvers.kinds.sets import Sets
+from combandit.solvers.kinds.shape import Objective, Shape
+from combandit.solvers.kinds.spanning_tree import SpanningTree
+from combandit.solvers.program import Program
+from combandit.solvers.query import NO_ITEMS, Floats, Indices, Mask, Restriction
+from combandit.solvers.rows import Rows
+from combandit.solvers.rules import compile_rules, most_items
+from combandit.solvers.solver import Result, Task
+
+if TYPE_CHECKING:
+    from combandit.solvers.backends.ortools_mip import OrToolsMip
+    from combandit.solvers.native.check import Checker
+
+# Seconds in which to find values for a model's helpers when only the items are known.
+COMPLETION_TIME = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class ActionSet:
+    kind: spec.Kind
+    ids: list[str]
+    index: dict[str, int]
+    active: Mask
+    """The items that are not retired."""
+    shape: Shape
+    size: int | None
+    rows: Rows
+    """Every constraint on the items alone, but for `size`."""
+    largest: int
+    """An upper bound on the number of items in an action."""
+
+    @property
+    def objective(self) -> Objective | None:
+        return self.shape.objective
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether any rule, or any constraint of a user's model on its items, can ever bind."""
+        return any(self.rows.names)
+
+    @property
+    def has_helpers(self) -> bool:
+        """Whether this is a user's model with variables that are not items."""
+        return self.kind == "model" and not self.shape.only_rows
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.shape.usable, self.rows, self.shape.helpers())
+
+    def without(self, names: Collection[str]) -> "ActionSet":
+        """The actions that there would be without the rules of these names."""
+        shape = self.shape.without(names) if isinstance(self.shape, Model) else self.shape
+        return replace(self, shape=shape, rows=self.rows.without(names), largest=shape.largest)
+
+    def restrict(
+        self,
+        exclude: Collection[str] = (),
+        only: Collection[str] | None = None,
+        pin: Collection[str] = (),
+        source: spec.Node | None = None,
+        target: spec.Node | None = None,
+    ) -> Restriction | None:
+        """One request's limits, or None if it has none. Unknown ids are refused only in `pin`."""
+        moved = source is not None or target is not None
+        if not (exclude or pin or moved) and only is None:
+            return None
+        allowed = self.shape.usable.copy()
+        if only is not None:
+            listed = np.zeros(len(allowed), bool)
+            listed[self._known(only)] = True
+            allowed &= listed
+        allowed[self._known(exclude)] = False
+        for id_ in pin:
+            if id_ not in self.index or not allowed[self.index[id_]]:
+                raise InvalidProblem(f"`pin` names {id_!r}, which {self._why_not(id_, exclude)}")
+        pinned = np.unique(self._known(pin)) if pin else NO_ITEMS
+        return Restriction(allowed, pinned, self.shape.move_ends(source, target) if moved else None)
+
+    def _known(self, ids: Collection[str]) -> list[int]:
+        return [self.index[id_] for id_ in ids if id_ in self.index]
+
+    def _why_not(self, id_: str, exclude: Collection[str]) -> str:
+        if id_ not in self.index:
+            return "is not one of the items"
+        if not self.shape.usable[self.index[id_]]:
+            return "is a loop from a node to itself" if self.active[self.index[id_]] else "is retired"
+        return "is also in `exclude`" if id_ in exclude else "is not in `only`"
+
+    def task(
+        self,
+        weights: Floats | None = None,
+        bonus: Floats | None = None,
+        restriction: Restriction | None = None,
+        deadline: float = math.inf,
+    ) -> Task:
+        """The task of finding an action of the full size. Without weights, any action will do."""
+        weights = np.zeros(len(self.ids)) if weights is None else weights
+        fewest, most = (0, len(self.ids)) if self.size is None else (self.size, self.size)
+        if restriction is None:
+            return Task(weights, bonus, self.shape.usable, NO_ITEMS, fewest, most, self.shape.ends, deadline)
+        ends = restriction.ends or self.shape.ends
+        return Task(weights, bonus, restriction.allowed, restriction.pinned, fewest, most, ends, deadline)
+
+    def allows(
+        self, items: ArrayLike, restriction: Restriction | None = None, *, short: bool = False
+    ) -> bool:
+        """Whether these items are an action. With `short`, they may be fewer than `size`."""
+        task = self.task(restriction=restriction)
+        if short and self.size:
+            task.fewest = 1
+        return self.verify(np.asarray(items, np.intp), task) is not None
+
+    def verify(self, items: Indices, task: Task, helpers: Floats | None = None) -> Indices | None:
+        """The items in the order of their kind, or None if they are not an action that fits the task."""
+        chosen = set(items.tolist())
+        if not task.fewest <= len(chosen) == len(items) <= task.most:
+            return None
+        if chosen and not (
+            min(chosen) >= 0 and max(chosen) < len(self.ids) and all(task.allowed[items].tolist())
+        ):
+            return None
+        if not chosen.issuperset(task.pinned.tolist()) or not self.obeyed_by(items[None])[0]:
+            return None
+        if self.has_helpers and not self._completes(items, helpers):
+            return None
+        return self.shape.arrange(items, task.ends)
+
+    def obeyed_by(self, table: Indices) -> Mask:
+        """Which of these sets of items, each a row padded with -1, obey `rows`."""
+        return self._checker(table) if len(self.rows) else np.ones(len(table), bool)
+
+    @cached_property
+    def _checker(self) -> "Checker":
+        from combandit.solvers.native.check import Checker
+
+        return Checker(self.rows, len(self.ids))
+
+    def _completes(self, items: Indices, helpers: Floats | None) -> bool:
+        assert isinstance(self.shape, Model)
+        key = np.sort(items).tobytes()
+        if key not in self._completed:
+            if helpers is None or not self.shape.witnessed(items, helpers):
+                helpers = self._complete(items).helpers
+                if helpers is None or not self.shape.witnessed(items, helpers):
+                    return False
+            if len(self._completed) >= 1024:
+                self._completed.clear()
+            self._completed.add(key)
+        return True
+
+    @cached_property
+    def _completed(self) -> set[bytes]:
+        """Recent actions for which helpers were found, so that checking one again needs no solver."""
+        return set()
+
+    def _complete(self, items: Indices) -> Result:
+        only = Restriction(np.isin(np.arange(len(self.ids)), items), items)
+        task = self.task(restriction=only, deadline=time.monotonic() + COMPLETION_TIME)
+        task.fewest = task.most = len(items)
+        return self._completer.optimize(self.program.instance(task), [], task)
+
+    @cached_property
+    def _completer(self) -> "OrToolsMip":
+        from combandit.solvers.backends.ortools_mip import OrToolsMip
+
+        return OrToolsMip(self)
+
+
+def compile_actions(
+    items: Sequence[spec.Item] | None, actions: spec.Actions, *, fresh: bool = True
+) -> ActionSet:
+    """Item i keeps position i. Unless the catalogue is `fresh`, a rule's `where` may match nothing."""
+    catalogue, shape = _shape(items, actions)
+    rules = compile_rules(actions.rules, catalogue, fresh=fresh)
+    size = getattr(actions, "size", None)
+    count = int(catalogue.active.sum())
+    largest = min(shape.largest, size or count, *(most_items(rule, count) for rule in rules))
+    rows = Rows.stack([shape.rows, *rules]).over(shape.usable).tightened()
+    return ActionSet(
+        actions.kind, catalogue.ids, catalogue.index, catalogue.active, shape, size, rows, largest
+    )
+
+
+def _shape(items: Sequence[spec.Item] | None, actions: spec.Actions) -> tuple[Catalogue, Shape]:
+    if actions.kind == "model":
+        file = read_model(actions)
+        catalogue = Catalogue(binary_items(file) if items is None else items)
+        return catalogue, Model(catalogue, file)
+    if items is None:
+        raise InvalidProblem(f"`items` is required for actions of kind `{actions.kind}`")
+    catalogue = Catalogue(items)
+    match actions.kind:
+        case "subset":
+            return catalogue, Shape(catalogue)
+        case "sets":
+            return catalogue, Sets(catalogue, actions)
+        case "matching":
+            return catalogue, Matching(catalogue)
+        case "path":
+            return catalogue, Path(catalogue, actions)
+        case "spanning_tree":
+            return catalogue, SpanningTree(catalogue)

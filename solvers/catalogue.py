@@ -1,0 +1,86 @@
+"""Look-ups in the items and their attributes."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from combandit.solvers import limits
+from combandit.solvers.errors import InvalidProblem
+from combandit.solvers.query import NO_ITEMS, Floats, Indices
+from combandit.solvers.spec import Item, Value
+
+
+def node_name(value: Value) -> str:
+    """7, 7.0 and "7" are one node, since a CSV file cannot tell them apart."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _key(value: Value) -> tuple[bool, Value]:
+    # Python holds True equal to 1; JSON does not.
+    return isinstance(value, bool), value
+
+
+class Catalogue:
+    """In each method, `user` names the rule or field that errors should blame."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        if not 0 < len(items) <= limits.ITEMS:
+            raise InvalidProblem(f"there must be between 1 and {limits.ITEMS:,} items, not {len(items):,}")
+        self.items = items
+        self.ids = [item.id for item in items]
+        self.index = {id_: position for position, id_ in enumerate(self.ids)}
+        if len(self.index) < len(items):
+            repeated = next(id_ for position, id_ in enumerate(self.ids) if self.index[id_] != position)
+            raise InvalidProblem(f"item id {repeated!r} is repeated; each item needs an id of its own")
+        self.active = np.array([not item.retired for item in items])
+        self._holders: dict[str, dict[tuple[bool, Value], Indices]] = {}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def positions(self, ids: Collection[str], user: str) -> Indices:
+        try:
+            return np.array([self.index[id_] for id_ in ids], np.intp)
+        except KeyError as error:
+            raise InvalidProblem(f"{user} names {error.args[0]!r}, which is not one of the items") from None
+
+    def having(self, attribute: str, value: Value) -> Indices:
+        if attribute not in self._holders:
+            holders: dict[tuple[bool, Value], list[int]] = {}
+            for position, item in enumerate(self.items):
+                if attribute in item.attributes:
+                    holders.setdefault(_key(item.attributes[attribute]), []).append(position)
+            self._holders[attribute] = {key: np.array(found) for key, found in holders.items()}
+        return self._holders[attribute].get(_key(value), NO_ITEMS)
+
+    def values(self, attribute: str, scope: Indices, user: str) -> list[Value]:
+        items = [self.items[position] for position in scope.tolist()]
+        try:
+            return [item.attributes[attribute] for item in items]
+        except KeyError:
+            lacking = next(item.id for item in items if attribute not in item.attributes)
+            raise InvalidProblem(
+                f"{user} needs the attribute {attribute!r}, which item {lacking!r} lacks"
+            ) from None
+
+    def numbers(self, attribute: str, scope: Indices, user: str) -> Floats:
+        values = self.values(attribute, scope, user)
+        for position, value in zip(scope.tolist(), values, strict=True):
+            if isinstance(value, str | bool):
+                raise InvalidProblem(
+                    f"{user} adds the attribute {attribute!r}, which is not a number for item {self.ids[position]!r}"
+                )
+        return np.array(values, float)
+
+    def groups(self, attribute: str, scope: Indices, user: str) -> Indices:
+        """Number the attribute's values from 0, and give each item in scope its number."""
+        numbers: dict[tuple[bool, Value], int] = {}
+        values = self.values(attribute, scope, user)
+        return np.array([numbers.setdefault(_key(value), len(numbers)) for value in values], np.intp)
+
+    def nodes(self, attribute: str, numbers: dict[str, int], user: str) -> Indices:
+        """Each item's node, or -1 if it is retired. New nodes are entered in `numbers`."""
+        nodes = np.full(len(self), -1)
+        values = self.values(attribute, np.flatnonzero(self.active), user)
+        nodes[self.active] = [numbers.setdefault(node_name(value), len(numbers)) for value in values]
+        return nodes

@@ -1,0 +1,1 @@
+"""The structure of each kind of action."""

@@ -1,0 +1,1 @@
+"""Exact methods for special structures, among which `auto` chooses."""

@@ -1,0 +1,73 @@
+"""The best of a list of actions."""
+
+from typing import Any
+
+import numpy as np
+
+from combandit.solvers.methods.method import Vectorized
+from combandit.solvers.query import Floats, Indices, Mask
+from combandit.solvers.solver import Result, Task
+
+DENSE_CELLS = 20_000
+FAST_CELLS = 200_000
+SCORES_AT_ONCE = 2_000_000
+
+
+class Listed(Vectorized):
+    name = "listed-sets"
+    takes_bonus = True
+
+    def __init__(self, table: Indices, item_count: int) -> None:
+        """Each row of `table` is an action that obeys the rules, padded with -1."""
+        self.table = table
+        held = table >= 0
+        self._sizes = held.sum(axis=1)
+        self._members: Any
+        if len(table) * item_count <= DENSE_CELLS:
+            self._members = np.zeros((len(table), item_count))
+            self._members[np.nonzero(held)[0], table[held]] = 1
+        else:
+            from scipy.sparse import csr_array
+
+            starts = np.append(0, self._sizes.cumsum())
+            self._members = csr_array(
+                (np.ones(starts[-1]), table[held], starts), shape=(len(table), item_count)
+            )
+        self._used = np.bincount(table[held], minlength=item_count) > 0
+        self._size_range = int(self._sizes.min(initial=item_count)), int(self._sizes.max(initial=0))
+        self.fast = table.size <= FAST_CELLS
+
+    @property
+    def used(self) -> Mask:
+        """The items that some action holds."""
+        return self._used
+
+    def attempt(self, task: Task) -> Result:
+        table = self.solve_many(task.weights[None], None if task.bonus is None else task.bonus[None], task)
+        return Result(None if table is None else table[table >= 0], proven=True)
+
+    def solve_many(self, weights: Floats, bonus: Floats | None, task: Task) -> Indices | None:
+        barred = self._barred(task)
+        if not len(self.table) or (barred is not None and barred.all()):
+            return None
+        best = np.empty(len(weights), np.intp)
+        step = max(SCORES_AT_ONCE // len(self.table), 1)
+        for start in range(0, len(weights), step):
+            part = slice(start, start + step)
+            scores = self._members @ weights[part].T
+            if bonus is not None:
+                scores += np.sqrt(self._members @ bonus[part].T)
+            if barred is not None:
+                scores[barred] = -np.inf
+            best[part] = scores.argmax(axis=0)
+        return self.table[best]
+
+    def _barred(self, task: Task) -> Mask | None:
+        fits = task.fewest <= self._size_range[0] and self._size_range[1] <= task.most
+        if fits and not len(task.pinned) and task.allowed[self._used].all():
+            return None
+        # Only an action with every pin and nothing forbidden scores as many marks as there are pins.
+        marks = task.allowed - 1.0
+        marks[task.pinned] = 1
+        barred: Mask = self._members @ marks < len(task.pinned)
+        return barred | (self._sizes < task.fewest) | (self._sizes > task.most)

@@ -1,0 +1,27 @@
+"""What `auto` needs of a special method."""
+
+from abc import ABC, abstractmethod
+
+from combandit.solvers.query import Floats, Indices
+from combandit.solvers.solver import Result, Task
+
+
+class Method(ABC):
+    name: str
+    takes_bonus = False
+    fast: bool
+    """Whether `attempt` takes about a millisecond at most."""
+
+    @abstractmethod
+    def attempt(self, task: Task) -> Result:
+        """A bounded effort. What it proves may ignore rules that the method does not know."""
+
+    def persist(self, task: Task) -> Result:
+        """As much effort as is worth spending before a MIP solver takes over."""
+        return self.attempt(task)
+
+
+class Vectorized(Method):
+    @abstractmethod
+    def solve_many(self, weights: Floats, bonus: Floats | None, task: Task) -> Indices | None:
+        """The best action for each row of `weights`, padded with -1, or None if it cannot say."""

@@ -1,0 +1,58 @@
+"""Subsets whose only rules bound their size."""
+
+import math
+
+import numpy as np
+
+from combandit.solvers.methods.method import Vectorized
+from combandit.solvers.query import Answer, Floats, Indices, Mask
+from combandit.solvers.solver import Result, Task
+
+FAST_ITEMS = 200_000
+
+
+class TopK(Vectorized):
+    name = "top-k"
+
+    def __init__(self, usable: Mask, fewest: int, most: int) -> None:
+        self._fewest, self._most = fewest, most
+        self._usable = None if usable.all() else np.flatnonzero(usable)
+        self.fast = len(usable) <= FAST_ITEMS
+
+    def best(self, weights: Floats, size: int) -> Answer | None:
+        """The plain case, in as few NumPy calls as will do. None if the weights are not finite."""
+        if self._usable is not None:
+            weights = weights[self._usable]
+        top = weights.argpartition(-size)[-size:]
+        chosen = weights[top]
+        value = sum(chosen.tolist())
+        if not math.isfinite(value):
+            return None
+        top = top[chosen.argsort()[::-1]]
+        return Answer(top if self._usable is None else self._usable[top], value, True, 0.0, "top-k")
+
+    def attempt(self, task: Task) -> Result:
+        table = self.solve_many(task.weights[None], None, task)
+        return Result(None if table is None else table[table >= 0], proven=True)
+
+    def solve_many(self, weights: Floats, bonus: Floats | None, task: Task) -> Indices | None:
+        pins = len(task.pinned)
+        free = task.allowed.copy()
+        free[task.pinned] = False
+        columns = np.flatnonzero(free)
+        fewest = max(self._fewest, task.fewest, pins) - pins
+        most = min(self._most, task.most, len(columns) + pins) - pins
+        if fewest > most or bonus is not None:
+            return None
+        each = np.arange(len(weights))[:, None]
+        top = np.empty((len(weights), 0), np.intp)
+        if most:
+            offered = weights if len(columns) == len(free) else weights[:, columns]
+            top = columns[offered.argpartition(-most)[:, -most:]]
+            top = top[each, weights[each, top].argsort()[:, ::-1]]
+        if fewest < most:
+            top[:, fewest:][weights[each, top[:, fewest:]] <= 0] = -1
+        if pins:
+            top = np.hstack([np.tile(task.pinned, (len(top), 1)), top])
+            top = top[each, np.where(top < 0, np.inf, -weights[each, top]).argsort()]
+        return top

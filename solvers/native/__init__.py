@@ -1,0 +1,1 @@
+"""Loops compiled by Numba. Import this package only when it is needed: Numba is slow to load."""

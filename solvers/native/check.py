@@ -1,0 +1,62 @@
+"""Whether actions obey rows. This is the one definition of "within a rule"."""
+
+import numpy as np
+
+from combandit.solvers.native.jit import entry, in_place
+from combandit.solvers.query import Floats, Indices, Mask
+from combandit.solvers.rows import Rows
+
+EPSILON = float(np.finfo(float).eps)
+
+
+@in_place
+def within(total: float, magnitude: float, terms: float, lower: float, upper: float) -> bool:
+    """Allow for what rounding decimals to binary, and adding them, can have done to a sum."""
+    slack = (terms + 1) * EPSILON * magnitude
+    return lower - slack <= total <= upper + slack
+
+
+@entry
+def _check(
+    table: Indices, starts: Indices, row: Indices, value: Floats, lower: Floats, upper: Floats, passed: Mask
+) -> None:
+    sums = np.zeros((len(lower), 3))
+    needed = 0
+    for r in range(len(lower)):
+        needed += not lower[r] <= 0 <= upper[r]
+    for action in range(len(table)):
+        for place in range(table.shape[1]):
+            item = table[action, place]
+            if item >= 0:
+                for k in range(starts[item], starts[item + 1]):
+                    sums[row[k], 0] += value[k]
+                    sums[row[k], 1] += abs(value[k])
+                    sums[row[k], 2] += 1
+        # Only the rows that the action touches are visited, so count those of them that 0 would break.
+        met, holds = 0, True
+        for place in range(table.shape[1]):
+            item = table[action, place]
+            if item >= 0:
+                for k in range(starts[item], starts[item + 1]):
+                    r = row[k]
+                    if sums[r, 2]:
+                        holds &= within(sums[r, 0], sums[r, 1], sums[r, 2], lower[r], upper[r])
+                        met += not lower[r] <= 0 <= upper[r]
+                        sums[r, 0] = sums[r, 1] = sums[r, 2] = 0
+        passed[action] = holds and met == needed
+
+
+class Checker:
+    """Checks actions in time that grows with their own size, not with the catalogue's."""
+
+    def __init__(self, rows: Rows, item_count: int) -> None:
+        order = np.argsort(rows.column, kind="stable")
+        starts = np.searchsorted(rows.column[order], np.arange(item_count + 1))
+        self._by_item = starts, rows.row[order], rows.value[order], rows.lower, rows.upper
+        self(np.empty((0, 1), np.intp))  # Compile now, not in a request.
+
+    def __call__(self, table: Indices) -> Mask:
+        """One verdict for each row of `table`, which holds an action padded with -1."""
+        passed = np.empty(len(table), bool)
+        _check(np.ascontiguousarray(table, np.intp), *self._by_item, passed)
+        return passed

@@ -1,0 +1,28 @@
+"""How functions are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def entry(function: Function) -> Function:
+    """Called from Python. It is kept in Numba's disk cache, and runs without the GIL."""
+    try:
+        return cast(Function, njit(cache=True, nogil=True, **_COMMON)(function))
+    except RuntimeError:  # Numba found no folder that it may write to.
+        return cast(Function, njit(nogil=True, **_COMMON)(function))
+
+
+def inner(function: Function) -> Function:
+    """Called only from compiled code."""
+    return cast(Function, njit(no_cpython_wrapper=True, **_COMMON)(function))
+
+
+def in_place(function: Function) -> Function:
+    """Called only from compiled code, and makes no arrays, so it need not count references to them."""
+    return cast(Function, njit(no_cpython_wrapper=True, _nrt=False, **_COMMON)(function))

@@ -1,0 +1,182 @@
+"""The one way in to every solver. It scales, checks, shortens and falls back, so that no solver has to."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from combandit.solvers.action_set import ActionSet
+from combandit.solvers.backends.auto import Auto
+from combandit.solvers.diagnosis import explain_conflict, survey_items
+from combandit.solvers.errors import InvalidProblem, OutOfTime, SolverError, SolverFailed, Unsupported
+from combandit.solvers.methods.method import Vectorized
+from combandit.solvers.methods.top_k import TopK
+from combandit.solvers.query import Answer, Floats, Indices, Query, Restriction, Survey
+from combandit.solvers.registry import build_solver
+from combandit.solvers.solver import Result, Task
+
+REMEMBERED = 8
+# Seconds for naming the rules in conflict, on top of a query's own time limit.
+DIAGNOSIS_TIME = 1.0
+
+
+class Oracle:
+    """Finds the best action for given weights, again and again. Any thread may call any method."""
+
+    def __init__(self, actions: ActionSet, solver: str = "auto", *, bonus: bool = False) -> None:
+        self.actions = actions
+        self._name = solver
+        self._solver = build_solver(solver, actions, bonus=bonus)
+        self._recent: deque[Indices] = deque(maxlen=REMEMBERED)
+        self._surveyed: list[Indices] = []
+        actions.obeyed_by(np.empty((0, 1), np.intp))  # Builds the checker, which `quick` must not do.
+
+        first = next(iter(self._solver.methods), None) if isinstance(self._solver, Auto) else None
+        self._vectorized = (
+            first if isinstance(first, Vectorized) and (first.takes_bonus or not bonus) else None
+        )
+        plain = not len(actions.rows) and actions.size == actions.largest
+        self._top_k = first if isinstance(first, TopK) and plain else None
+        if bonus and isinstance(self._solver, Auto):
+            self._solver.expect_bonus()
+
+    @property
+    def vectorized(self) -> bool:
+        """Whether `solve_many` is faster than a loop."""
+        return self._vectorized is not None
+
+    def survey(self, time_limit: float = 2.0) -> Survey:
+        """Make sure that there is an action, keep it to fall back on, and find the items that none can hold."""
+        solver = self._solver if isinstance(self._solver, Auto) else Auto(self.actions)
+        task = self.actions.task(deadline=time.monotonic() + time_limit)
+        result = self._run(solver.solve, task)
+        if result.items is None:
+            if result.proven:
+                raise explain_conflict(self.actions, task, time_limit)
+            return Survey(self.actions.largest, [], complete=False)
+        self._surveyed = [result.items]
+        return survey_items(solver, result.items, task.deadline)
+
+    def quick(self, query: Query) -> Answer | None:
+        """The answer if about a millisecond is enough to prove it. Otherwise None: call `solve`."""
+        if self._top_k and query.restriction is None and query.bonus is None:
+            return self._top_k.best(query.weights, self.actions.largest)
+        task, scale = self._task(query)
+        result = self._run(lambda task: self._solver.quick(task) or Result(None, proven=False), task)
+        return self._answer(result, task, scale) if result.proven and result.items is not None else None
+
+    def solve(self, query: Query, helper_weights: Floats | None = None) -> Answer:
+        """The best action found within the time limit. A model's helpers may have weights too."""
+        if self._top_k and query.bonus is None and (answer := self.quick(query)):
+            return answer
+        task, scale = self._task(query, helper_weights)
+        result = self._run(self._solver.solve, task)
+        if result.items is None and result.proven:
+            if query.restriction is None or (self.actions.size or 0) < 2:
+                raise explain_conflict(self.actions, task, DIAGNOSIS_TIME)
+            task, result = self._shortened(task)
+        if not result.proven and helper_weights is None:
+            for items in [*self._surveyed, *self._recent.copy()]:
+                if self.actions.verify(items, task) is not None:
+                    result = result.merged(Result(items, proven=False, method="earlier-answer"), task)
+        if result.items is None:
+            raise OutOfTime(f"no action was found within {query.time_limit:g} s; raise `time_limit`")
+        return self._answer(result, task, scale)
+
+    def solve_many(
+        self, weights: Floats, bonus: Floats | None = None, restriction: Restriction | None = None
+    ) -> Indices:
+        """An action for each row of `weights`, padded with -1 to the length `actions.largest`."""
+        width = self.actions.largest
+        if self._vectorized:
+            found = self._vectorized.solve_many(weights, bonus, self.actions.task(weights, None, restriction))
+            if found is not None and found.shape[1] >= width:
+                return found[:, :width]
+            if found is not None:
+                return np.pad(found, ((0, 0), (0, width - found.shape[1])), constant_values=-1)
+        table = np.full((len(weights), width), -1)
+        for number, row in enumerate(table):
+            query = Query(weights[number], None if bonus is None else bonus[number], restriction)
+            items = self.solve(query).items
+            row[: len(items)] = items
+        return table
+
+    def _task(self, query: Query, helper_weights: Floats | None = None) -> tuple[Task, float]:
+        """The query in units of its largest weight, and that unit."""
+        deadline = time.monotonic() + query.time_limit
+        task = self.actions.task(query.weights, query.bonus, query.restriction, deadline)
+        if task.weights.shape != task.allowed.shape:
+            raise InvalidProblem("there must be one weight for each item")
+        weights = np.where(task.allowed, task.weights, 0.0)
+        scale = float(np.abs(weights).max())
+        if helper_weights is not None:
+            scale = max(scale, np.abs(helper_weights).max(initial=0))
+        if not math.isfinite(scale):
+            raise InvalidProblem("every weight must be a finite number")
+        if task.bonus is not None:
+            task.bonus = self._checked_bonus(task)
+        if task.bonus is not None:
+            # Weights that are tiny beside the bonus would ask for more digits than there are.
+            scale = max(scale, math.sqrt(task.bonus.max()) / 16)
+            task.bonus = task.bonus / scale / scale
+        scale = scale or 1.0
+        task.weights = weights / scale
+        task.helper_weights = None if helper_weights is None else helper_weights / scale
+        return task, scale
+
+    def _checked_bonus(self, task: Task) -> Floats | None:
+        assert task.bonus is not None
+        if "bonus" not in self._solver.capabilities:
+            raise Unsupported(f"solver {self._name!r} does not take a `bonus`; use `auto`")
+        bonus = np.where(task.allowed, task.bonus, 0.0)
+        if not 0 <= bonus.min() <= bonus.max() < math.inf:
+            raise InvalidProblem("every `bonus` must be a finite number that is not negative")
+        return bonus if bonus.any() else None
+
+    def _run(self, solve: Callable[[Task], Result], task: Task) -> Result:
+        """Call a solver, and trust nothing that it returns."""
+        try:
+            result = solve(task)
+            if result.items is None:
+                return result
+            items = np.asarray(result.items, np.intp)
+            items = items[(-task.weights[items]).argsort(kind="stable")]
+            result.items = self.actions.verify(items, task, result.helpers)
+        except SolverError:
+            raise
+        except Exception as error:
+            raise SolverFailed(f"solver {self._name!r} failed: {type(error).__name__}: {error}") from error
+        if result.items is None:
+            raise SolverFailed(f"solver {self._name!r} answered with an action that breaks the rules")
+        return result
+
+    def _shortened(self, task: Task) -> tuple[Task, Result]:
+        """Find how many items the request leaves room for, and then the best action of that size."""
+        counting = replace(task, weights=task.allowed.astype(float), bonus=None, fewest=1, most=task.most - 1)
+        longest = self._run(self._solver.solve, counting)
+        if longest.items is None:
+            if longest.proven:
+                raise explain_conflict(self.actions, replace(task, fewest=1), DIAGNOSIS_TIME)
+            return counting, longest
+        task = replace(task, fewest=len(longest.items), most=len(longest.items))
+        fallback = Result(longest.items, False, helpers=longest.helpers, method=longest.method)
+        if not longest.proven:
+            return task, fallback
+        return task, fallback.merged(self._run(self._solver.solve, task), task)
+
+    def _answer(self, result: Result, task: Task, scale: float) -> Answer:
+        assert result.items is not None
+        value = task.value(result.items, result.helpers)
+        gap = 0.0 if result.proven else max(result.bound - value, 0.0) * scale
+        self._recent.append(result.items)
+        return Answer(
+            result.items,
+            value * scale,
+            bool(result.proven),
+            float(gap) if math.isfinite(gap) else None,
+            result.method or self._name,
+            short=len(result.items) < (self.actions.size or 0),
+        )

@@ -1,0 +1,70 @@
+"""One problem, stated and answered in users' terms."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from combandit.solvers.action_set import ActionSet, compile_actions
+from combandit.solvers.errors import InvalidProblem
+from combandit.solvers.oracle import Oracle
+from combandit.solvers.query import Floats, Query
+from combandit.solvers.spec import Actions, Goal, Item
+
+
+@dataclass(frozen=True)
+class Solution:
+    items: list[str]
+    value: float
+    optimal: bool
+    gap: float | None
+    solver: str
+
+
+def solve_problem(
+    items: Sequence[Item] | None,
+    actions: Actions,
+    weights: Mapping[str, float] | None = None,
+    bonus: Mapping[str, float] | None = None,
+    goal: Goal | None = None,
+    solver: str = "auto",
+    time_limit: float = 10.0,
+) -> Solution:
+    """Maximize Σ weights + √Σ bonus, or minimize Σ weights − √Σ bonus.
+
+    A `model` without weights is solved for its own objective, and in its own sense unless `goal` is given.
+    """
+    if actions.kind == "path" and goal is None:
+        raise InvalidProblem('a `path` must state its `goal`: "minimize" for costs, "maximize" for rewards')
+    action_set = compile_actions(items, actions)
+    own = action_set.objective if weights is None else None
+    if own and bonus is not None:
+        raise InvalidProblem("`bonus` needs `weights`")
+    sign = -1.0 if (goal or (own.goal if own else "maximize")) == "minimize" else 1.0
+    gains = own.weights if own else _by_position(action_set, weights or {}, "weights", required=True)
+    bonuses = None if bonus is None else _by_position(action_set, bonus, "bonus", required=False)
+    for id_, amount in (bonus or {}).items():
+        if amount < 0:
+            raise InvalidProblem(f"the `bonus` of item {id_!r} is negative")
+
+    oracle = Oracle(action_set, solver, bonus=bonus is not None)
+    helper_weights = sign * own.helper_weights if own and action_set.has_helpers else None
+    answer = oracle.solve(Query(sign * gains, bonuses, time_limit=time_limit), helper_weights)
+    value = sign * answer.value
+    if helper_weights is None:
+        # Add the user's own numbers, which scaling would have rounded.
+        value = math.fsum(gains[answer.items])
+        value += 0 if bonuses is None else sign * math.sqrt(math.fsum(bonuses[answer.items]))
+    chosen = [action_set.ids[item] for item in answer.items]
+    return Solution(chosen, value + (own.offset if own else 0.0), answer.optimal, answer.gap, answer.solver)
+
+
+def _by_position(actions: ActionSet, numbers: Mapping[str, float], field: str, *, required: bool) -> Floats:
+    for id_ in numbers:
+        if id_ not in actions.index:
+            raise InvalidProblem(f"`{field}` names {id_!r}, which is not one of the items")
+    for id_, active in zip(actions.ids, actions.active, strict=True):
+        if required and active and id_ not in numbers:
+            raise InvalidProblem(f"`{field}` has no number for item {id_!r}; every item needs one")
+    return np.array([numbers.get(id_, 0.0) for id_ in actions.ids], float)

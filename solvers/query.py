@@ -1,0 +1,54 @@
+"""What callers ask of an oracle, and what they get back. Items are positions in the catalogue."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+NO_ITEMS: Indices = np.empty(0, np.intp)
+
+
+@dataclass(slots=True, eq=False)
+class Restriction:
+    """What one request allows. `ActionSet.restrict` makes it."""
+
+    allowed: Mask
+    pinned: Indices
+    ends: tuple[int, int] | None = None
+    """The source and target nodes of a path."""
+
+
+@dataclass(slots=True, eq=False)
+class Query:
+    """Asks for the action that maximizes Σ weights + √Σ bonus."""
+
+    weights: Floats
+    bonus: Floats | None = None
+    restriction: Restriction | None = None
+    time_limit: float = 0.1
+
+
+@dataclass(slots=True, eq=False)
+class Answer:
+    items: Indices
+    """In travel order for a path, as listed for a listed set, and otherwise best first."""
+    value: float
+    optimal: bool
+    gap: float | None
+    """How much higher the best value may be, in the units of the weights. None if no bound is known."""
+    solver: str
+    short: bool = False
+
+
+@dataclass(frozen=True)
+class Survey:
+    largest: int
+    """An upper bound on the number of items in an action."""
+    unusable: list[str]
+    """Items that are not retired, and that no action can hold."""
+    complete: bool
+    """False if there may be more unusable items than were found."""

@@ -1,0 +1,120 @@
+"""Linear constraints, as plain arrays."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from combandit.solvers.query import Floats, Indices, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """lower ≤ A x ≤ upper, where A[row[k], column[k]] = value[k]. Entries are sorted by row."""
+
+    row: Indices
+    column: Indices
+    value: Floats
+    lower: Floats
+    upper: Floats
+    names: NDArray[np.object_]
+    """The rule that each row comes from, or "" for a row that defines the kind of action."""
+
+    @classmethod
+    def of(
+        cls,
+        count: int,
+        terms: Sequence[tuple[ArrayLike, ArrayLike, ArrayLike]],
+        lower: ArrayLike = -np.inf,
+        upper: ArrayLike = np.inf,
+        names: str | Sequence[str] = "",
+    ) -> "Rows":
+        """Build from (rows, columns, values) triples, in which scalars are broadcast. No cell may repeat."""
+        triples = [np.broadcast_arrays(*map(np.atleast_1d, term)) for term in terms] or [(np.empty(0),) * 3]
+        row, column, value = (np.concatenate(parts) for parts in zip(*triples, strict=True))
+        order = np.argsort(row, kind="stable")
+        order = order[value[order] != 0]
+        return cls(
+            row[order].astype(np.intp),
+            column[order].astype(np.intp),
+            value[order].astype(float),
+            np.full(count, lower, float),
+            np.full(count, upper, float),
+            np.full(count, np.array(names, object), object),
+        )
+
+    @classmethod
+    def stack(cls, blocks: Sequence["Rows"]) -> "Rows":
+        blocks = [NO_ROWS, *blocks]
+        offsets = np.cumsum([0, *map(len, blocks[:-1])])
+        row = np.concatenate([block.row + offset for block, offset in zip(blocks, offsets, strict=True)])
+        fields = ("column", "value", "lower", "upper", "names")
+        return cls(row, *(np.concatenate([getattr(block, field) for block in blocks]) for field in fields))
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Row r has the entries from starts[r] up to starts[r + 1]."""
+        return np.searchsorted(self.row, np.arange(len(self) + 1))
+
+    def totals(self, entries: NDArray[Any]) -> Floats:
+        """Add up one number per entry, row by row."""
+        return np.bincount(self.row, entries, len(self)).astype(float)
+
+    def select(self, keep: Mask) -> "Rows":
+        entries = keep[self.row]
+        row = (np.cumsum(keep) - 1)[self.row[entries]]
+        return Rows(
+            row,
+            self.column[entries],
+            self.value[entries],
+            self.lower[keep],
+            self.upper[keep],
+            self.names[keep],
+        )
+
+    def without(self, names: Collection[str]) -> "Rows":
+        return self.select(np.array([name not in names for name in self.names], bool)) if names else self
+
+    def over(self, columns: Mask) -> "Rows":
+        """The same rows when all other variables are 0."""
+        keep = columns[self.column]
+        return Rows(self.row[keep], self.column[keep], self.value[keep], self.lower, self.upper, self.names)
+
+    @cached_property
+    def counting(self) -> Mask:
+        """The rows that count their items."""
+        return self.totals(self.value != 1) == 0
+
+    def scaled(self) -> "Rows":
+        """The same constraints with each row's largest coefficient between 1 and 2.
+
+        Solvers' tolerances are absolute, so they suit only such rows. Powers of two scale without rounding.
+        """
+        largest = np.zeros(len(self))
+        np.maximum.at(largest, self.row, np.abs(self.value))
+        shift = np.where(largest > 0, 1 - np.frexp(largest)[1], 0)
+        with np.errstate(over="ignore"):
+            lower, upper = np.ldexp(self.lower, shift), np.ldexp(self.upper, shift)
+        return Rows(self.row, self.column, np.ldexp(self.value, shift[self.row]), lower, upper, self.names)
+
+    def tightened(self) -> "Rows":
+        """For 0/1 variables: drop the rows that always hold, and round the bounds of whole-number rows."""
+        whole = self.totals(self.value != np.rint(self.value)) == 0
+        lower = np.where(whole, np.ceil(self.lower), self.lower)
+        upper = np.where(whole, np.floor(self.upper), self.upper)
+        least, most = self.totals(np.minimum(self.value, 0)), self.totals(np.maximum(self.value, 0))
+        # No whole number fits. Solvers reject crossed bounds as malformed, so ask for too much instead.
+        crossed = lower > upper
+        lower[crossed], upper[crossed] = 2 * most[crossed] + 1, np.inf
+        lower[lower <= least], upper[upper >= most] = -np.inf, np.inf
+        rows = Rows(self.row, self.column, self.value, lower, upper, self.names)
+        return rows.select(np.isfinite(lower) | np.isfinite(upper))
+
+
+NO_ROWS = Rows.of(0, [])

@@ -1,0 +1,72 @@
+"""Users' rules, turned into rows."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+
+import numpy as np
+
+from combandit.solvers import limits
+from combandit.solvers.catalogue import Catalogue
+from combandit.solvers.errors import InvalidProblem
+from combandit.solvers.query import Indices
+from combandit.solvers.rows import Rows
+from combandit.solvers.spec import Rule
+
+
+def compile_rules(rules: Sequence[Rule], catalogue: Catalogue, *, fresh: bool) -> list[Rows]:
+    """One block of rows per rule. No item is in two rows of a block."""
+    blocks: list[Rows] = []
+    rows = coefficients = 0
+    for number, rule in enumerate(rules, 1):
+        name = rule.name or f"rule {number}"
+        user = f"rule {name!r}" if rule.name else name
+        scope = _scope(rule, catalogue, user, fresh)
+        blocks.append(_expand(rule, catalogue, scope[catalogue.active[scope]], name, user))
+        rows += len(blocks[-1])
+        coefficients += len(scope)
+        if rows > limits.ROWS:
+            raise InvalidProblem(f"{user} passes the limit of {limits.ROWS:,} rules after `per` is expanded")
+        if coefficients > limits.COEFFICIENTS:
+            raise InvalidProblem(
+                f"{user} passes the limit of {limits.COEFFICIENTS:,} items in the scopes of all rules together"
+            )
+    return blocks
+
+
+def most_items(block: Rows, item_count: int) -> int:
+    """An upper bound on the size of an action, from one rule alone."""
+    cheapest = np.full(len(block), np.inf)
+    np.minimum.at(cheapest, block.row, block.value)
+    capped = (cheapest > 0) & np.isfinite(cheapest)
+    with np.errstate(over="ignore"):
+        fit = np.floor(np.maximum(block.upper[capped], 0) / cheapest[capped] * (1 + 1e-9))
+    return item_count - int(np.maximum(np.diff(block.starts)[capped] - fit, 0).sum())
+
+
+def _scope(rule: Rule, catalogue: Catalogue, user: str, fresh: bool) -> Indices:
+    common = partial(np.intersect1d, assume_unique=True)
+    parts: list[Indices] = []
+    if rule.where:
+        parts.append(reduce(common, (catalogue.having(*pair) for pair in rule.where.items())))
+        if fresh and not len(parts[0]):
+            raise InvalidProblem(
+                f"the `where` of {user} matches no item; check the names and values in {rule.where}"
+            )
+    for ids in (rule.items, rule.terms):
+        if ids:
+            parts.append(np.unique(catalogue.positions(ids, user)))
+    return reduce(common, parts) if parts else np.arange(len(catalogue))
+
+
+def _expand(rule: Rule, catalogue: Catalogue, scope: Indices, name: str, user: str) -> Rows:
+    if rule.sum:
+        values = catalogue.numbers(rule.sum, scope, user)
+    elif rule.terms:
+        values = np.array([rule.terms[catalogue.ids[position]] for position in scope], float)
+    else:
+        values = np.ones(len(scope))
+    groups = catalogue.groups(rule.per, scope, user) if rule.per else np.zeros(len(scope), np.intp)
+    count = int(groups.max(initial=-1)) + 1 if rule.per else 1
+    lower = -np.inf if rule.min is None else rule.min
+    upper = np.inf if rule.max is None else rule.max
+    return Rows.of(count, [(groups, scope, values)], lower, upper, name)
