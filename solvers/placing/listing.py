@@ -1,0 +1,40 @@
+"""Listed sets in slots: few enough to value each one."""
+
+import numpy as np
+
+from combandit.solvers.action_set import ActionSet
+from combandit.solvers.kinds.sets import Sets
+from combandit.solvers.placing.seating import Seating
+from combandit.solvers.query import Indices
+
+
+class Listing:
+    def __init__(self, actions: ActionSet, sets: Sets) -> None:
+        table = sets.table[actions.obeyed_by(sets.table)]
+        sizes = (table >= 0).sum(axis=1)
+        self.cells = table.size
+        self._by_size = {size: table[sizes == size, :size] for size in np.unique(sizes).tolist()}
+
+    def allowed(self, seating: Seating) -> dict[int, Indices]:
+        """The sets that the request allows, by size."""
+        restriction = seating.query.restriction
+        if restriction is None:
+            return self._by_size
+        allowed = {}
+        for size, table in self._by_size.items():
+            pinned = np.isin(table, restriction.pinned).sum(axis=1) == len(restriction.pinned)
+            if (fits := pinned & restriction.allowed[table].all(axis=1)).any():
+                allowed[size] = table[fits]
+        return allowed
+
+    def best(self, seating: Seating) -> Indices | None:
+        """The set that is worth most once sorted. What is pinned to a slot adds the same to all."""
+        weights = seating.query.weights.copy()
+        weights[list(seating.pins)] = -np.inf
+        best, most = None, -np.inf
+        for size, table in self.allowed(seating).items():
+            ranked = np.sort(weights[table])[:, len(seating.pins) :]
+            values = ranked @ seating.effects[seating.free_slots(size)[::-1]]
+            if values.max() > most:
+                best, most = table[values.argmax()], values.max()
+        return best
