@@ -34,8 +34,7 @@ class Frame:
 def frame_of(
     document: SessionDocument, action_set: ActionSet, largest: int, unusable: Sequence[int] = ()
 ) -> Frame:
-    active = np.ones(len(action_set.ids), dtype=bool)
-    active[[action_set.index[item.id] for item in document.items or () if item.retired]] = False
+    active = action_set.active.copy()
     active[list(unusable)] = False
     minimizing = document.goal == "minimize"
     return Frame(

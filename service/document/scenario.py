@@ -1,0 +1,51 @@
+"""A scenario: a session document, and the truth that the simulator plays against it."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from combandit.service.document.rewards import Seconds
+from combandit.service.document.session import SessionDocument
+from combandit.solvers.fields import Document, Id, Number
+
+MOST_ROUNDS = 100_000_000
+
+Deviation = Annotated[Number, Field(ge=0)]
+
+
+class Change(Document):
+    """Means that change part-way."""
+
+    after: Annotated[int, Field(ge=1)]
+    """How many rounds are played before the change."""
+    means: dict[Id, Number]
+    """Items left out keep their means."""
+
+
+class Scenario(SessionDocument):
+    """A session to try against known means."""
+
+    means: dict[Id, Number]
+    """Each item's true mean reward, or cost."""
+    rounds: Annotated[int, Field(ge=1, le=MOST_ROUNDS)]
+    noise: Deviation | dict[Id, Deviation] | None = None
+    """The true standard deviation of `bounded` or `real` rewards, for all items or per item."""
+    delay: Annotated[int, Field(ge=0)] = 0
+    """How many further decisions are made before a decision's rewards arrive."""
+    changes: list[Change] = Field(default_factory=list)
+    seconds_per_round: Seconds = 1
+    """The clock that `half_life` runs on."""
+
+    @model_validator(mode="after")
+    def _check_truth(self) -> Self:
+        if self.noise is not None and self.rewards.kind == "binary":
+            raise ValueError("`noise` goes with `bounded` and `real` rewards; a `binary` one's mean sets it")
+        if late := [change.after for change in self.changes if change.after >= self.rounds]:
+            raise ValueError(f"a change after round {late[0]} would never happen in {self.rounds} `rounds`")
+        if self.rewards.range:
+            low, high = self.rewards.range
+            for means in (self.means, *(change.means for change in self.changes)):
+                for item, mean in means.items():
+                    if not low <= mean <= high:
+                        raise ValueError(f"the mean of item {item!r} must be between {low:g} and {high:g}")
+        return self
