@@ -1,24 +1,27 @@
 """The session document."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from combandit.service.document.features import Features
 from combandit.service.document.policy import PolicySettings
 from combandit.service.document.rewards import RewardSettings, Seconds
+from combandit.solvers import limits
 from combandit.solvers.fields import Document, Id, Number
-from combandit.solvers.spec import Actions, Item
+from combandit.solvers.spec import Actions, Goal, Item
 
-MOST_ITEMS = 200_000
+MOST_ITEMS = limits.ITEMS
 
-Goal = Literal["maximize", "minimize"]
+SlotEffects = Annotated[dict[Id, Annotated[Number, Field(ge=1e-6, le=1e6)]], Field(min_length=1)]
 TimeLimit = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0, le=60)]
 
 
 def _fits_a_url(name: str) -> str:
     if "/" in name or name in (".", "..") or not name.isprintable():
-        raise ValueError("this id goes into URLs, so it cannot be only dots, or hold `/` or control characters")
+        raise ValueError(
+            "this id goes into URLs, so it cannot be only dots, or hold `/` or control characters"
+        )
     return name
 
 
@@ -70,6 +73,8 @@ class SessionDocument(Document):
     """Seconds after which a decision's rewards count half as much."""
     features: Features = Field(default_factory=dict)
     """What `/select` may be told in `context`."""
+    slot_effects: SlotEffects | None = None
+    """How much each slot multiplies an item's reward. Learned when left out."""
     holdout: Holdout | None = None
 
     @model_validator(mode="after")
@@ -78,10 +83,14 @@ class SessionDocument(Document):
             raise ValueError('a `path` must state its `goal`: "minimize" for costs, "maximize" for rewards')
         if self.policy.name == "b-cts" and self.rewards.kind == "real":
             raise ValueError("`b-cts` needs `binary` or `bounded` rewards; for `real` ones use `auto`")
+        if self.slot_effects and set(self.slot_effects) != set(self.actions.slots or ()):
+            raise ValueError("`slot_effects` must give a number for each of `actions.slots`, and no other")
+        bounds = self.rewards.range
         for item in self.items or ():
-            bounds = self.rewards.range
             if item.prior and bounds and not bounds[0] <= item.prior.mean <= bounds[1]:
-                raise ValueError(f"the prior mean of item {item.id!r} must be between {bounds[0]} and {bounds[1]}")
+                raise ValueError(
+                    f"the prior mean of item {item.id!r} must be between {bounds[0]} and {bounds[1]}"
+                )
         if self.goal == "maximize" and "default" not in self.rewards.model_fields_set:
             self._default_silence()
         return self

@@ -1,0 +1,10 @@
+"""Write openapi/openapi.json from the application."""
+
+import json
+from pathlib import Path
+
+from combandit.service.api.app import Api
+
+if __name__ == "__main__":
+    path = Path(__file__).parents[1] / "openapi" / "openapi.json"
+    path.write_text(json.dumps(Api().openapi(), indent=2, ensure_ascii=False) + "\n", "utf-8")

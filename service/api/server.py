@@ -1,0 +1,84 @@
+"""Run the application under uvicorn."""
+
+import asyncio
+import gc
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from pydantic import TypeAdapter
+from starlette.types import ASGIApp
+
+from combandit.service.api import logs
+from combandit.service.api.app import create_app
+from combandit.service.api.settings import Settings
+from combandit.service.sessions.service import StoreError, data_folder, running
+from combandit.solvers import warm_up
+
+KEY_FILE = "combandit.key"
+DRAIN_SECONDS = 30
+
+_SETTINGS = "COMBANDIT_WORKER_SETTINGS"
+_adapter = TypeAdapter(Settings)
+
+
+def prepare(settings: Settings, say: Callable[[str], None]) -> None:
+    """Migrate, and make a key if one is needed. Raises StoreError or OSError before anything is served."""
+
+    async def open_once() -> None:
+        async with running(settings.database, settings.retention, chores=False) as service:
+            if settings.workers > 1 and not service.store.shared:
+                raise StoreError("several workers need PostgreSQL: one process serves a SQLite file")
+            if settings.needs_key and settings.api_key is None:
+                path = data_folder(settings.database) / KEY_FILE
+                if await service.keyring.make_first(path) or path.exists():
+                    say(f"Calls need a key. The first one is in {path}")
+
+    asyncio.run(open_once())
+
+
+def serve(settings: Settings) -> None:
+    with ExitStack() as stack:
+        if settings.workers > 1:
+            # The workers add up their metrics through files.
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(
+                TemporaryDirectory(prefix="combandit-")
+            )
+        # uvicorn starts workers from a name, so their settings travel in the environment.
+        os.environ[_SETTINGS] = _adapter.dump_json(settings).decode()
+        uvicorn.run(
+            f"{__name__}:worker_app",
+            factory=True,
+            host=settings.host,
+            port=settings.port,
+            workers=settings.workers,
+            lifespan="on",
+            ws="none",
+            log_config=logs.CONFIGURATION,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            timeout_worker_healthcheck=60,
+            # Longer than the 60 s after which balancers commonly drop idle connections, so they close first.
+            timeout_keep_alive=75,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+        )
+
+
+def worker_app() -> ASGIApp:
+    app = create_app(_adapter.validate_json(os.environ.pop(_SETTINGS)))
+    warm_up()
+    _tune_interpreter()
+    return app
+
+
+def _tune_interpreter() -> None:
+    # A thread that wants the GIL, such as the one that has just committed, waits this long for it.
+    sys.setswitchinterval(0.001)
+    # Collections that walk the libraries' objects are what the slowest requests wait for.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)

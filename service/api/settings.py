@@ -1,0 +1,29 @@
+"""How the service is run. Light to import, so that `--help` is quick."""
+
+from dataclasses import dataclass, field
+from ipaddress import ip_address
+
+DAY = 86_400
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+@dataclass(frozen=True)
+class Settings:
+    host: str = "127.0.0.1"
+    port: int = 8000
+    database: str = field(default="sqlite:///combandit.db", repr=False)
+    workers: int = 1
+    api_key: str | None = field(default=None, repr=False)
+    allowed_hosts: tuple[str, ...] = ()
+    retention: float = 30 * DAY
+    access_log: bool = False
+
+    @property
+    def needs_key(self) -> bool:
+        return self.api_key is not None or not is_loopback(self.host)

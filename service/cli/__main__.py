@@ -1,0 +1,4 @@
+from combandit.service.cli.main import main
+
+if __name__ == "__main__":
+    main(prog_name="combandit")

@@ -1,0 +1,169 @@
+"""From a wish to a draft decision: the policy's weights, the oracle's action, and its probabilities."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from time import perf_counter
+
+import numpy as np
+from numpy.random import Generator
+
+from combandit.service.learning.arrays import Indices
+from combandit.service.learning.scores import Scores
+from combandit.service.sessions.engine import Placed, Question
+from combandit.service.sessions.live import LiveSession
+from combandit.service.sessions.pacing import Pacer
+from combandit.service.sessions.problems import Problem
+from combandit.service.sessions.solving import Solving
+from combandit.service.sessions.wish import Wish
+from combandit.service.store.decisions import Decision, new_id
+from combandit.solvers import Answer
+from combandit.solvers.errors import SolverError
+
+WEIGHTS_AT_ONCE = 32_768
+"""Drawn in one step of a bulk choice: about a millisecond of work."""
+
+
+class Chooser:
+    """Every draft is held in its session's memory from the moment it is made. The caller releases it."""
+
+    def __init__(self, solving: Solving, clock: Callable[[], float]) -> None:
+        self._solving, self._clock = solving, clock
+        # Resampling must not disturb the draws of a seeded session.
+        self._resampler = np.random.default_rng()
+
+    async def choose_all(self, wishes: list[Wish]) -> None:
+        """Give each wish its outcome. Plain ones that follow the same distribution share their solves."""
+        if len(wishes) == 1:
+            return await self._choose(wishes[0])
+        pacer = Pacer()
+        alike: defaultdict[object, list[Wish]] = defaultdict(list)
+        for wish in wishes:
+            if _is_plain(wish):
+                alike[wish.session, wish.context and frozenset(wish.context.items())].append(wish)
+            else:
+                await self._choose(wish)
+                await pacer.pause()
+        for first, *others in alike.values():
+            # The first finds out which method answers this session, and whether it proves its answers.
+            await self._choose(first)
+            step = _draws_at_once(first.session)
+            for start in range(0, len(others), step):
+                self._choose_like(first, others[start : start + step])
+                await pacer.pause()
+        return None
+
+    async def _choose(self, wish: Wish) -> None:
+        session = wish.session
+        session.age_to(self._clock())
+        try:
+            answer, slots = await self._draw(wish, session.rng, explain=wish.request.explain)
+            draft = self._draft(wish, answer.items.tolist(), answer.solver, self._clock())
+            draft.optimal, draft.gap, draft.short = answer.optimal, answer.gap, answer.short
+            draft.slots = None if slots is None else slots.tolist()
+            if wish.request.resamples:
+                await self._estimate_probabilities(wish, draft, wish.request.resamples)
+        except SolverError as error:
+            wish.refuse(error)
+        except Problem as problem:
+            wish.outcome = problem
+        else:
+            wish.outcome = draft
+            session.hold([draft])
+
+    def _choose_like(self, first: Wish, wishes: list[Wish]) -> None:
+        if not isinstance(first.outcome, Decision):
+            for wish in wishes:
+                wish.outcome = first.outcome
+            return
+        now, solver, drafts = self._clock(), first.outcome.solver, []
+        for wish, items in zip(
+            wishes, _draw_many(first, first.session.rng, len(wishes)).tolist(), strict=True
+        ):
+            while items and items[-1] < 0:
+                items.pop()
+            wish.outcome = draft = self._draft(wish, items, solver, now)
+            drafts.append(draft)
+        first.session.hold(drafts)
+
+    def _draft(self, wish: Wish, items: list[int], solver: str, now: float) -> Decision:
+        definition, document = wish.session.definition, wish.session.document
+        return Decision(
+            id=new_id(wish.session.key, now),
+            created=now,
+            expires=now + document.rewards.window,
+            items=items,
+            solver=solver,
+            default=document.rewards.default,
+            unit=wish.request.unit,
+            context=wish.context,
+            layout=len(definition.layouts) - 1,
+            age=definition.age(now),
+            experiment=definition.experiment if document.holdout else None,
+            holdout=wish.holdout,
+        )
+
+    async def _draw(self, wish: Wish, rng: Generator, *, explain: bool = False) -> Placed:
+        session, holdout = wish.session, wish.session.document.holdout
+        baseline = None
+        if wish.holdout and holdout and holdout.items:
+            baseline = np.array([session.actions.index[name] for name in holdout.items], np.intp)
+            if not wish.pins and await session.judge(
+                lambda: session.actions.allows(baseline, wish.restriction)
+            ):
+                slots = np.arange(len(baseline)) if session.document.actions.slots else None
+                return Placed(Answer(baseline, 0.0, True, 0.0, "baseline", False), slots)
+
+        def ask() -> Question:
+            if not wish.holdout:
+                scores = session.learner.scores(rng, wish.context)
+                wish.scores = scores if explain else wish.scores
+            elif baseline is None:
+                scores = session.learner.random_scores(rng)
+            else:
+                scores = _nearest_to(baseline, len(session.actions.ids), rng)
+            return session.question(scores, wish.time_limit, wish.restriction, wish.pins)
+
+        return await self._solving.solve(session, ask)
+
+    async def _estimate_probabilities(self, wish: Wish, draft: Decision, wanted: int) -> None:
+        """Counting the real draw keeps a share above 0, and 1 / share nearly unbiased for a chosen item."""
+        session, pacer = wish.session, Pacer()
+        deadline = perf_counter() + wish.time_limit
+        # The spare last place takes the padding of shorter actions.
+        hits = np.zeros(len(session.actions.ids) + 1)
+        done = 0
+        while done < wanted and perf_counter() < deadline:
+            if session.engine.vectorized and not wish.holdout and wish.restriction is None:
+                actions = _draw_many(wish, self._resampler, min(_draws_at_once(session), wanted - done))
+            else:
+                try:
+                    actions = (await self._draw(wish, self._resampler)).answer.items[np.newaxis]
+                except SolverError:
+                    break
+            np.add.at(hits, actions, 1.0)
+            done += len(actions)
+            await pacer.pause()
+        if done:
+            draft.probabilities, draft.resamples = ((hits[draft.items] + 1) / (done + 1)).tolist(), done
+
+
+def _is_plain(wish: Wish) -> bool:
+    session, request = wish.session, wish.request
+    special = wish.holdout or wish.restriction is not None or request.explain or request.resamples
+    return not special and not session.learner.deterministic and session.engine.vectorized
+
+
+def _draws_at_once(session: LiveSession) -> int:
+    return max(1, WEIGHTS_AT_ONCE // len(session.actions.ids))
+
+
+def _draw_many(wish: Wish, rng: Generator, draws: int) -> Indices:
+    scores = wish.session.learner.scores(rng, wish.context, draws)
+    return wish.session.engine.oracle.solve_many(scores.weights, scores.bonus)
+
+
+def _nearest_to(baseline: Indices, size: int, rng: Generator) -> Scores:
+    """Weights that keep as much of the baseline as is allowed, in its order, and fill up at random."""
+    weights = -rng.uniform(0.001, 0.002, size)
+    weights[baseline] = np.linspace(2, 1, len(baseline))
+    return Scores(weights)

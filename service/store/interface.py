@@ -1,0 +1,81 @@
+"""What a database must offer. The queries themselves are written once, in the modules beside this one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+
+
+class StoreError(Exception):
+    """The database cannot be opened, read or written. The message holds no password."""
+
+
+class Connection(ABC):
+    """Runs SQL whose parameters are marked `?`. Used by one thread at a time."""
+
+    for_update: ClassVar[str]
+    """Ends a SELECT whose rows no other transaction may change until this one ends."""
+    among: ClassVar[str]
+    """Follows a column, to test it against one parameter made by `listed`."""
+    schema_words: ClassVar[dict[str, str]]
+    """What the `$names` in a migration stand for."""
+
+    @abstractmethod
+    def listed(self, values: Collection[str]) -> object:
+        """The parameter for `among`."""
+
+    @abstractmethod
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]: ...
+
+    @abstractmethod
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> int:
+        """Run a statement and count the rows that it changed."""
+
+    @abstractmethod
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
+        """Write many rows at once. No two of them may share a key."""
+
+    @abstractmethod
+    def lock_schema(self) -> None:
+        """Keep other processes from migrating until this transaction ends."""
+
+
+class Store(ABC):
+    """Runs work against a database for one event loop. Every failure of the database is a StoreError.
+
+    Work is `brief` when it touches a bounded number of rows, and may then run on the event loop.
+    """
+
+    shared: ClassVar[bool]
+    """Whether other processes may write to the same database."""
+
+    @abstractmethod
+    async def write(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
+        """Run `work` in a transaction, which is on disk when this returns. One call at a time."""
+
+    @abstractmethod
+    async def read(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
+        """Run `work` on committed data. Each query may see a later commit. Calls may overlap."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def sqlite_path(url: str) -> Path | None:
+    """The file that a `sqlite:///` URL names, or None for any other URL."""
+    path = url.removeprefix("sqlite:///")
+    return None if path == url else Path(path)
+
+
+def replacing(key: str, columns: Sequence[str]) -> str:
+    """An `on_conflict` clause that overwrites these columns."""
+    return f"ON CONFLICT ({key}) DO UPDATE SET " + ", ".join(f"{name} = excluded.{name}" for name in columns)
+
+
+def adding(table: str, key: str, columns: Sequence[str]) -> str:
+    """An `on_conflict` clause that adds to these columns."""
+    sums = (f"{name} = {table}.{name} + excluded.{name}" for name in columns)
+    return f"ON CONFLICT ({key}) DO UPDATE SET " + ", ".join(sums)

@@ -1,0 +1,69 @@
+"""Delete what is past its retention, and what deleted sessions left, a few rows at a time."""
+
+from combandit.service.store.decisions import first_id
+from combandit.service.store.interface import Connection
+from combandit.service.store.sessions import AFTER_ALL_IDS, KEY_LENGTH
+
+ROWS_AT_ONCE = 500
+
+# Every table that holds a session's rows.
+KEYED_BY_ID = ("decisions", "visitors")
+KEYED_BY_SESSION = {
+    "statistics": "session, layer, item",
+    "timeline": "session, instant, holdout",
+    "arms": "session, experiment, holdout",
+    "definitions": "session",
+}
+
+
+def _delete_some(db: Connection, table: str, key: str, condition: str, *parameters: object) -> bool:
+    chosen = f"SELECT {key} FROM {table} WHERE {condition} LIMIT {ROWS_AT_ONCE}"
+    return db.execute(f"DELETE FROM {table} WHERE ({key}) IN ({chosen})", parameters) > 0
+
+
+def deleted_sessions(db: Connection) -> list[str]:
+    return [key for (key,) in db.query("SELECT key FROM sessions WHERE id IS NULL")]
+
+
+def purge_deleted(db: Connection, key: str) -> bool:
+    """Delete some of a deleted session's rows. True while there may be more."""
+    if not db.query(f"SELECT 1 FROM sessions WHERE key = ? AND id IS NULL {db.for_update}", (key,)):
+        return False
+    for table in KEYED_BY_ID:
+        if _delete_some(db, table, "id", "id > ? AND id < ?", key, key + AFTER_ALL_IDS):
+            return True
+    for table, columns in KEYED_BY_SESSION.items():
+        if _delete_some(db, table, columns, "session = ?", key):
+            return True
+    db.execute("DELETE FROM sessions WHERE key = ?", (key,))
+    return False
+
+
+def sessions_with_old_rows(db: Connection, before: float) -> list[str]:
+    old_decision = (
+        "SELECT 1 FROM decisions WHERE decisions.id > key AND decisions.id < key || ? AND due IS NULL"
+    )
+    old_point = "SELECT 1 FROM timeline WHERE session = key AND instant < ?"
+    sql = f"SELECT key FROM sessions WHERE ({old_decision} LIMIT 1) = 1 OR ({old_point} LIMIT 1) = 1"
+    return [key for (key,) in db.query(sql, (first_id("", before), int(before)))]
+
+
+def purge_log(db: Connection, key: str, before: float) -> bool:
+    """Delete some of a session's closed decisions and timeline. True while there may be more."""
+    db.query(f"SELECT 1 FROM sessions WHERE key = ? {db.for_update}", (key,))
+    closed_and_old = "id > ? AND id < ? AND due IS NULL"
+    return _delete_some(db, "decisions", "id", closed_and_old, key, first_id(key, before)) or _delete_some(
+        db, "timeline", KEYED_BY_SESSION["timeline"], "session = ? AND instant < ?", key, int(before)
+    )
+
+
+def purge_replays(db: Connection, before: float) -> bool:
+    return _delete_some(db, "replays", "key", "created < ?", before)
+
+
+def delete_orphans(db: Connection, ids: list[str]) -> None:
+    """Delete decisions or visitors that fell due in a deleted session before its turn to be purged."""
+    for table in KEYED_BY_ID:
+        key = f"SUBSTR({table}.id, 1, {KEY_LENGTH})"
+        in_play = f"SELECT 1 FROM sessions WHERE key = {key} AND sessions.id IS NOT NULL"
+        db.execute(f"DELETE FROM {table} WHERE id {db.among} AND NOT EXISTS ({in_play})", (db.listed(ids),))

@@ -1,0 +1,114 @@
+"""The default store: one SQLite file, served by one process."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from functools import cache
+from pathlib import Path
+from typing import ClassVar
+
+from filelock import FileLock, Timeout
+from pydantic_core import to_json
+
+from combandit.service.store.interface import Connection, Row, Store, StoreError, T
+
+
+@cache
+def _insertion(table: str, columns: Sequence[str], on_conflict: str) -> str:
+    return (
+        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) {on_conflict}"
+    )
+
+
+class SqliteConnection(Connection):
+    for_update = ""  # BEGIN IMMEDIATE has locked the whole file.
+    among = "IN (SELECT value FROM json_each(?))"
+    schema_words: ClassVar = {"key": "TEXT", "clustered": "WITHOUT ROWID", "if_shared": "--"}
+
+    def __init__(self, path: Path) -> None:
+        self.raw = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=256)
+
+    def listed(self, values: Collection[str]) -> object:
+        return to_json(list(values)).decode()
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        return self.raw.execute(sql, parameters).fetchall()
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> int:
+        return self.raw.execute(sql, parameters).rowcount
+
+    def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
+        if rows:
+            self.raw.executemany(_insertion(table, columns, on_conflict), rows)
+
+    def lock_schema(self) -> None:
+        """The lock on the file already keeps other processes out."""
+
+    def close(self) -> None:
+        self.raw.close()
+
+
+class SqliteStore(Store):
+    """Brief work runs on the event loop and only the wait for the disk goes to a thread.
+
+    `sqlite3` gives up the GIL at every row, so a thread would queue behind a busy event loop once per row.
+    """
+
+    shared = False
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        self._lock = FileLock(f"{self._path}.lock", blocking=False, thread_local=False)
+        try:
+            self._lock.acquire()
+            self._path.touch(mode=0o600)  # The log names visitors. SQLite gives its side files the same mode.
+            self._writer = SqliteConnection(self._path)
+            for pragma in (
+                "journal_mode = WAL",
+                "synchronous = FULL",
+                "fullfsync = ON",
+                "cache_size = -65536",
+            ):
+                self._writer.query(f"PRAGMA {pragma}")
+            self._reader = SqliteConnection(self._path)
+        except Timeout:
+            raise StoreError(
+                f"another process is serving {path}; use PostgreSQL to run several on one database"
+            ) from None
+        except (OSError, sqlite3.Error) as error:
+            self._lock.release()
+            raise StoreError(f"cannot open {path}: {error}") from error
+        self._thread = ThreadPoolExecutor(1, "commit")
+
+    async def write(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
+        in_thread = asyncio.get_running_loop().run_in_executor
+        raw = self._writer.raw
+        try:
+            raw.execute("BEGIN IMMEDIATE")
+            result = work(self._writer) if brief else await in_thread(self._thread, work, self._writer)
+            await in_thread(self._thread, raw.commit)
+        except Exception as error:
+            with suppress(sqlite3.Error):
+                raw.rollback()
+            if isinstance(error, sqlite3.Error):
+                raise StoreError(str(error)) from error
+            raise
+        return result
+
+    async def read(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
+        try:
+            return work(self._reader) if brief else await asyncio.to_thread(self._read_apart, work)
+        except sqlite3.Error as error:
+            raise StoreError(str(error)) from error
+
+    def _read_apart(self, work: Callable[[Connection], T]) -> T:
+        with closing(SqliteConnection(self._path)) as connection:
+            return work(connection)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._reader.close()
+        self._writer.close()
+        self._lock.release()

@@ -1,0 +1,92 @@
+"""Bad input gets a 4xx that names the cause, and changes nothing."""
+
+import json
+
+import pytest
+
+from combandit.service.api.bodies import MOST_VALUES
+from combandit.service.api.intake import LARGEST_BODY
+from tests.support.api import document, ok, refused
+
+
+def rules(*listed):
+    return {"actions": {"kind": "subset", "size": 2, "rules": list(listed)}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"colour": "red"}, ["colour", "unknown field"]),
+        ({"items": [{"id": "a"}, {"id": "b"}, {"id": "a"}]}, ["'a'"]),
+        ({"items": [{"id": "a", "price": 1}]}, ["items[0].price"]),
+        (
+            {"items": [{"id": "a", "attributes": {"price": float("nan")}}]},
+            ["items[0].attributes.price", "finite"],
+        ),
+        ({"items": None}, ["items"]),
+        ({"id": "a/b"}, ["id", "/"]),
+        ({"size": 7}, ["infeasible"]),
+        (rules({"name": "few", "max": 1}), ["infeasible", "few"]),
+        (rules({"name": "load", "sum": "weight", "max": 1}), ["weight", "i0"]),
+        (rules({"name": "red", "where": {"colour": "red"}, "max": 1}), ["red"]),
+        ({"actions": {"kind": "model", "format": "mps", "text": "ROWS\n nonsense"}, "items": None}, ["MPS"]),
+        ({"actions": {"kind": "path", "source": "a", "target": "b"}}, ["goal"]),
+        ({"actions": {"kind": "ring"}}, ["ring", "subset"]),
+        ({"policy": {"name": "greedy"}}, ["policy.name", "cucb"]),
+        ({"policy": {"name": "b-cts"}, "rewards": {"kind": "real", "default": 0}}, ["b-cts"]),
+        ({"rewards": {"kind": "real"}}, ["rewards.default"]),
+        ({"rewards": {"kind": "bounded", "default": 0}}, ["low"]),
+        ({"rewards": {"combine": "sum"}}, ["summed"]),
+        ({"rewards": {"default": 2}}, ["default"]),
+        ({"rewards": {"window": 0}}, ["rewards.window"]),
+        ({"solver": "magic"}, ["magic"]),
+        ({"slot_effects": {"top": 1}}, ["slot_effects"]),
+    ],
+)
+def test_a_bad_session(sqlite_api, fields, words):
+    refused(sqlite_api.http.post("/sessions", content=json.dumps(document(**fields))), 422, *words)
+    assert ok(sqlite_api.http.get("/sessions"))["sessions"] == []
+
+
+@pytest.mark.parametrize(
+    "number", ["NaN", "Infinity", "1e999", '"nan"', '"1"', "true", "[1]", "1" + "0" * 400]
+)
+def test_a_reward_must_be_a_finite_number(sqlite_api, number):
+    sqlite_api.create(rewards={"kind": "real", "default": 0})
+    decision = sqlite_api.select(pin=["i0"])["decision"]
+    report = f'{{"decision": "{decision}", "close": true, "rewards": {{"i0": {number}}}}}'
+    refused(sqlite_api.http.post("/observe", content=report), 422, "rewards.i0")
+    (result,) = ok(sqlite_api.http.post("/observe/batch", content=f'{{"requests": [{report}]}}'))["results"]
+    assert "rewards.i0" in result["detail"]
+    assert sqlite_api.get()["open_decisions"] == 1
+
+
+@pytest.mark.parametrize("path", ["/select", "/observe", "/sessions", "/solve", "/select/batch"])
+def test_a_body_that_is_not_json(sqlite_api, path):
+    for body in (b"", b"{", b'{"session": "\xff"}', b'{"session": "\\ud800"}', b"[" * 100_000):
+        response = sqlite_api.http.post(path, content=body, headers={"Idempotency-Key": "k"})
+        refused(response, 400, "invalid_json")
+    refused(sqlite_api.http.post(path, content=b"[]"), 422, "object")
+
+
+def test_any_content_type_is_read_as_json(sqlite_api):
+    as_curl_sends = {"Content-Type": "application/x-www-form-urlencoded"}
+    ok(sqlite_api.http.post("/sessions", content=json.dumps(document()), headers=as_curl_sends), 201)
+
+
+def test_a_body_past_its_limits(sqlite_api):
+    post = sqlite_api.http.post
+    refused(post("/sessions", content=b" " * (LARGEST_BODY + 1)), 413, "32 MiB")
+    refused(post("/select", content=iter([b" " * 2**20] * 5)), 413, "4 MiB")
+    refused(post("/solve", content=b"[" + b"0," * MOST_VALUES + b"0]"), 413, "values")
+    refused(post("/solve", json={"actions": "," * (MOST_VALUES + 1)}), 422, "actions")
+
+
+def test_paths_methods_and_parameters(api):
+    api.create()
+    refused(api.http.get("/nothing"), 404, "not_found")
+    refused(api.http.get("/sessions/%00"), 404, "unknown_session")
+    assert refused(api.http.get("/select"), 405)["code"] == "method_not_allowed"
+    refused(api.http.get("/sessions/s/items?limit=1001"), 422, "limit")
+    refused(api.http.get("/sessions/s/items?cursor=x"), 422, "cursor")
+    refused(api.http.get("/sessions?cursor=%00"), 422, "cursor")
