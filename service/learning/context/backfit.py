@@ -1,0 +1,212 @@
+"""Fits the multipliers of which an item's mean for an audience is the product.
+
+Each term has, for each of its segments, a multiplier for each group of like items and one for each item.
+Multipliers are Gamma-distributed around 1, and rewards are scaled so that their variance equals their
+mean. A multiplier with prior variance (spread) τ is then (1 + τ earned) / (1 + τ expected). The spreads are
+learned too: where a feature or an attribute makes no difference they fall to 0, and it costs nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.context.kinship import Kinship
+from combandit.service.learning.context.spreads import item_levels, learn_spread
+from combandit.solvers.native.jit import entry, inner
+
+_SWEEPS = 4
+_SWEEPS_THAT_LEARN_SPREADS = 2
+_SURELY = 1e9
+
+
+class Strata(NamedTuple):
+    """What each item earned from each audience, and would have earned at the pooled mean."""
+
+    audience: Indices
+    item: Indices
+    earned: Floats
+    expected: Floats
+
+
+class Belief(NamedTuple):
+    """What is assumed of the spreads."""
+
+    largest: float
+    least_between_items: float
+    odds_shared: float
+    """That an attribute matters in a term."""
+    odds_own: float
+    """That single items differ in a term."""
+    shared_doubt: float
+
+
+class Multipliers(NamedTuple):
+    """Each doubt is a variance, relative to the square of the mean. Segment 0 is everyone."""
+
+    shared: Floats
+    """Shape (segments, groups)."""
+    shared_doubt: Floats
+    own: Floats
+    """Shape (segments, items)."""
+    doubt: Floats
+    """Shape (segments, items): what the segment adds to the item's doubt, through `own` and `shared`."""
+    spreads: Floats
+    """Shape (terms, groupings + 1); the last is that of `own`."""
+
+
+class _Term(NamedTuple):
+    """One term's part of the arrays, and what it is fitted to."""
+
+    shared: Floats
+    shared_doubt: Floats
+    own: Floats
+    doubt: Floats
+    spreads: Floats
+    earned: Floats
+    expected: Floats
+    """By every multiplier but the items' own, for everyone and in this term."""
+
+
+def backfit(
+    strata: Strata, segments: Indices, bounds: Indices, kinship: Kinship, belief: Belief
+) -> Multipliers:
+    """`segments` has each audience's segment in each term, and `bounds` says where terms begin."""
+    by_group, by_item = (bounds[-1], kinship.bounds[-1]), (bounds[-1], kinship.groups.shape[1])
+    spreads = np.zeros((len(bounds) - 1, len(kinship.groups) + 1))
+    fit = Multipliers(np.ones(by_group), np.zeros(by_group), np.ones(by_item), np.zeros(by_item), spreads)
+    earned, product = np.zeros(by_item), np.ones(by_item)
+    _sweep(*strata, np.ascontiguousarray(segments.T), bounds, kinship.groups, *fit, earned, product, belief)
+    return fit
+
+
+@entry
+def _sweep(
+    audience: Indices,
+    item: Indices,
+    rewards: Floats,
+    baseline: Floats,
+    segments: Indices,
+    bounds: Indices,
+    groups: Indices,
+    shared: Floats,
+    shared_doubt: Floats,
+    own: Floats,
+    doubt: Floats,
+    spreads: Floats,
+    earned: Floats,
+    product: Floats,
+    belief: Belief,
+) -> None:
+    """Refit each term in turn, given the others.
+
+    `predicted` and `product` leave out each item's level for everyone, which moves along with every term.
+    """
+    predicted, level = baseline.copy(), own[0]
+    for sweep in range(_SWEEPS):
+        for t, segment_of in enumerate(segments):
+            first, end = bounds[t], bounds[t + 1]
+            expected = np.zeros((end - first, len(level)))
+            for s, i in enumerate(item):
+                k = segment_of[audience[s]]
+                predicted[s] /= product[k, i]
+                expected[k - first, i] += predicted[s]
+                if sweep == 0:
+                    earned[k, i] += rewards[s]
+            part = slice(first, end)
+            term = _Term(
+                shared[part], shared_doubt[part], own[part], doubt[part], spreads[t], earned[part], expected
+            )
+            between = spreads[0, -1] if t else 0.0
+            _refit(term, groups, between, belief, sweep < _SWEEPS_THAT_LEARN_SPREADS)
+            _refit_own(term, level, between)
+            _combine(term, groups, between, product[part], belief.shared_doubt)
+            for s, i in enumerate(item):
+                predicted[s] *= product[segment_of[audience[s]], i]
+
+
+@inner
+def _refit(term: _Term, groups: Indices, between: float, belief: Belief, learn: bool) -> None:
+    """Refit the shared multipliers, and perhaps the spreads. `between` is 0 in the term for everyone."""
+    for grouping in groups:
+        _apply(term, grouping, 1)
+    if learn and term.spreads[-1] == 0:
+        _learn_own_spread(term, between, belief)
+    level, _ = item_levels(term.earned, term.expected, between, term.spreads[-1])
+    for g, grouping in enumerate(groups):
+        _apply(term, grouping, -1)
+        if g == 0:
+            term.spreads[g] = belief.largest
+        elif learn:
+            odds = belief.odds_shared if between else 1.0
+            term.spreads[g] = learn_spread(
+                term.earned, term.expected, grouping, between, term.spreads[-1], belief.largest, odds
+            )
+        _refit_groups(term, grouping, level, term.spreads[g])
+        _apply(term, grouping, 1)
+    if learn:
+        _learn_own_spread(term, between, belief)
+
+
+@inner
+def _learn_own_spread(term: _Term, between: float, belief: Belief) -> None:
+    alone = np.arange(term.own.shape[1])
+    odds, least = (belief.odds_own, 0.0) if between else (_SURELY, belief.least_between_items)
+    term.spreads[-1] = max(
+        learn_spread(term.earned, term.expected, alone, between, 0.0, belief.largest, odds), least
+    )
+
+
+@inner
+def _apply(term: _Term, grouping: Indices, power: int) -> None:
+    for k, expected in enumerate(term.expected):
+        for i, group in enumerate(grouping):
+            expected[i] *= term.shared[k, group] if power > 0 else 1 / term.shared[k, group]
+
+
+@inner
+def _refit_groups(term: _Term, grouping: Indices, level: Floats, spread: float) -> None:
+    """An item counts for less the more it has been shown, as its rewards then tell mostly about itself."""
+    for k, shared in enumerate(term.shared):
+        above, below = np.ones(len(shared)), np.ones(len(shared))
+        for i, group in enumerate(grouping):
+            mean = term.expected[k, i] * level[i]
+            weight = spread / (1 + term.spreads[-1] * mean * shared[group])
+            above[group] += weight * term.earned[k, i]
+            below[group] += weight * mean
+        for group in range(grouping.min(), grouping.max() + 1):
+            shared[group] = above[group] / below[group]
+            term.shared_doubt[k, group] = spread / above[group]
+
+
+@inner
+def _refit_own(term: _Term, everyone: Floats, between: float) -> None:
+    spread = term.spreads[-1]
+    level, _ = item_levels(term.earned, term.expected, between, spread)
+    for i in range(len(level)):
+        everyone[i] = level[i]
+    for k, own in enumerate(term.own):
+        for i in range(len(own)):
+            own[i] = (1 + spread * term.earned[k, i]) / (1 + spread * term.expected[k, i] * level[i])
+
+
+@inner
+def _combine(term: _Term, groups: Indices, between: float, product: Floats, share: float) -> None:
+    """Multiply out the term's multipliers, and add up their doubts."""
+    segments, items = term.own.shape
+    for k in range(segments):
+        for g in range(term.shared.shape[1]):
+            # What all items share does not change their order.
+            term.shared_doubt[k, g] *= share if g else 0.0
+    for i in range(items):
+        precision = 1.0
+        for k in range(segments):
+            precision += between * term.expected[k, i] * term.own[k, i]
+        for k in range(segments):
+            product[k, i], spread = term.own[k, i] if between else 1.0, term.spreads[-1]
+            for group in groups[:, i]:
+                product[k, i] *= term.shared[k, group]
+                spread += term.shared_doubt[k, group]
+            # Where an item is shown in one segment only, its level for everyone already has all the doubt.
+            free = 1 - between * term.expected[k, i] * term.own[k, i] / precision
+            term.doubt[k, i] = free**2 * spread / (1 + spread * free * term.earned[k, i])

@@ -1,0 +1,82 @@
+"""From fitted multipliers to what a policy reads: for each item a prior, and as many rewards as would
+lead from that prior to the model's posterior."""
+
+import numpy as np
+
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.solvers.native.jit import entry
+
+
+@entry
+def forecast(
+    shared: Floats,
+    shared_doubt: Floats,
+    own: Floats,
+    doubt: Floats,
+    spreads: Floats,
+    segments: Indices,
+    groups: Indices,
+    column: Indices,
+) -> Floats:
+    """Four rows for the audience in these segments: each item's multiplier going by items like it, the
+    same going also by its own rewards, and the doubt of each. An unobserved item has `column` -1."""
+    product, spread = np.ones(shared.shape[1]), np.zeros(shared.shape[1])
+    own_spread = 0.0
+    for term, k in enumerate(segments):
+        own_spread += spreads[term, -1]
+        for group in range(len(product)):
+            product[group] *= shared[k, group]
+            spread[group] += shared_doubt[k, group]
+    rows = np.zeros((4, len(column)))
+    for i, c in enumerate(column):
+        prior, prior_doubt = 1.0, own_spread
+        for g in range(len(groups)):
+            prior *= product[groups[g, i]]
+            prior_doubt += spread[groups[g, i]]
+        mean, mean_doubt = prior, prior_doubt
+        if c >= 0:
+            mean_doubt = 0.0
+            for k in segments:
+                mean *= own[k, c]
+                mean_doubt += doubt[k, c]
+        rows[0, i], rows[1, i], rows[2, i], rows[3, i] = prior, mean, prior_doubt, mean_doubt
+    return rows
+
+
+@entry
+def as_rewards(
+    multipliers: Floats,
+    pooled: float,
+    origin: float,
+    dispersions: Floats,
+    placing_doubt: Floats,
+    recent: Floats,
+    effects: Floats,
+) -> Floats:
+    """Five rows from a `forecast`: count, total, squares, and the prior's mean and strength.
+
+    `recent` has an item, slot, count and total for each change since the fit, one after another.
+    """
+    rows = np.zeros((5, len(dispersions)))
+    for r in range(0, len(recent), 4):
+        rows[0, int(recent[r])] += recent[r + 2] * effects[int(recent[r + 1])]
+        rows[1, int(recent[r])] += recent[r + 3]
+    for i, dispersion in enumerate(dispersions):
+        prior, mean, prior_doubt = pooled * multipliers[0, i], pooled * multipliers[1, i], multipliers[2, i]
+        doubt = min(multipliers[3, i] + placing_doubt[i] * (1 + origin / mean) ** 2, prior_doubt)
+        # A Gamma distribution with this mean and doubt is worth so many rewards.
+        known = dispersion / (doubt * mean)
+        strength = min(dispersion / (prior_doubt * prior), known * mean / prior, known)
+        count = max(rows[0, i] + known - strength, 0.0)
+        total = rows[1, i] + known * (mean + origin) - strength * (prior + origin)
+        if count <= 1e-9 * known:
+            count, total, prior = 0.0, 0.0, mean
+        squares = dispersion * mean * max(count - 1, 0.0) + total**2 / count if count else 0.0
+        rows[0, i], rows[1, i], rows[2, i], rows[3, i], rows[4, i] = (
+            count,
+            total,
+            squares,
+            prior + origin,
+            strength,
+        )
+    return rows

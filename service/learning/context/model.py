@@ -1,0 +1,166 @@
+"""What a `Learner` adds for a session with features or slots."""
+
+from array import array
+from collections.abc import Mapping
+
+import numpy as np
+
+from combandit.service.document.session import SessionDocument
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.context.cells import Cells
+from combandit.service.learning.context.kinship import kinship_of
+from combandit.service.learning.context.layers import MISSING, Bundle, Codes, Layers, Values
+from combandit.service.learning.context.positions import known_positions
+from combandit.service.learning.context.segments import terms_of
+from combandit.service.learning.context.snapshot import Audiences, Setting, Snapshot
+from combandit.service.learning.evidence import NEGLIGIBLE, Evidence
+from combandit.service.learning.frame import Priors
+from combandit.service.learning.statistics import Statistics
+
+# A fit serves until the rewards have changed by this share. Once they are many, it serves for a number of
+# rewards that pays for the next fit, so the cost per reward stays level.
+_STALE_SHARE = 1 / 12
+_STALE_REWARDS = 2000
+# Up to this many cells and items, reports are fitted afresh.
+_SMALL = 20_000
+
+_NOTHING_RECENT = np.zeros(0)
+
+
+class ContextModel:
+    """Keeps the layers, and refits as they change.
+
+    Between fits, an audience's own new rewards count at once; what they say about others waits for the next.
+    """
+
+    def __init__(self, document: SessionDocument, index: Mapping[str, int], statistics: Statistics) -> None:
+        self._statistics = statistics
+        self._layers = Layers(document)
+        self._cells = Cells(self._layers, len(index))
+        self._readers = [_Reader(bundle) for bundle in self._layers.bundles]
+        self._has_slots = bool(document.actions.slots)
+        self._setting = _setting(document, index)
+        self._snapshot: Snapshot | None = None
+        self._fitted_count = self._patience = self._changes = 0.0
+        self._recent: dict[str, array[float]] = {}
+
+    def write(self, layer: str, items: Indices, rows: Floats, *, replace: bool) -> None:
+        """Add columns of count, total and squares to a layer, or `replace` what is there."""
+        number, audience, slot = self._cells.locate(layer)
+        for item, sums in zip(items.tolist(), rows.T.tolist(), strict=True):
+            count, total, _ = self._cells.write(number, item, sums[:3], replace)
+            self._changes += abs(count) or total != 0
+            if self._changes < self._patience:
+                self._recent.setdefault(audience, array("d")).extend((item, slot, count, total))
+        self._cells.make_room()
+
+    def fade(self, factor: float) -> None:
+        self._cells.fade(factor)
+
+    def position_effects(self) -> Floats | None:
+        """Those behind the evidence that was last given."""
+        return (self._snapshot or self._fit()).positions.effects if self._has_slots else None
+
+    def evidence(self, plain: Evidence, context: Values | None) -> Evidence:
+        """What is known for one visitor. Without a context, each feature is missing."""
+        snapshot, bundles = self._current(), self._layers.bundles
+        codes = [bundle.codes(context or {}) for bundle in bundles]
+        # With several bundles, no layer holds the rewards of exactly this audience.
+        recent = (
+            self._recent.get(bundles[0].audience(codes[0]) if bundles else "") if len(bundles) < 2 else None
+        )
+        return _enriched(plain, snapshot, codes, np.frombuffer(recent) if recent else _NOTHING_RECENT)
+
+    def report(self, plain: Evidence, context: Values | None) -> Evidence:
+        """What is known of an audience. Without a context, that is everyone."""
+        snapshot = self._fresh()
+        return self.evidence(plain, context) if context else _enriched(plain, snapshot, [], _NOTHING_RECENT)
+
+    def observations(self, plain: Evidence, context: Values | None) -> Evidence:
+        """Rewards whose plain mean and interval describe each observed item, as if in the best slot."""
+        if context:
+            known = self.report(plain, context)
+            count, total = known.with_priors()
+            count = count * (plain.count > NEGLIGIBLE)
+            mean = total / np.maximum(count, NEGLIGIBLE)
+        elif self._has_slots:
+            snapshot, known = self._fresh(), plain
+            count = plain.count * snapshot.usual_effect
+            mean = plain.total / np.maximum(count, NEGLIGIBLE)
+            # Doubt about the slots' effects widens the interval, as fewer rewards would.
+            count /= 1 + count * snapshot.placing_doubt * mean**2 / np.maximum(_noise(plain), 1e-300)
+        else:
+            return plain
+        squares = count * mean**2 + np.maximum(count - 1, 0) * _noise(known)
+        return Evidence(count, count * mean, squares, plain.selected, plain.pending, plain.t, plain.frame)
+
+    def _current(self) -> Snapshot:
+        drift = abs(self._statistics.count.sum() - self._fitted_count) * max(len(self._readers), 1)
+        return (
+            self._fit()
+            if self._snapshot is None or max(self._changes, drift) > self._patience
+            else self._snapshot
+        )
+
+    def _fresh(self) -> Snapshot:
+        changed = self._changes or self._statistics.count.sum() != self._fitted_count
+        small = max(len(self._cells), len(self._statistics.count)) <= _SMALL
+        return self._fit() if changed and small else self._current()
+
+    def _fit(self) -> Snapshot:
+        bundles = [reader.audiences(self._cells.audiences) for reader in self._readers]
+        self._snapshot = Snapshot(self._setting, self._statistics.table[:3], self._cells.table(), bundles)
+        self._fitted_count = float(self._statistics.count.sum())
+        share = _STALE_SHARE * self._fitted_count * max(len(bundles), 1)
+        self._patience = (
+            min(share, max(_STALE_REWARDS, len(self._cells) / 2)) if self._snapshot.scale else 0.0
+        )
+        self._changes, self._recent = 0.0, {}
+        return self._snapshot
+
+
+class _Reader:
+    """Reads audiences' names for one bundle, each name once."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle, self._terms = bundle, terms_of(bundle)
+        self._missing = (MISSING,) * len(bundle.features)
+        self._start({})
+
+    def _start(self, names: Mapping[str, int]) -> None:
+        self._names, self._codes, self._relevant = names, array("q"), array("b")
+
+    def audiences(self, names: Mapping[str, int]) -> Audiences:
+        """`names` only ever grows; when cells are dropped it is replaced."""
+        if names is not self._names:
+            self._start(names)
+        for name in list(names)[len(self._relevant) :]:
+            codes = self._bundle.read(name)
+            self._codes.extend(codes or self._missing)
+            self._relevant.append(codes is not None)
+        table = np.append(self._codes, self._missing).astype(np.intp).reshape(-1, len(self._missing))
+        return Audiences(self._terms, table, np.array(self._relevant, bool))
+
+
+def _setting(document: SessionDocument, index: Mapping[str, int]) -> Setting:
+    slots = document.actions.slots or [""]
+    given = document.slot_effects or (dict.fromkeys(slots, 1.0) if len(slots) == 1 else None)
+    positions = known_positions(np.array([given[slot] for slot in slots])) if given else None
+    return Setting(kinship_of(document.items or (), index), len(slots), positions)
+
+
+def _enriched(plain: Evidence, snapshot: Snapshot, codes: list[Codes], recent: Floats) -> Evidence:
+    if snapshot.scale is None:
+        return plain
+    rows = snapshot.rewards(codes, recent)
+    mean, strength = rows[3], rows[4]
+    if plain.frame.range is not None:
+        np.minimum(mean, plain.frame.range[1], out=mean)
+    if (stated := plain.priors) is not None:
+        mean, strength = np.where(stated.strength > 0, (stated.mean, stated.strength), (mean, strength))
+    priors = Priors(mean, strength)
+    return Evidence(rows[0], rows[1], rows[2], plain.selected, plain.pending, plain.t, plain.frame, priors)
+
+
+def _noise(evidence: Evidence) -> Floats:
+    return evidence.scatter() / np.maximum(evidence.count - 1, 1)

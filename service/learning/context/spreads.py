@@ -1,0 +1,107 @@
+"""How much a set of multipliers varies around 1: their spread, or prior variance, learned from rewards.
+
+Arrays have shape (segments, items). Rewards are scaled so that their variance equals their mean.
+"""
+
+import math
+
+import numpy as np
+
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.solvers.native.jit import inner
+
+# The spreads that are weighed against 0: the largest, and then each a third of the one before.
+_CANDIDATES = 7
+
+
+@inner
+def item_levels(earned: Floats, expected: Floats, between: float, within: float) -> tuple[Floats, Floats]:
+    """Each item's multiplier for everyone, and its precision as a multiple of the prior's.
+
+    Those multipliers have the spread `between`. An item's own vary by `within` from segment to segment,
+    so no single segment can say everything about it, however many rewards it has.
+    """
+    segments, items = earned.shape
+    level, precision = np.ones(items), np.ones(items)
+    for i in range(items):
+        above = below = 1.0
+        for k in range(segments):
+            above += between * earned[k, i]
+            below += between * expected[k, i]
+        rough = above / below
+        for k in range(segments):
+            weight = between / (1 + within * expected[k, i] * rough)
+            level[i] += weight * earned[k, i]
+            precision[i] += weight * expected[k, i]
+        level[i] /= precision[i]
+    return level, precision
+
+
+@inner
+def learn_spread(
+    earned: Floats,
+    expected: Floats,
+    grouping: Indices,
+    between: float,
+    within: float,
+    largest: float,
+    odds: float,
+) -> float:
+    """The posterior mean of the spread of one multiplier for each segment and group of items.
+
+    `odds` are those that it is above 0, before any reward.
+    """
+    weights, excess = _residuals(earned, expected, grouping, between, within)
+    # Likelihoods are ratios to that of a spread of 0, and are scaled by the largest so far.
+    top, evidence, mean, spread = 0.0, 1.0, 0.0, largest
+    for _ in range(_CANDIDATES):
+        likelihood = _log_likelihood(weights, excess, spread)
+        if likelihood > top:
+            fall = math.exp(top - likelihood)
+            top, evidence, mean = likelihood, evidence * fall, mean * fall
+        posterior = math.exp(likelihood - top) * odds / _CANDIDATES
+        evidence += posterior
+        mean += posterior * spread
+        spread /= 3
+    return mean / evidence
+
+
+@inner
+def _residuals(
+    earned: Floats, expected: Floats, grouping: Indices, between: float, within: float
+) -> tuple[Floats, Floats]:
+    """For each segment and group with rewards: a weight w, and a square whose mean is w + spread × w²."""
+    segments, items = earned.shape
+    level, precision = item_levels(earned, expected, between, within)
+    size = grouping.max() + 1
+    weights, excess, found = np.ones(segments * size), np.ones(segments * size), 0
+    for k in range(segments):
+        sums = np.zeros((size, 3))
+        for i in range(items):
+            if expected[k, i] > 0:
+                mean = expected[k, i] * level[i]
+                discount = 1 / (1 + within * mean)
+                # What the item's level has not already absorbed: nothing, if it is shown only here.
+                free = 1 - between * discount * expected[k, i] / precision[i]
+                surprise = discount * (earned[k, i] - mean)
+                sums[grouping[i], 0] += discount * mean * free
+                sums[grouping[i], 1] += surprise
+                sums[grouping[i], 2] += surprise * free**2
+        for weight, surprise, skew in sums:
+            if weight > 0:
+                # Less the skew, one rare click is no evidence of spread, and two are.
+                weights[found], excess[found] = weight, surprise**2 - skew
+                found += 1
+    return weights[:found], excess[:found]
+
+
+@inner
+def _log_likelihood(weights: Floats, excess: Floats, spread: float) -> float:
+    gain, volume = 0.0, 1.0
+    for u, weight in enumerate(weights):
+        widening = 1 + spread * weight
+        gain += spread * excess[u] / widening
+        volume *= widening
+        if volume > 1e100:  # One logarithm serves many factors.
+            gain, volume = gain - math.log(volume), 1.0
+    return (gain - math.log(volume)) / 2

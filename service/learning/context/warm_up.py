@@ -1,0 +1,28 @@
+"""Paying for compilation before any request does."""
+
+import numpy as np
+
+from combandit.service.document.session import SessionDocument
+from combandit.service.learning.context.layers import Layers
+from combandit.service.learning.learner import OVERALL, Learner
+from combandit.solvers import Oracle, Query, compile_actions
+from combandit.solvers.slots import SlotOracle
+
+
+def warm_up() -> None:
+    """Compile the native code for slots and context, or load it from Numba's disk cache."""
+    rule = {"terms": {"a": 2, "b": 3, "c": 4}, "max": 6}
+    document = SessionDocument.model_validate(
+        {
+            "items": [{"id": id_} for id_ in "abc"],
+            "actions": {"kind": "subset", "size": 2, "slots": ["left", "right"], "rules": [rule]},
+            "features": {"age": "numeric"},
+        }
+    )
+    actions = compile_actions(document.items, document.actions)
+    learner = Learner(document, actions, actions.largest)
+    for layer in (OVERALL, *dict(Layers(document).of({"age": 30}, 0))):
+        learner.add(layer, np.arange(3), np.ones((6, 3)))
+    scores = learner.scores(np.random.default_rng(0), {"age": 30})
+    oracle = SlotOracle(document.items, document.actions, Oracle(actions), "auto", bonus=False)
+    oracle.quick(Query(scores.weights), np.ones(2), {})
