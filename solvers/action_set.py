@@ -65,6 +65,13 @@ class ActionSet:
     def program(self) -> Program:
         return Program(self.shape.usable, self.rows, self.shape.helpers())
 
+    @cached_property
+    def relaxation(self) -> Program:
+        """The program, but for a path without what forbids cycles."""
+        if isinstance(self.shape, Path):
+            return Program(self.shape.usable, self.rows, self.shape.flow())
+        return self.program
+
     def without(self, names: Collection[str]) -> "ActionSet":
         """The actions that there would be without the rules of these names."""
         shape = self.shape.without(names) if isinstance(self.shape, Model) else self.shape

@@ -9,6 +9,10 @@ class InvalidProblem(SolverError):
     """The items, rules, model or query make no sense, or pass a stated limit."""
 
 
+def unbounded() -> InvalidProblem:
+    return InvalidProblem("the model's objective is unbounded; give its helper variables bounds")
+
+
 class Unsupported(SolverError):
     """The chosen solver is unknown, broken, or cannot do what is asked of it."""
 

@@ -18,4 +18,5 @@ MODEL_CHARACTERS = 10_000_000
 
 # The most actions that the enumerator will list.
 ENUMERATED = 1_000_000
+ENUMERATED_CELLS = 12_000_000
 ENUMERATION_STEPS = 5_000_000

@@ -7,6 +7,7 @@ import numpy as np
 from combandit.solvers.action_set import ActionSet
 from combandit.solvers.query import Indices
 from combandit.solvers.rows import Rows
+from combandit.solvers.solver import Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,10 @@ class Structure:
         fewest = min(rows.lower[sizes].max(initial=0), count + 1)
         most = max(rows.upper[sizes].min(initial=count), -1)
         return cls(int(fewest), int(most), rows.select(~sizes))
+
+    def sizes(self, task: Task) -> tuple[int, int]:
+        """The fewest and the most items that both the rows and the task allow."""
+        return max(self.fewest, task.fewest), min(self.most, task.most)
 
     def groupings(self, item_count: int) -> tuple[Indices, Indices] | None:
         """If the rows count items in two families of disjoint groups, each item's row in each, or -1.

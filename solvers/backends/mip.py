@@ -14,6 +14,9 @@ from combandit.solvers.query import Floats, Indices
 from combandit.solvers.solver import Capability, Result, Solver, Task
 from combandit.solvers.spec import Kind
 
+# Solvers' tolerances are absolute, near 1e-7 a variable. Larger weights keep their sum below ours.
+MAGNIFY = 1024.0
+
 
 @dataclass(frozen=True, eq=False)
 class Cut:

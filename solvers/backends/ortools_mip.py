@@ -8,13 +8,11 @@ import numpy as np
 from ortools.linear_solver.python.model_builder_helper import ModelBuilderHelper
 
 from combandit.solvers.action_set import ActionSet
-from combandit.solvers.backends.mip import Cut, MipSolver
+from combandit.solvers.backends.mip import MAGNIFY, Cut, MipSolver
 from combandit.solvers.backends.ortools_model import Status, Template, add_row, run
 from combandit.solvers.program import Instance
 from combandit.solvers.solver import TOLERANCE, Result, Task
 
-# SCIP's tolerances are absolute, near 1e-7 a variable. Larger weights keep their sum below ours.
-MAGNIFY = 1024.0
 SCIP_INFINITY = 1e20
 PARAMETERS = f"""
 misc/catchctrlc = FALSE

@@ -4,7 +4,7 @@ import numpy as np
 from ortools.linear_solver.python import model_builder_helper as ortools
 from scipy.sparse import csr_matrix
 
-from combandit.solvers.errors import InvalidProblem, SolverFailed
+from combandit.solvers.errors import SolverFailed, unbounded
 from combandit.solvers.program import Instance, Program
 from combandit.solvers.query import Floats
 
@@ -62,7 +62,7 @@ def run(
     solver.set_solver_specific_parameters(parameters)
     solver.solve(model)
     if solver.status() == Status.UNBOUNDED:
-        raise InvalidProblem("the model's objective is unbounded; give its helper variables bounds")
+        raise unbounded()
     if solver.status() not in (Status.OPTIMAL, Status.FEASIBLE, Status.INFEASIBLE, Status.NOT_SOLVED):
         raise SolverFailed(
             f"OR-Tools ended with status {solver.status().name} {solver.status_string()}".strip()

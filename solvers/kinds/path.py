@@ -40,7 +40,7 @@ class Path(Graph):
         return self.nodes[node_name(name)]
 
     def _topological_ranks(self) -> Indices | None:
-        sorter = TopologicalSorter({node: () for node in self.nodes.values()})
+        sorter = TopologicalSorter(dict.fromkeys(self.nodes.values(), ()))
         for tail, head in zip(self.tail[self.edges].tolist(), self.head[self.edges].tolist(), strict=True):
             sorter.add(head, tail)
         try:

@@ -14,7 +14,7 @@ class Method(ABC):
 
     @abstractmethod
     def attempt(self, task: Task) -> Result:
-        """A bounded effort. What it proves may ignore rules that the method does not know."""
+        """A bounded effort."""
 
     def persist(self, task: Task) -> Result:
         """As much effort as is worth spending before a MIP solver takes over."""

@@ -7,6 +7,7 @@ import numpy as np
 from combandit.solvers.methods.method import Vectorized
 from combandit.solvers.query import Answer, Floats, Indices, Mask
 from combandit.solvers.solver import Result, Task
+from combandit.solvers.structure import Structure
 
 FAST_ITEMS = 200_000
 
@@ -14,8 +15,8 @@ FAST_ITEMS = 200_000
 class TopK(Vectorized):
     name = "top-k"
 
-    def __init__(self, usable: Mask, fewest: int, most: int) -> None:
-        self._fewest, self._most = fewest, most
+    def __init__(self, usable: Mask, structure: Structure) -> None:
+        self._structure = structure
         self._usable = None if usable.all() else np.flatnonzero(usable)
         self.fast = len(usable) <= FAST_ITEMS
 
@@ -40,8 +41,8 @@ class TopK(Vectorized):
         free = task.allowed.copy()
         free[task.pinned] = False
         columns = np.flatnonzero(free)
-        fewest = max(self._fewest, task.fewest, pins) - pins
-        most = min(self._most, task.most, len(columns) + pins) - pins
+        fewest, most = self._structure.sizes(task)
+        fewest, most = max(fewest - pins, 0), min(most - pins, len(columns))
         if fewest > most or bonus is not None:
             return None
         each = np.arange(len(weights))[:, None]

@@ -1,0 +1,98 @@
+"""Holds a solver to brute force on everything that it declares."""
+
+import math
+import random
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from combandit.solvers.action_set import compile_actions
+from combandit.solvers.conformance.brute_force import all_actions, travels
+from combandit.solvers.conformance.cases import Case, Request, make_case, make_request
+from combandit.solvers.errors import Infeasible, Unsupported
+from combandit.solvers.oracle import Oracle
+from combandit.solvers.query import Answer, Query
+from combandit.solvers.registry import load_solver
+from combandit.solvers.spec import Actions, Item, Kind
+
+REQUESTS = 4
+TIME_LIMIT = 30.0
+
+_ACTIONS: TypeAdapter[Actions] = TypeAdapter(Actions)
+
+
+def check_solver(name: str, kind: Kind, seeds: Iterable[int] = range(50)) -> int:
+    """Raise AssertionError at the first disagreement with brute force. Returns how many answers were checked."""
+    solver = load_solver(name)
+    takes = solver.capabilities
+    checked = 0
+    for seed in seeds:
+        rng = random.Random(f"{kind} {seed}")
+        case = make_case(kind, rng, rules="rules" in takes or seed % 2 == 1, helpers="helpers" in takes)
+        requests = [
+            make_request(case, rng, bonus="bonus" in takes and rng.random() < 0.4, restricted=number % 2 == 1)
+            for number in range(REQUESTS)
+        ]
+        try:
+            oracle = build_oracle(case, name, bonus="bonus" in takes)
+        except Unsupported:
+            if "rules" in takes or not (case.actions.get("rules") or case.constraints):
+                raise
+            continue
+        # One oracle serves all the requests, two at a time, so state that leaks between them shows.
+        with ThreadPoolExecutor(2) as pool:
+            for request, fault in zip(
+                requests,
+                pool.map(_fault, *zip(*((oracle, case, r) for r in requests), strict=True)),
+                strict=True,
+            ):
+                if fault:
+                    raise AssertionError(f"{name} on {kind}, seed {seed}: {fault}\n{case}\n{request}")
+        checked += len(requests)
+    return checked
+
+
+def build_oracle(case: Case, solver: str = "auto", *, bonus: bool = False) -> Oracle:
+    items = [Item.model_validate(item) for item in case.items]
+    return Oracle(compile_actions(items, _ACTIONS.validate_python(case.actions)), solver, bonus=bonus)
+
+
+def _fault(oracle: Oracle, case: Case, request: Request) -> str | None:
+    bonus = None if request.bonus is None else np.array(request.bonus)
+    query = Query(np.array(request.weights), bonus, oracle.actions.restrict(**request.limits), TIME_LIMIT)
+    actions = all_actions(case, request.limits)
+    if size := case.actions.get("size"):
+        sizes = [len(action) for action in actions if request.limits and 0 < len(action) <= size]
+        actions = [action for action in actions if len(action) == max(sizes, default=size)]
+    try:
+        answers = [oracle.quick(query), oracle.solve(query)]
+    except Infeasible as error:
+        return f"it said {error}, but {actions[0]} is allowed" if actions else None
+    except Exception as error:
+        return f"it raised {error!r}"
+    faults = (_wrong(answer, actions, case, request) for answer in answers if answer)
+    return next(filter(None, faults), None)
+
+
+def _wrong(answer: Answer, actions: list[set[str]], case: Case, request: Request) -> str | None:
+    def value(ids: set[str]) -> float:
+        held = [position for position, item in enumerate(case.items) if item["id"] in ids]
+        root = math.sqrt(sum(request.bonus[position] for position in held)) if request.bonus else 0
+        return sum(request.weights[position] for position in held) + root
+
+    items = [case.items[position] for position in answer.items]
+    ids = {item["id"] for item in items}
+    tolerance = 1e-6 * max(*map(abs, request.weights), math.sqrt(max(request.bonus or [0])) / 16)
+    if ids not in actions:
+        return f"{ids} is not allowed"
+    if value(best := max(actions, key=value)) > value(ids) + tolerance:
+        return f"{answer.solver} gave {ids}, worth {value(ids)}, but {best} is worth {value(best)}"
+    if abs(answer.value - value(ids)) > tolerance or not answer.optimal or answer.gap != 0:
+        return f"{answer} should be proven optimal with the value {value(ids)}"
+    if answer.short != (len(ids) < case.actions.get("size", 0)):
+        return f"{answer} is wrong about being short"
+    if case.actions["kind"] == "path" and not travels(items, case.actions | request.limits):
+        return f"{answer} is not in travel order"
+    return None

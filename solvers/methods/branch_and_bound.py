@@ -1,0 +1,65 @@
+"""Any linear rules over items, with or without a bonus."""
+
+import math
+import threading
+from dataclasses import replace
+
+import numpy as np
+
+from combandit.solvers.methods.method import Method
+from combandit.solvers.native.search import search
+from combandit.solvers.query import Indices
+from combandit.solvers.rows import Rows
+from combandit.solvers.solver import Result, Task
+from combandit.solvers.structure import Structure
+
+# Effort is counted in steps of about a nanosecond, not timed, so that the same task ends the same way.
+QUICK_WORK = 1_200_000
+# About what SCIP needs for a problem that is not trivial, and how that grows with the problem.
+PATIENT_WORK, WORK_PER_ENTRY = 30_000_000, 30_000
+# With a bonus, SCIP has to solve many such problems.
+BONUS_PATIENCE = 30
+FAST_ENTRIES = 30_000
+
+
+class BranchAndBound(Method):
+    name = "branch-and-bound"
+    takes_bonus = True
+
+    def __init__(self, structure: Structure, item_count: int, largest: int) -> None:
+        self._structure = replace(structure, most=min(structure.most, largest))
+        self._rows = Rows.stack([Rows.of(1, [(0, np.arange(item_count), 1)]), structure.rows.scaled()])
+        self.fast = len(self._rows.value) <= FAST_ENTRIES
+
+    def attempt(self, task: Task) -> Result:
+        return self._search(task, np.array([QUICK_WORK]))
+
+    def persist(self, task: Task) -> Result:
+        if self.fast and (result := self.attempt(task)).proven:
+            return result
+        work = PATIENT_WORK + WORK_PER_ENTRY * len(self._rows.value)
+        most_work = np.array([work if task.bonus is None else work * BONUS_PATIENCE])
+        # Compiled code has no clock, so another thread takes its allowance away at the deadline.
+        alarm = threading.Timer(min(task.seconds_left, threading.TIMEOUT_MAX), most_work.fill, [0])
+        alarm.start()
+        try:
+            return self._search(task, most_work)
+        finally:
+            alarm.cancel()
+
+    def _search(self, task: Task, most_work: Indices) -> Result:
+        rows = self._rows
+        lower, upper = rows.lower.copy(), rows.upper.copy()
+        lower[0], upper[0] = fewest, most = self._structure.sizes(task)
+        if fewest > most:
+            return Result(None, proven=True)
+        bonus, root_weight = np.zeros(len(task.weights)), 0.0
+        if task.bonus is not None and most:
+            largest = task.bonus.max()
+            bonus, root_weight = task.bonus / largest, math.sqrt(largest)
+        best = np.empty(len(task.weights), bool)
+        found, proven, bound = search(
+            rows.starts, rows.column, rows.value, lower, upper,
+            task.weights, bonus, root_weight, task.allowed, task.pinned, best, most_work,
+        )  # fmt: skip
+        return Result(best.nonzero()[0] if found else None, proven, bound)
