@@ -11,11 +11,19 @@ from starlette.types import ASGIApp
 
 from combandit.service.api import errors, schema
 from combandit.service.api.gate import Gate
-from combandit.service.api.routes import decisions, health, keys, reports, sessions, solving
+from combandit.service.api.routes import decisions, health, keys, pages, reports, sessions, solving
 from combandit.service.api.settings import Settings
 from combandit.service.sessions.service import Service, running
 
-ROUTERS = (decisions.router, sessions.router, reports.router, solving.router, keys.router, health.router)
+ROUTERS = (
+    decisions.router,
+    sessions.router,
+    reports.router,
+    solving.router,
+    keys.router,
+    health.router,
+    pages.router,
+)
 
 
 class Api(FastAPI):

@@ -2,12 +2,16 @@
 
 import click
 
-from combandit.service.cli.database import migrate
+from combandit.service.cli.database import backup, migrate, restore
+from combandit.service.cli.demo import demo
 from combandit.service.cli.serve import serve
 from combandit.service.cli.simulate import simulate
 
 
-@click.group(commands=[serve, simulate, migrate], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[serve, demo, simulate, migrate, backup, restore],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="combandit")
 def main() -> None:
     """Learn which combination of items works best, under your rules."""

@@ -28,6 +28,8 @@ Answer = TypeVar("Answer")
 
 @documented
 class ItemsChanged(TypedDict):
+    """What a change of items did."""
+
     added: int
     changed: int
     """Items that were listed and already known."""

@@ -74,6 +74,8 @@ class ItemChange(Document):
 
 
 class ItemsChange(Document):
+    """Items to add or change."""
+
     items: Annotated[list[ItemChange], Field(min_length=1, max_length=MOST_ITEMS)]
 
     def applied_to(self, document: SessionDocument) -> SessionDocument:

@@ -29,8 +29,6 @@ class SlotPin(Document):
 class SelectRequest(Document):
     """Asks for one action."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [{"session": "home", "unit": "visitor-17"}]})
-
     session: Id
     exclude: Ids | None = None
     """Items that may not be chosen. Unknown ids are ignored."""
@@ -88,12 +86,6 @@ class Selection(TypedDict):
 
 class ObserveRequest(Document):
     """Reports rewards for a decision, named by its id or by `session` and `unit`."""
-
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"session": "home", "unit": "visitor-17", "rewards": {"hat": 1}, "close": True}]
-        }
-    )
 
     decision: Id | None = None
     session: Id | None = None

@@ -72,6 +72,8 @@ Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 @documented
 class SessionPage(TypedDict):
+    """A page of sessions."""
+
     sessions: list[SessionSummary]
     next: str | None
     """The `cursor` of the next page."""
@@ -79,6 +81,8 @@ class SessionPage(TypedDict):
 
 @documented
 class ItemStatistics(TypedDict):
+    """What is known of one item."""
+
     id: str
     observations: int
     effective_observations: float
@@ -93,6 +97,8 @@ class ItemStatistics(TypedDict):
 
 @documented
 class ItemPage(TypedDict):
+    """A page of items."""
+
     items: list[ItemStatistics]
     total: int
     """How many items there are on all pages."""
@@ -115,6 +121,8 @@ class Best(TypedDict):
 
 @documented
 class ArmReport(TypedDict):
+    """The units under the policy, or those held out."""
+
     units: int
     """Units whose horizon has ended."""
     waiting: int
@@ -137,6 +145,8 @@ class LiftReport(TypedDict):
 
 @documented
 class TimelinePoint(TypedDict):
+    """One step of time, for the policy or the holdout."""
+
     at: datetime
     holdout: bool
     decisions: int
@@ -147,6 +157,8 @@ class TimelinePoint(TypedDict):
 
 @documented
 class Timeline(TypedDict):
+    """Reward over time."""
+
     step: int
     """Seconds that a point covers."""
     points: list[TimelinePoint]

@@ -25,19 +25,27 @@ router = APIRouter(route_class=JsonRoute, tags=["decisions"])
 
 
 class SelectBatch(Document):
+    """Asks for many actions."""
+
     # Entries are validated one by one, so that a bad one is refused alone.
     requests: Annotated[list[SkipValidation[SelectRequest]], Field(max_length=MOST_REQUESTS)]
 
 
 class ObserveBatch(Document):
+    """Reports rewards for many decisions."""
+
     requests: Annotated[list[SkipValidation[ObserveRequest]], Field(max_length=MOST_REQUESTS)]
 
 
 class Selections(TypedDict):
+    """One result for each request, in order."""
+
     results: list[Selection | ProblemDocument]
 
 
 class Receipts(TypedDict):
+    """One result for each request, in order."""
+
     results: list[Receipt | ProblemDocument]
 
 

@@ -26,6 +26,8 @@ _GAUGES = {
 
 
 class Health(TypedDict):
+    """A passed check."""
+
     status: Literal["ok"]
 
 

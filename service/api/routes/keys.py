@@ -12,11 +12,15 @@ router = APIRouter(route_class=JsonRoute, tags=["keys"])
 
 
 class KeyRequest(Document):
+    """Asks for a key."""
+
     role: Role
     """A `client` selects, observes and voids; a `viewer` reads; an `admin` does everything."""
 
 
 class Keys(TypedDict):
+    """The stored keys."""
+
     keys: list[KeyView]
 
 

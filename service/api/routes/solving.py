@@ -33,6 +33,8 @@ class SolveRequest(Document):
 
 @documented
 class Solved(TypedDict):
+    """The best action found."""
+
     items: list[str]
     value: float
     optimal: bool
@@ -42,6 +44,8 @@ class Solved(TypedDict):
 
 
 class Solvers(TypedDict):
+    """The solvers that are present."""
+
     solvers: list[SolverInfo]
 
 

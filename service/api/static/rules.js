@@ -1,0 +1,54 @@
+// What an action is, and the rules that it obeys, in words.
+
+import { card, html, update } from "./dom.js";
+import { count, exact, plural } from "./format.js";
+
+const MOST_RULES = 100;
+const MOST_NAMES = 6;
+
+const KINDS = {
+  subset: ({ size, slots }) => (size || slots ? `Any ${plural(size ?? slots.length, "item")}` : "Any set of items"),
+  sets: ({ sets }) => `One of ${plural(sets.length, "listed set")}`,
+  matching: ({ size }) => (size ? `A matching of ${plural(size, "item")}` : "A matching"),
+  path: ({ source, target }) => `A path from ${source} to ${target}`,
+  spanning_tree: () => "A spanning tree",
+  model: ({ format }) => `A solution of the session's ${format.toUpperCase()} model`,
+};
+
+export function rulesCard(view) {
+  const body = html("div");
+  return { node: card("rules", "Rules", null, body), refresh: () => update(body, rules(view.session.actions)) };
+}
+
+function rules(actions) {
+  const { kind, rules, slots } = actions;
+  const entry = (rule, index) => [html("dt", {}, rule.name ?? `rule ${index + 1}`), html("dd", {}, sentence(rule))];
+  return [
+    html("p", {}, KINDS[kind]?.(actions) ?? kind, slots && `, in the slots ${some(slots)}`),
+    html("dl", {}, rules.slice(0, MOST_RULES).map(entry)),
+    rules.length > MOST_RULES && html("p.note", {}, `and ${count(rules.length - MOST_RULES)} more`),
+  ];
+}
+
+function sentence({ min, max, sum, terms, where, items, per }) {
+  const pairs = (object, write) => Object.entries(object).map(([name, value]) => write(name, value));
+  const weighted = terms && some(pairs(terms, (item, factor) => `${exact(factor)} × ${item}`), " + ");
+  return [
+    weighted || (sum ? `total ${sum}` : "items"),
+    items && ` among ${some(items)}`,
+    where && ` with ${some(pairs(where, (name, value) => `${name} = ${value}`), " and ")}`,
+    per && ` for each ${per}`,
+    `: ${bounds(min, max)}`,
+  ];
+}
+
+function bounds(min, max) {
+  if (min == null) return `at most ${exact(max)}`;
+  if (max == null) return `at least ${exact(min)}`;
+  return min === max ? `exactly ${exact(min)}` : `${exact(min)} to ${exact(max)}`;
+}
+
+function some(names, separator = ", ") {
+  const rest = names.length > MOST_NAMES ? [`${count(names.length - MOST_NAMES)} more`] : [];
+  return [...names.slice(0, MOST_NAMES), ...rest].join(separator);
+}
