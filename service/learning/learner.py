@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from combandit.service.document.session import SessionDocument
 from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.context.model import ContextModel
 from combandit.service.learning.evidence import Evidence
 from combandit.service.learning.frame import frame_of, priors_of
 from combandit.service.learning.intervals import summarize
@@ -37,6 +38,8 @@ class Learner:
         self._priors = priors_of(document, action_set)
         self._size = len(action_set.ids)
         self.statistics = Statistics(self._size)
+        uses_context = document.features or document.actions.slots
+        self._context = ContextModel(document, action_set.index, self.statistics) if uses_context else None
         self.needs_bonus = self._policy.needs_bonus
         self.deterministic = self._policy.deterministic
         """If so, many choices must be made one at a time, each counted before the next."""
@@ -50,26 +53,38 @@ class Learner:
         """Add one column of `rows` to each of the distinct `items`."""
         if layer == OVERALL:
             self.statistics.table[:, items] += rows
+        elif self._context:
+            self._context.write(layer, items, rows, replace=False)
 
     def put(self, layer: str, items: Indices, rows: Floats) -> None:
         """Like `add`, but replace what is there."""
         if layer == OVERALL:
             self.statistics.table[:, items] = rows
+        elif self._context:
+            self._context.write(layer, items, rows, replace=True)
 
     def fade(self, factor: float) -> None:
         self.statistics.fade(factor)
+        if self._context:
+            self._context.fade(factor)
+
+    def position_effects(self) -> Floats | None:
+        """How much each slot multiplies a reward; the largest is 1. Ask after `scores` or `best_scores`."""
+        return self._context.position_effects() if self._context else None
 
     def scores(self, rng: Generator, context: Context | None = None, draws: int | None = None) -> Scores:
         """The policy's weights for the next decision, or so many independent `draws` of them."""
         shape = (self._size,) if draws is None else (draws, self._size)
-        return self._policy.scores(self._evidence(context), rng, shape)
+        evidence = self._context.evidence(self._evidence(), context) if self._context else self._evidence()
+        return self._policy.scores(evidence, rng, shape)
 
     def random_scores(self, rng: Generator) -> Scores:
-        return POLICIES["random"].scores(self._evidence(None), rng, (self._size,))
+        return POLICIES["random"].scores(self._evidence(), rng, (self._size,))
 
     def best_scores(self, context: Context | None = None) -> Scores:
         """Means shrunk to the pooled mean, with no exploration."""
-        weights = self._frame.sign * auto.means(self._evidence(context))
+        evidence = self._context.report(self._evidence(), context) if self._context else self._evidence()
+        weights = self._frame.sign * auto.means(evidence)
         return Scores(np.minimum(weights, 0) if self._frame.floored else weights)
 
     def explain(self, scores: Scores) -> tuple[Floats, Floats | None]:
@@ -80,7 +95,8 @@ class Learner:
 
     def summary(self, items: Indices, context: Context | None = None) -> tuple[Floats, Floats, Floats]:
         """The items' plain means and the ends of their 95% intervals; NaN where unobserved."""
-        return summarize(self._evidence(context), items)
+        plain = self._evidence()
+        return summarize(self._context.observations(plain, context) if self._context else plain, items)
 
-    def _evidence(self, context: Context | None) -> Evidence:
+    def _evidence(self) -> Evidence:
         return Evidence.of(self.statistics, self._frame, self._priors)

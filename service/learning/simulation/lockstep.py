@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 from numpy.random import Generator
 
 from combandit.service.document.scenario import Scenario
@@ -15,6 +14,7 @@ from combandit.service.learning.policies import POLICIES
 from combandit.service.learning.simulation.world import World
 from combandit.service.learning.statistics import Statistics
 from combandit.solvers import Oracle
+from combandit.solvers.native.jit import entry
 
 
 def play(
@@ -35,7 +35,7 @@ def play(
         world = worlds.get(played, world)
         evidence.t = played + 1
         scores = policy.scores(evidence, rng, shape)
-        chosen = oracle.solve_many(scores.weights, scores.bonus)
+        chosen = oracle.solve_many(scores.weights, scores.bonus, time_limit=scenario.time_limit)
         _choose(statistics.table, chosen, world.means, world.best, frame.sign, regret)
         open_decisions.append((chosen, world.draw(rng, chosen)))
         if len(open_decisions) > scenario.delay:
@@ -45,7 +45,7 @@ def play(
         yield regret
 
 
-@njit(cache=True)
+@entry
 def _choose(table: Floats, chosen: Indices, means: Floats, best: float, sign: float, regret: Floats) -> None:
     selected, pending = table[4], table[5]
     for run in range(len(chosen)):
@@ -58,7 +58,7 @@ def _choose(table: Floats, chosen: Indices, means: Floats, best: float, sign: fl
         regret[run] += max(sign * (best - value), 0.0)
 
 
-@njit(cache=True)
+@entry
 def _learn(table: Floats, chosen: Indices, rewards: Floats, weight: float) -> None:
     count, total, squares, pending = table[0], table[1], table[2], table[5]
     for run in range(len(chosen)):
