@@ -87,9 +87,16 @@ class Oracle:
         return self._answer(result, task, scale)
 
     def solve_many(
-        self, weights: Floats, bonus: Floats | None = None, restriction: Restriction | None = None
+        self,
+        weights: Floats,
+        bonus: Floats | None = None,
+        restriction: Restriction | None = None,
+        time_limit: float = 0.1,
     ) -> Indices:
-        """An action for each row of `weights`, padded with -1 to the length `actions.largest`."""
+        """An action for each row of `weights`, padded with -1 to the length `actions.largest`.
+
+        The time limit is for each row.
+        """
         width = self.actions.largest
         if self._vectorized:
             found = self._vectorized.solve_many(weights, bonus, self.actions.task(weights, None, restriction))
@@ -99,7 +106,7 @@ class Oracle:
                 return np.pad(found, ((0, 0), (0, width - found.shape[1])), constant_values=-1)
         table = np.full((len(weights), width), -1)
         for number, row in enumerate(table):
-            query = Query(weights[number], None if bonus is None else bonus[number], restriction)
+            query = Query(weights[number], None if bonus is None else bonus[number], restriction, time_limit)
             items = self.solve(query).items
             row[: len(items)] = items
         return table

@@ -14,13 +14,15 @@ from combandit.solvers.program import Instance
 from combandit.solvers.query import Floats, Indices
 from combandit.solvers.solver import Result, Task
 
+# The binary that PuLP ships until its version 4.
+CBC = pulp.PULP_CBC_CMD.pulp_cbc_path
 OPTIONS = []
 
 
 class PulpCbc(MipSolver):
     @classmethod
     def check_installed(cls) -> None:
-        if not pulp.PULP_CBC_CMD().available():
+        if not pulp.COIN_CMD(path=CBC).available():
             raise FileNotFoundError("this PuLP does not ship CBC")
 
     def __init__(self, actions: ActionSet) -> None:
@@ -77,7 +79,7 @@ class PulpCbc(MipSolver):
 
     def _run(self, problem: pulp.LpProblem, task: Task) -> Result:
         seconds = min(max(task.seconds_left, 1e-3), 1e6)
-        command = pulp.PULP_CBC_CMD(msg=False, timeLimit=seconds, gapRel=0, options=OPTIONS)
+        command = pulp.COIN_CMD(path=CBC, msg=False, timeLimit=seconds, gapRel=0, options=OPTIONS)
         # PuLP leaves its files behind when CBC fails.
         with tempfile.TemporaryDirectory() as command.tmpDir:
             problem.solve(command)
