@@ -83,7 +83,7 @@ class Layers:
         self._slot_of = {key: slot for slot, key in enumerate(self._slot_keys)}
 
     def of(self, context: Values | None, slot: int | None) -> list[tuple[str, float]]:
-        """The layers to which a reward r adds weight × (1, r, r²)."""
+        """The layers to which a reward r adds (1, r, r²), each with its weight, which is 1."""
         place = self._slot_keys[slot] if slot is not None and slot < len(self._slot_keys) else ""
         if not self.bundles:
             return [(f"@{place}", 1.0)] if self._slot_keys else []

@@ -16,10 +16,11 @@ from combandit.service.document.policy import PolicySettings
 from combandit.service.document.scenario import Scenario
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.learner import needs_bonus
-from combandit.service.learning.simulation.lockstep import play
+from combandit.service.learning.simulation import lockstep, visits
 from combandit.service.learning.simulation.result import Result
 from combandit.service.learning.simulation.world import World, worlds_of
 from combandit.solvers import Oracle, Unsupported, compile_actions
+from combandit.solvers.slots import with_slot_size
 
 Progress = Callable[[int], object]
 """Is told how many more rounds have been played, counting every run's."""
@@ -44,6 +45,7 @@ class Batch:
     def play(self, progress: Progress) -> Floats:
         """Regret so far at each checkpoint, per run."""
         rng = np.random.default_rng(self.seed)
+        play = visits.play if _needs_a_learner(self.scenario) else lockstep.play
         rounds = play(self.scenario, _oracle(self.scenario), self.worlds, self.runs, rng)
         checkpoints, curves = set(_checkpoints(self.scenario).tolist()), []
         reported, due = 0, monotonic()
@@ -65,13 +67,14 @@ def simulate(
     progress: Progress = lambda rounds: None,
 ) -> dict[str, Result]:
     """Each policy's regret. It depends on `seed`, but neither on `workers` nor on the other policies."""
+    scenario = scenario.model_copy(update={"actions": with_slot_size(scenario.actions)})
     worlds = worlds_of(scenario, compile_actions(scenario.items, scenario.actions))
     batches = []
     for name, policy in policies.items():
         if policy.name == "b-cts" and scenario.rewards.range is None:
             raise Unsupported("`b-cts` needs `binary` or `bounded` rewards; leave it out for `real` ones")
         variant = scenario.model_copy(update={"policy": policy})
-        sizes = _batch_sizes(_oracle(variant), runs)
+        sizes = _batch_sizes(_oracle(variant), runs, looped=_needs_a_learner(variant))
         batches += [Batch(name, variant, worlds, size, (seed, index)) for index, size in enumerate(sizes)]
     workers = min(workers or _cores(), len(batches))
     if workers == 1 or scenario.rounds * runs * len(policies) < ROUNDS_WORTH_A_PROCESS:
@@ -85,6 +88,10 @@ def simulate(
     }
 
 
+def _needs_a_learner(scenario: Scenario) -> bool:
+    return bool(scenario.features or scenario.audiences or scenario.actions.slots)
+
+
 def _oracle(scenario: Scenario) -> Oracle:
     return Oracle(
         compile_actions(scenario.items, scenario.actions), scenario.solver, bonus=needs_bonus(scenario)
@@ -95,9 +102,9 @@ def _checkpoints(scenario: Scenario) -> Indices:
     return np.unique(np.ceil(np.linspace(0, scenario.rounds, CHECKPOINTS + 1)[1:]).astype(np.intp))
 
 
-def _batch_sizes(oracle: Oracle, runs: int) -> list[int]:
+def _batch_sizes(oracle: Oracle, runs: int, *, looped: bool) -> list[int]:
     most = max(WEIGHTS_PER_BATCH // len(oracle.actions.ids), 1)
-    if not oracle.vectorized:
+    if looped or not oracle.vectorized:
         most = min(most, LOOPED_RUNS_PER_BATCH)
     batches = min(runs, max(2, -(-runs // most)))
     return [len(part) for part in np.array_split(range(runs), batches)]
