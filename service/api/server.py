@@ -3,10 +3,12 @@
 import asyncio
 import gc
 import os
+import socket
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import uvicorn
 from pydantic import TypeAdapter
@@ -20,13 +22,20 @@ from combandit.solvers import warm_up
 
 KEY_FILE = "combandit.key"
 DRAIN_SECONDS = 30
+HTTP_OPTIONS: dict[str, Any] = {
+    # Longer than the 60 s after which balancers commonly drop idle connections, so they close first.
+    "timeout_keep_alive": 75,
+    "access_log": False,
+    "server_header": False,
+    "proxy_headers": False,
+}
 
 _SETTINGS = "COMBANDIT_WORKER_SETTINGS"
 _adapter = TypeAdapter(Settings)
 
 
 def prepare(settings: Settings, say: Callable[[str], None]) -> None:
-    """Migrate, and make a key if one is needed. Raises StoreError or OSError before anything is served."""
+    """Migrate, make a key if one is needed, and try the port. Raises StoreError or OSError."""
 
     async def open_once() -> None:
         async with running(settings.database, settings.retention, chores=False) as service:
@@ -38,6 +47,8 @@ def prepare(settings: Settings, say: Callable[[str], None]) -> None:
                     say(f"Calls need a key. The first one is in {path}")
 
     asyncio.run(open_once())
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    socket.create_server((settings.host, settings.port), family=family).close()
 
 
 def serve(settings: Settings) -> None:
@@ -60,11 +71,7 @@ def serve(settings: Settings) -> None:
             log_config=logs.CONFIGURATION,
             timeout_graceful_shutdown=DRAIN_SECONDS,
             timeout_worker_healthcheck=60,
-            # Longer than the 60 s after which balancers commonly drop idle connections, so they close first.
-            timeout_keep_alive=75,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
+            **HTTP_OPTIONS,
         )
 
 

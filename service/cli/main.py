@@ -2,6 +2,7 @@
 
 import click
 
+from combandit.service.cli import decisions, imports, keys, sessions, transfer
 from combandit.service.cli.database import backup, migrate, restore
 from combandit.service.cli.demo import demo
 from combandit.service.cli.serve import serve
@@ -9,7 +10,19 @@ from combandit.service.cli.simulate import simulate
 
 
 @click.group(
-    commands=[serve, demo, simulate, migrate, backup, restore],
+    commands=[
+        *(serve, demo, simulate, migrate, backup, restore, keys.keys),
+        *(sessions.create, sessions.items, sessions.change, sessions.delete, sessions.list_sessions),
+        *(decisions.select, decisions.observe, sessions.report),
+        *(
+            imports.import_file,
+            imports.list_imports,
+            imports.undo,
+            transfer.log,
+            transfer.export,
+            transfer.load,
+        ),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="combandit")

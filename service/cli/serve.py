@@ -7,6 +7,7 @@ import click
 
 from combandit.service.api.settings import Settings
 from combandit.service.cli import options
+from combandit.service.cli.database import store_errors
 from combandit.service.cli.options import setting
 
 
@@ -44,10 +45,7 @@ def serve(allowed_host: tuple[str, ...], **chosen: Any) -> None:
 
 def run(settings: Settings) -> None:
     from combandit.service.api import server
-    from combandit.service.sessions.service import StoreError
 
-    try:
+    with store_errors():
         server.prepare(settings, click.echo)
-    except (StoreError, OSError) as error:
-        raise click.ClickException(str(error)) from None
     server.serve(settings)

@@ -1,11 +1,35 @@
 """Work on a database as a whole, from outside the service."""
 
+import asyncio
 from contextlib import closing
+from pathlib import Path
 
+from combandit.service.store.backup import copy_database
 from combandit.service.store.interface import StoreError as StoreError
+from combandit.service.store.interface import sqlite_path
 from combandit.service.store.opening import open_store, schema_version
 
 
-async def migrate(url: str) -> int:
-    with closing(await open_store(url)) as store:
-        return await store.read(schema_version)
+def migrate(url: str) -> int:
+    """Bring the schema up to date, and give its version."""
+
+    async def open_once() -> int:
+        with closing(await open_store(url)) as store:
+            return await store.read(schema_version)
+
+    return asyncio.run(open_once())
+
+
+def back_up(url: str, file: Path) -> None:
+    copy_database(_file_of(url), file)
+
+
+def restore(url: str, file: Path) -> None:
+    copy_database(file, _file_of(url))
+
+
+def _file_of(url: str) -> Path:
+    path = sqlite_path(url)
+    if path is None:
+        raise StoreError("this command is for sqlite:/// URLs; for PostgreSQL use pg_dump and pg_restore")
+    return path

@@ -33,13 +33,13 @@ class Server:
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = folder / f"server-{self.port}.log"
         self.client = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
-        self._command = [*COMMAND, "serve", "--port", str(self.port), "--database", self.database, *options]
-        self._environment = os.environ | (environment or {})
+        self.command = [*COMMAND, "serve", "--port", str(self.port), "--database", self.database, *options]
+        self.environment = os.environ | (environment or {})
 
     def start(self):
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                self._command, cwd=self.folder, env=self._environment, stdout=log, stderr=log
+                self.command, cwd=self.folder, env=self.environment, stdout=log, stderr=log
             )
         eventually(self._is_up, seconds=180)  # A first start compiles the solvers.
         return self

@@ -1,0 +1,85 @@
+"""Select and observe over HTTP, durably, beside a stock FastAPI endpoint and MABWiser. Needs wrk."""
+
+import json
+import os
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from benchmarks.load.peers import peer
+from benchmarks.load.wrk import carousel, in_turns, load, top_ten
+from tests.support.api import ok
+from tests.support.server import Server
+
+
+def disk_sync(folder):
+    """Milliseconds to overwrite one page and sync it, which is the least that a commit can cost."""
+    times = []
+    with (folder / "probe").open("wb", buffering=0) as file:
+        for _ in range(300):
+            started = time.perf_counter()
+            os.pwrite(file.fileno(), b"x" * 4096, 0)
+            os.fdatasync(file.fileno())
+            times.append(time.perf_counter() - started)
+    return 1e3 * median(times)
+
+
+def observe_only(server):
+    path = server.folder / "reports"
+    with path.open("w") as file:
+        for _ in range(6):
+            batch = ok(server.client.post("/select/batch", json={"requests": [{"session": "s1"}] * 10_000}))
+            for answer in batch["results"]:
+                rewards = {item: int(item.endswith("7")) for item in answer["items"]}
+                print(json.dumps({"decision": answer["decision"], "rewards": rewards}), file=file)
+    return load(server.port, "observe", reports=path)
+
+
+def serve(stack, folder, document):
+    server = stack.enter_context(Server(Path(stack.enter_context(TemporaryDirectory(dir=folder)))))
+    ok(server.client.post("/sessions", json=document), 201)
+    return server
+
+
+def main():
+    with ExitStack() as stack:
+        # Not the system's temporary folder, which may be in memory.
+        folder = Path(stack.enter_context(TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-")))
+        stock, mabwiser = (stack.enter_context(peer(folder, name)) for name in ("stock", "mabwiser"))
+        plain, ruled, fresh = (
+            serve(stack, folder, each) for each in (top_ten(100), carousel(), top_ten(100))
+        )
+        busy = in_turns(
+            {
+                "stock FastAPI endpoint": lambda: load(stock.port),
+                "MABWiser behind it, storing nothing": lambda: load(mabwiser.port),
+                "top 10 of 100": lambda: load(plain.port),
+                "top 10 of 100, selects only": lambda: load(fresh.port, "select"),
+                "top 10 of 100, observes only": lambda: observe_only(fresh),
+                "10 of 200 with rules": lambda: load(ruled.port),
+            }
+        )
+        alone = in_turns(
+            {
+                "stock": lambda: load(stock.port, connections=1, seconds=2),
+                "ours": lambda: load(plain.port, connections=1, seconds=2),
+            }
+        )
+        sync = disk_sync(folder)
+    base = busy["stock FastAPI endpoint"]
+    print(
+        "| 64 connections | requests/s | of stock | p99, ms | of stock |\n| --- | ---: | ---: | ---: | ---: |"
+    )
+    for name, (rate, _, p99) in busy.items():
+        print(f"| {name} | {rate:,.0f} | {rate / base.rate:.2f} | {p99:.1f} | {p99 / base.p99:.1f} |")
+    ours, theirs = alone["ours"].p50, alone["stock"].p50
+    print(
+        f"\nOne connection, median: {ours:.2f} ms = stock {theirs:.2f} + one disk sync {sync:.2f}"
+        f" + {ours - theirs - sync:.2f}."
+    )
+
+
+if __name__ == "__main__":
+    main()
