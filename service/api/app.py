@@ -11,7 +11,17 @@ from starlette.types import ASGIApp
 
 from combandit.service.api import errors, schema
 from combandit.service.api.gate import Gate
-from combandit.service.api.routes import decisions, health, keys, pages, reports, sessions, solving
+from combandit.service.api.routes import (
+    decisions,
+    health,
+    imports,
+    keys,
+    pages,
+    reports,
+    sessions,
+    solving,
+    transfer,
+)
 from combandit.service.api.settings import Settings
 from combandit.service.sessions.service import Service, running
 
@@ -19,6 +29,8 @@ ROUTERS = (
     decisions.router,
     sessions.router,
     reports.router,
+    imports.router,
+    transfer.router,
     solving.router,
     keys.router,
     health.router,

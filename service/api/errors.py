@@ -6,13 +6,14 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from combandit.service.document.sheets.sheet import BadFile
 from combandit.service.sessions.problems import Problem
 from combandit.service.sessions.retries import Replayed, encode
 from combandit.service.sessions.service import StoreError
 from combandit.solvers.errors import SolverError
 
 PROBLEM_TYPE = "application/problem+json"
-EXPECTED = (Problem, Replayed, SolverError, StoreError, RequestValidationError, HTTPException)
+EXPECTED = (Problem, Replayed, BadFile, SolverError, StoreError, RequestValidationError, HTTPException)
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ def _problem_for(error: Exception) -> Problem:
             return error
         case SolverError():
             return Problem.from_solver(error)
+        case BadFile():
+            return Problem.from_file(error)
         case StoreError():
             return Problem.from_store()
         case RequestValidationError():

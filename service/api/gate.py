@@ -11,7 +11,7 @@ from time import perf_counter
 from prometheus_client import Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from combandit.service.api import errors, logs
+from combandit.service.api import errors, logs, uploads
 from combandit.service.api.access import Access, Headers
 from combandit.service.api.intake import Intake
 from combandit.service.api.settings import Settings
@@ -68,9 +68,10 @@ class Gate:
                 method, path, headers, scope["state"]["service"].keyring
             )
             with self._intake.admit(path, headers) as admission:
-                body = scope["combandit.body"] = await admission.read(receive)
+                upload = shortcut is None and uploads.is_upload(method, path)
+                body = scope["combandit.body"] = b"" if upload else await admission.read(receive)
                 if shortcut is None:
-                    await self._app(scope, _replay(body, receive), exchange.send)
+                    await self._app(scope, receive if upload else _replay(body, receive), exchange.send)
                 else:
                     answer = await shortcut(scope, headers)
                     start = [_JSON, (b"content-length", b"%d" % len(answer))]

@@ -121,8 +121,9 @@ class Ledger:
         *,
         close: bool,
         void: bool = False,
+        reopen: bool = False,
     ) -> None:
-        """Replace a decision's reported rewards; close it; or void it, which also closes it."""
+        """Replace a decision's reported rewards; close or reopen it; or void it, which also closes it."""
         account = self.account(session)
         self._changed[decision.id] = decision
         before = (
@@ -132,6 +133,10 @@ class Ledger:
             account.closed.update(decision.items)
             account.head.open_decisions -= 1
             decision.closed = True
+        if reopen and decision.closed:
+            account.closed.subtract(decision.items)
+            account.head.open_decisions += 1
+            decision.closed = False
         if void and not decision.void:
             account.unselected.update(decision.items)
             decision.void = True

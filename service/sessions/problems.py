@@ -6,6 +6,7 @@ from typing import Any, NotRequired
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
+from combandit.service.document.sheets.sheet import BadFile, RowFault
 from combandit.solvers import errors
 
 CODES: dict[str, tuple[int, str]] = {
@@ -22,9 +23,11 @@ CODES: dict[str, tuple[int, str]] = {
     "reward_conflict": (409, "Another reward was already reported"),
     "decision_void": (409, "The decision was voided"),
     "decision_shown": (409, "The decision has rewards"),
+    "import_conflict": (409, "Another import is in the way"),
     "decision_expired": (410, "The decision is past the log's retention"),
     "too_large": (413, "The body is too large"),
     "invalid_request": (422, "The request is not valid"),
+    "invalid_file": (422, "The file cannot be used"),
     "infeasible": (422, "No action satisfies the rules"),
     "unsupported": (422, "The solver cannot do this"),
     "idempotency_mismatch": (422, "The idempotency key was used for another request"),
@@ -54,6 +57,8 @@ class ProblemDocument(TypedDict):
     detail: str
     conflict: NotRequired[list[str]]
     """The names of rules that cannot hold together."""
+    errors: NotRequired[list[RowFault]]
+    """The first of a file's bad rows."""
 
 
 class Problem(Exception):
@@ -81,6 +86,13 @@ class Problem(Exception):
             (code for kind, code in _SOLVER_CODES.items() if isinstance(error, kind)), "solver_failed"
         )
         return cls(code, str(error))
+
+    @classmethod
+    def from_file(cls, error: BadFile) -> "Problem":
+        problem = cls("invalid_file", str(error))
+        if error.rows:
+            problem.document["errors"] = error.rows
+        return problem
 
     @classmethod
     def from_store(cls) -> "Problem":

@@ -9,7 +9,10 @@ from pathlib import Path
 from combandit.service.sessions.catalogue import Catalogue
 from combandit.service.sessions.choosing import Chooser
 from combandit.service.sessions.committer import Committer
+from combandit.service.sessions.imports.importer import Importer
 from combandit.service.sessions.keyring import Keyring
+from combandit.service.sessions.log import Log
+from combandit.service.sessions.moving import Mover
 from combandit.service.sessions.observing import Observer
 from combandit.service.sessions.registry import Registry
 from combandit.service.sessions.reports import Reports
@@ -38,6 +41,9 @@ class Service:
         self.selector = Selector(store, committer, registry, Chooser(self.solving, clock), clock)
         self.observer = Observer(store, committer, registry, retention, clock)
         self.reports = Reports(store, registry, self.solving, clock)
+        self.importer = Importer(store, committer, registry, self.observer, clock)
+        self.log = Log(store, registry)
+        self.mover = Mover(store, committer, registry, self.builds, clock)
         self.upkeep = Upkeep(store, committer, registry, retention, clock)
         self.keyring = Keyring(store, committer, clock)
 
@@ -53,6 +59,7 @@ class Service:
             every(CLOSE_EVERY, self.upkeep.close_due),
             every(1, self.upkeep.purge_deleted),
             every(PURGE_EVERY, self.upkeep.purge_old),
+            every(PURGE_EVERY, self.mover.drop_abandoned),
         ]
         if self.store.shared:
             chores += [

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from combandit.service.document.features import Context
 from combandit.service.store.interface import Connection, replacing
-from combandit.service.store.sessions import AFTER_ALL_IDS, KEY_LENGTH
+from combandit.service.store.sessions import AFTER_ALL_IDS, ARRIVED, KEY_LENGTH
 
 _TIME_DIGITS = 13
 _SECRET_BYTES = 8
@@ -108,6 +108,18 @@ def latest_for_unit(db: Connection, key: str, unit: str) -> list[Decision]:
     return _where(db, "unit = ? ORDER BY id DESC LIMIT ?", unit_key(key, unit), MOST_PER_UNIT)
 
 
+def latest_shown(db: Connection, key: str, unit: str, item: int | None, by: float | None) -> Decision | None:
+    """The unit's last decision up to an instant that is not void, and holds `item` if one is given."""
+    end = key + AFTER_ALL_IDS if by is None else first_id(key, by)
+    for limit in (1, MOST_PER_UNIT):  # It is nearly always the very last.
+        for each in _where(
+            db, "unit = ? AND id < ? ORDER BY id DESC LIMIT ?", unit_key(key, unit), end, limit
+        ):
+            if not each.void and (item is None or item in each.items):
+                return each
+    return None
+
+
 def page(db: Connection, key: str, after_id: str, limit: int) -> list[Decision]:
     """A session's decisions, oldest first."""
     return _where(db, "id > ? AND id < ? ORDER BY id LIMIT ?", max(key, after_id), key + AFTER_ALL_IDS, limit)
@@ -115,5 +127,7 @@ def page(db: Connection, key: str, after_id: str, limit: int) -> list[Decision]:
 
 def due(db: Connection, now: float, limit: int) -> list[str]:
     """Open decisions, of any session, whose window has passed."""
-    rows = db.query("SELECT id FROM decisions WHERE due <= ? ORDER BY due LIMIT ?", (now, limit))
+    rows = db.query(
+        f"SELECT id FROM decisions WHERE due <= ? AND {ARRIVED} ORDER BY due LIMIT ?", (now, limit)
+    )
     return [decision_id for (decision_id,) in rows]

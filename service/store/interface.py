@@ -1,9 +1,10 @@
 """What a database must offer. The queries themselves are written once, in the modules beside this one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -43,6 +44,10 @@ class Connection(ABC):
         """Keep other processes from migrating until this transaction ends."""
 
 
+class Read(Protocol):
+    def __call__(self, work: Callable[[Connection], T], /) -> Awaitable[T]: ...
+
+
 class Store(ABC):
     """Runs work against a database for one event loop. Every failure of the database is a StoreError.
 
@@ -59,6 +64,10 @@ class Store(ABC):
     @abstractmethod
     async def read(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         """Run `work` on committed data. Each query may see a later commit. Calls may overlap."""
+
+    @abstractmethod
+    def snapshot(self) -> AbstractAsyncContextManager[Read]:
+        """Runs brief work, one call at a time, on the data as it was at the first query. Writers go on."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass
 
 from combandit.service.store.decisions import unit_key
 from combandit.service.store.interface import Connection, Row, adding, replacing
+from combandit.service.store.sessions import ARRIVED
 
 TIMELINE_STEP = 10
 """Seconds that one row of the timeline covers."""
@@ -42,7 +43,9 @@ def save_visitors(db: Connection, changed: Collection[Visitor]) -> None:
 
 
 def due_visitors(db: Connection, now: float, limit: int) -> list[str]:
-    rows = db.query("SELECT id FROM visitors WHERE due <= ? ORDER BY due LIMIT ?", (now, limit))
+    rows = db.query(
+        f"SELECT id FROM visitors WHERE due <= ? AND {ARRIVED} ORDER BY due LIMIT ?", (now, limit)
+    )
     return [found for (found,) in rows]
 
 

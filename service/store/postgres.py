@@ -1,8 +1,9 @@
 """The shared store: PostgreSQL, served by any number of processes."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, closing
 from queue import LifoQueue
 from typing import ClassVar
 
@@ -10,7 +11,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from pydantic_core import to_json
 
-from combandit.service.store.interface import Connection, Row, Store, StoreError, T
+from combandit.service.store.interface import Connection, Read, Row, Store, StoreError, T
 
 READERS = 4
 SCHEMA_LOCK = 0x636F6D62  # Any number, as long as every release uses the same.
@@ -109,6 +110,7 @@ class PostgresStore(Store):
         authority, _, rest = url.partition("://")[2].partition("/")
         if authority.count("@") > 1 or "@" in rest:
             raise StoreError("the database URL has a stray `@`; percent-encode its password")
+        self._url = url
         self._writer = _Line(url, 1)
         self._readers = _Line(url, READERS)
 
@@ -121,6 +123,12 @@ class PostgresStore(Store):
 
     async def read(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         return await self._readers.run(work)
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Read]:
+        with closing(_Line(self._url, 1)) as line:
+            await line.run(lambda db: db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))
+            yield line.run
 
     def close(self) -> None:
         self._writer.close()

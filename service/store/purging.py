@@ -7,7 +7,7 @@ from combandit.service.store.sessions import AFTER_ALL_IDS, KEY_LENGTH
 ROWS_AT_ONCE = 500
 
 # Every table that holds a session's rows.
-KEYED_BY_ID = ("decisions", "visitors")
+KEYED_BY_ID = ("decisions", "visitors", "imports", "import_parts", "import_marks")
 KEYED_BY_SESSION = {
     "statistics": "session, layer, item",
     "timeline": "session, instant, holdout",

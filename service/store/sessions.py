@@ -13,6 +13,8 @@ from combandit.service.store.interface import Connection, replacing
 
 KEY_LENGTH = 12
 AFTER_ALL_IDS = "~"  # Sorts after every hexadecimal digit.
+ARRIVED = f"SUBSTR(id, 1, {KEY_LENGTH}) NOT IN (SELECT session FROM arrivals)"
+"""Leaves out the rows of a session that is still being copied in."""
 
 
 def new_key() -> str:

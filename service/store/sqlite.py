@@ -2,9 +2,9 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import ClassVar
@@ -12,7 +12,7 @@ from typing import ClassVar
 from filelock import FileLock, Timeout
 from pydantic_core import to_json
 
-from combandit.service.store.interface import Connection, Row, Store, StoreError, T
+from combandit.service.store.interface import Connection, Read, Row, Store, StoreError, T
 
 
 @cache
@@ -100,6 +100,18 @@ class SqliteStore(Store):
     async def read(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         try:
             return work(self._reader) if brief else await asyncio.to_thread(self._read_apart, work)
+        except sqlite3.Error as error:
+            raise StoreError(str(error)) from error
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Read]:
+        async def read(work: Callable[[Connection], T]) -> T:
+            return work(connection)
+
+        try:
+            with closing(SqliteConnection(self._path)) as connection:
+                connection.execute("BEGIN")
+                yield read
         except sqlite3.Error as error:
             raise StoreError(str(error)) from error
 

@@ -1,0 +1,90 @@
+"""`combandit select` and `observe`."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from combandit.service.cli import files
+from combandit.service.cli.client import Client, given, print_json, remote
+
+_FOR_FILES = ("unit_column", "output", "raw")
+
+
+def _context(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    try:
+        context = None if text is None else json.loads(text, parse_constant=str)
+    except ValueError:
+        context = text
+    if not isinstance(context, dict | None):
+        raise click.BadParameter('give a JSON object, such as {"device": "phone"}')
+    return context
+
+
+def _rewards(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float | None]:
+    rewards: dict[str, float | None] = {}
+    for pair in pairs:
+        item, _equals, text = pair.rpartition("=")
+        try:
+            value = None if text == "null" else float(text)
+        except ValueError:
+            value = math.nan
+        if not item or item in rewards or not math.isfinite(value or 0):
+            raise click.BadParameter(f"{pair!r}: give each item once, as ITEM=NUMBER or ITEM=null")
+        rewards[item] = value
+    return rewards
+
+
+@click.command()
+@click.argument("session")
+@click.argument("path", metavar="[RECIPIENTS.csv]", type=files.FILE, required=False)
+@click.option("--unit", help="The visitor, who keeps one decision while it is open.")
+@click.option("--context", metavar="JSON", callback=_context, help="Values of the session's features.")
+@click.option("--exclude", multiple=True, metavar="ITEM", help="May not be chosen. Repeatable.")
+@click.option("--only", multiple=True, metavar="ITEM", help="Nothing else may be chosen. Repeatable.")
+@click.option("--pin", multiple=True, metavar="ITEM", help="Must be chosen. Repeatable.")
+@click.option("--source", metavar="NODE", help="For a path: where it starts.")
+@click.option("--target", metavar="NODE", help="For a path: where it ends.")
+@click.option("--resamples", type=int, help="Record each item's probability, from this many more draws.")
+@click.option("--unit-column", metavar="NAME", help="Usually unit, recipient, email, visitor or user.")
+@click.option("--raw", is_flag=True, help="Put no apostrophe before cells that a spreadsheet would run.")
+@files.output
+@files.decimal
+@files.encoding
+@remote
+def select(client: Client, session: str, path: Path | None, encoding: str, **options: Any) -> None:
+    """Choose one action, or one for each row of a CSV file.
+
+    One choice is printed as JSON. For a file, columns named as the session's features are the context, and
+    the choices are written as CSV. Recipients whose decision is still open get it again.
+    """
+    from combandit.service.cli.recipients import choose_for_each, read_requests
+
+    decimal, (unit_column, output, raw) = options.pop("decimal"), map(options.pop, _FOR_FILES)
+    request = {"session": session, **given(options)}
+    if path is None:
+        if unit_column or output or raw:
+            raise click.UsageError("--unit-column, --output and --raw go with a file of recipients")
+        print_json(client.call("POST", "/select", json=request))
+    elif "unit" in request:
+        raise click.UsageError("give a file of recipients or --unit, not both")
+    else:
+        choose_for_each(
+            client, read_requests(client, request, path, encoding, unit_column, decimal), output, raw
+        )
+
+
+@click.command()
+@click.argument("name", metavar="DECISION")
+@click.argument("rewards", metavar="[ITEM=REWARD]...", nargs=-1, callback=_rewards)
+@click.option("--unit", help="Report for this unit's latest decision, with the session in place of DECISION.")
+@click.option("--close", is_flag=True, help="Close the decision, giving unreported items the default.")
+@remote
+def observe(
+    client: Client, name: str, rewards: dict[str, float | None], unit: str | None, close: bool
+) -> None:
+    """Report rewards for one decision. For many, use `import`."""
+    address = {"decision": name} if unit is None else {"session": name, "unit": unit}
+    print_json(client.call("POST", "/observe", json={**address, "rewards": rewards, "close": close}))

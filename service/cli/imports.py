@@ -1,0 +1,141 @@
+"""`combandit import`, `imports` and `undo`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any
+
+import click
+
+from combandit.service.cli import files
+from combandit.service.cli.client import Client, given, in_flags, print_json, remote, session_path, tell_rows
+
+POLL_EVERY = 0.5
+_LEFT_OUT = {"repeated": "already known", "blank": "without a reward", "refused": "bad and skipped"}
+
+
+@click.command("import")
+@click.argument("session")
+@click.argument("path", metavar="FILE.csv", type=files.FILE)
+@click.option("--dry-run", is_flag=True, help="Check the file and count, but change nothing.")
+@click.option(
+    "--history", is_flag=True, help="Take the rows as history, even if they name decisions or units."
+)
+@click.option("--item-column", metavar="NAME", help="Usually item, item_id, sku or product.")
+@click.option("--reward-column", metavar="NAME", help="Usually reward, click, conversion, revenue or cost.")
+@click.option("--reward", type=float, help="Every row's reward, for a file that lists only events.")
+@click.option("--decision-column", metavar="NAME", help="Usually decision or decision_id.")
+@click.option("--unit-column", metavar="NAME", help="Usually unit, recipient, email, visitor or user.")
+@click.option("--time-column", metavar="NAME", help="Usually timestamp, time or date.")
+@click.option("--event-column", metavar="NAME", help="Usually event_id. Tells repeated rows from new ones.")
+@click.option("--slot-column", "--position-column", metavar="NAME", help="Usually slot or position.")
+@click.option(
+    "--context-column", multiple=True, metavar="FEATURE=NAME", help="Usually the feature's name. Repeatable."
+)
+@click.option("--label", metavar="TEXT", help="Rows are never repeats of those under another label.")
+@click.option("--cumulative", is_flag=True, help="Rows seen before are old, even after a new campaign.")
+@click.option("--skip-bad-rows", is_flag=True, help="Import the good rows of a file that has bad ones.")
+@click.option("--time-format", metavar="FORMAT", help="For times such as 31/01/2025: %d/%m/%Y.")
+@click.option("--timezone", metavar="ZONE", help="For times without an offset.  [default: UTC]")
+@files.decimal
+@files.encoding
+@files.as_json
+@remote
+def import_file(client: Client, session: str, path: Path, as_json: bool, **options: Any) -> None:
+    """Import rewards, or history for a warm start, from a CSV file.
+
+    Rows that name a decision or a unit are rewards for it; other rows are history. The same file twice counts
+    once, and a bad file changes nothing. To have a column ignored, give '' as the name.
+    """
+    address, name = session_path(session, "/imports"), click.format_filename(path.name)
+    path.stat()  # A missing file is told before a missing service.
+    with _watching(client, address, name):
+        result = client.call(
+            "POST", address, lambda: files.sent(path), params=given(options) | {"name": name}
+        )
+    if as_json:
+        print_json(result)
+        return
+    tell_rows(result["errors"])
+    columns = ", ".join(f"{role} from {title!r}" for role, title in result["columns"].items())
+    click.echo(f"Read {result['rows']:,} rows as {result['kind']}: {columns}.")
+    click.echo(_summary(result))
+    for note in result["notes"]:
+        click.echo(f"Note: {in_flags(note)}.")
+
+
+def _summary(result: dict[str, Any]) -> str:
+    what = "observation" if result["kind"] == "history" else "reward"
+    counts = f"{result['imported']:,} {what}{'s' * (result['imported'] != 1)}, total {result['reward']:,.10g}"
+    counts += "".join(f"; {result[field]:,} {words}" for field, words in _LEFT_OUT.items() if result[field])
+    if result["state"] == "checked":
+        return f"Would import {counts}. This was a dry run: nothing has changed."
+    if result["state"] == "duplicate":
+        return f"Nothing is new: {counts}."
+    return f"Imported {counts}. This is import {result['id']}."
+
+
+@contextmanager
+def _watching(client: Client, address: str, name: str) -> Iterator[None]:
+    """Shows how far the service has got while the request waits for its answer."""
+    import httpx
+
+    def watch() -> None:
+        bar = None
+        while not over.wait(POLL_EVERY):
+            with suppress(httpx.HTTPError, click.ClickException, RuntimeError, StopIteration):
+                listed = client.call("GET", address, params={"limit": 5})["imports"]
+                running = next(
+                    e for e in listed if e["name"] == name and e["state"] in ("checking", "applying")
+                )
+                bar = files.progress("", None, " rows") if bar is None else bar
+                _show(bar, running)
+        if bar is not None:
+            bar.close()
+
+    over, thread = Event(), Thread(target=watch, daemon=True)
+    if not click.get_text_stream("stderr").isatty():
+        over.set()
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join(1)
+
+
+def _show(bar: Any, running: dict[str, Any]) -> None:
+    done = running["rows"] - running["pending"]
+    # While the file is being read, its length is not known yet.
+    reading = running["state"] == "checking" and done == running["blank"] + running["refused"]
+    stage = "reading" if reading else running["state"]
+    if bar.desc != stage:
+        bar.desc, bar.total = stage, None if reading else running["rows"]
+        bar.reset()
+    bar.update((running["rows"] if reading else done) - bar.n)
+
+
+@click.command("imports")
+@click.argument("session")
+@files.as_json
+@remote
+def list_imports(client: Client, session: str, as_json: bool) -> None:
+    """List a session's imports, newest first."""
+    listed = list(client.pages(session_path(session, "/imports"), "imports"))
+    if as_json:
+        print_json({"imports": listed})
+        return
+    fields = ("id", "created_at", "name", "label", "kind", "state", "rows", "imported", "reward")
+    shown = [each | {"created_at": each["created_at"][:19] + "Z"} for each in listed]
+    files.print_table(fields, ([each[field] for field in fields] for each in shown))
+
+
+@click.command()
+@click.argument("session")
+@click.argument("number", metavar="IMPORT", type=click.IntRange(1))
+@remote
+def undo(client: Client, session: str, number: int) -> None:
+    """Take back an import, by the id that `imports` lists."""
+    undone = client.call("POST", session_path(session, f"/imports/{number}/undo"))
+    click.echo(f"Import {number} ({undone['name']!r}, {undone['imported']:,} rows) is undone.")
