@@ -7,12 +7,8 @@ import numpy as np
 from combandit.service.learning.arrays import Floats, Mask
 from combandit.service.learning.frame import Frame, Priors
 from combandit.service.learning.statistics import Statistics
-
-NEGLIGIBLE = 1e-9
-"""A count up to this has faded away, or is what rounding left when rewards were taken back."""
-
-POOLED_DEGREES = 4.0
-"""How many of an item's own degrees of freedom the pooled variance is worth."""
+from combandit.service.learning.variance import NEGLIGIBLE as NEGLIGIBLE
+from combandit.service.learning.variance import variances
 
 
 @dataclass(slots=True)
@@ -70,23 +66,13 @@ class Evidence:
             return self.frame.sigma**2
         if self.frame.range is not None:
             return ((self.frame.range[1] - self.frame.range[0]) / 2) ** 2
-        scatter, degrees = self.scatter(), np.maximum(self.count - 1, 0)
-        # One more degree of freedom at the overall variance serves until some item has two rewards.
-        pooled = (self._pool(scatter) + self._overall_variance()) / (self._pool(degrees) + 1)
-        return (scatter + POOLED_DEGREES * pooled) / (degrees + POOLED_DEGREES)
+        by_run = np.atleast_2d(self.count, self.total, self.squares)
+        return variances(by_run[0], by_run[1], by_run[2], self.frame.active).reshape(self.count.shape)
 
     def scatter(self) -> Floats:
         """Each item's sum of squared deviations from its own mean."""
         scatter = self.squares - self.total**2 / np.maximum(self.count, NEGLIGIBLE)
         return np.where(self.count > 1, np.maximum(scatter, 0), 0)
-
-    def _overall_variance(self) -> Floats:
-        """Of all rewards together. If they are all equal, their size is the only scale there is."""
-        count = self._pool(self.count)
-        divisor = np.maximum(count, NEGLIGIBLE)
-        square = np.where(count > NEGLIGIBLE, self._pool(self.squares) / divisor, 0)
-        variance = square - (self._pool(self.total) / divisor) ** 2
-        return np.where(square > 0, np.where(variance > 1e-14 * square, variance, square), 1)
 
     def _pool(self, values: Floats) -> Floats:
         return np.asarray(values @ self.frame.active)[..., None]

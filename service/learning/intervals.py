@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from combandit.service.learning.arrays import Floats, Indices
-from combandit.service.learning.evidence import NEGLIGIBLE, POOLED_DEGREES, Evidence
+from combandit.service.learning.evidence import Evidence
+from combandit.service.learning.variance import NEGLIGIBLE, POOLED_DEGREES
 
 CONFIDENCE = 0.975
 """On each side."""

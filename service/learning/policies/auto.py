@@ -1,41 +1,159 @@
-"""The default policy: Thompson sampling under a prior that is fitted to all items."""
+"""The default policy: an optimistic draw from each item's posterior, under a prior fitted to all items.
 
-from math import sqrt
+    θ = mean + deviation × z + skew × z²,    z = bonus + spread × Normal(0, 1)
+
+Where a better action may need `swap` items changed at once, the prior is divided by `swap` and the bonus by
+its root. A large set then gets one prior and one bonus in all, not one for each item: too much prior is what
+makes B-CTS stick, and too much bonus is what makes CUCB slow. docs/policies.md says how the constants were set.
+"""
+
+from math import log, sqrt
 
 import numpy as np
 from numpy.random import Generator
 
-from combandit.service.learning.arrays import Floats, Shape
+from combandit.service.learning.arrays import Floats, Mask, Shape
 from combandit.service.learning.evidence import Evidence
-from combandit.service.learning.policies import g_cts
+from combandit.service.learning.pool import Pool, Scale, fit_pool, widest_variance
+from combandit.service.learning.posterior import (
+    Posterior,
+    Rewards,
+    own_prior,
+    pooled_prior,
+    posterior,
+    rewards_of,
+    shifted,
+    shrunk_mean,
+)
 from combandit.service.learning.scores import Scores
+from combandit.solvers.native.jit import entry, inner
+
+SPREAD = 0.4
+WIDE_SPREAD = 0.625
+"""Where more than two items may change at once. If only one needs to, this makes up for its small bonus."""
+NEGLECT_BONUS = 0.25
+"""Times ln(1 + an average item's count / this item's). It grows without end, so nothing is left for good."""
+FEW_CHOICES_BONUS = 2.0
+"""Divided by the number of alternatives: among few, exploring is cheap and one mistake is dear."""
+
+_NO_PRIORS = np.zeros(0)
 
 
 def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
     frame = evidence.frame
-    if frame.range is None:
-        return g_cts.weigh(evidence, rng, shape)
-    low, high = frame.range
-    a, b = _posterior(evidence, low, high)
-    theta = frame.sign * (low + (high - low) * (0.75 * rng.beta(a, b, shape) + 0.25 * a / (a + b)))
-    guard = rng.random((*shape[:-1], 1)) < 1 / sqrt(evidence.t)
-    return Scores(np.where(guard, g_cts.weigh(evidence, rng, shape).weights, theta) if guard.any() else theta)
+    theta = rng.standard_normal(shape)
+    _draw(theta, evidence.pending, frame.sign, frame.swap, frame.floored, *_known(evidence))
+    return Scores(theta)
 
 
 def means(evidence: Evidence) -> Floats:
-    """Each item's mean, shrunk to the pooled mean."""
-    if evidence.frame.range is None:
-        count, total = evidence.with_priors()
-        return (total + evidence.pooled_mean()) / (count + 1)
-    low, high = evidence.frame.range
-    a, b = _posterior(evidence, low, high)
-    return low + (high - low) * a / (a + b)
+    """Each item's mean, shrunk to the pooled mean or to its own prior."""
+    return _means(*_known(evidence))
 
 
-def _posterior(evidence: Evidence, low: float, high: float) -> tuple[Floats, Floats]:
-    count, total = evidence.with_priors()
-    successes = np.maximum((total - low * count) / (high - low), 0)
-    failures = np.maximum(count - successes, 0)
-    p = (successes.sum(-1, keepdims=True) + 1) / ((successes + failures).sum(-1, keepdims=True) + 2)
-    strength = 1 / np.minimum(p, 1 - p)
-    return strength * p + successes, strength * (1 - p) + failures
+def _known(
+    evidence: Evidence,
+) -> tuple[Floats, Floats, Floats, Floats, Floats, Mask, tuple[float, float, bool, float]]:
+    """In the plain types that Numba takes fastest."""
+    frame, priors = evidence.frame, evidence.priors
+    low, high = frame.range or (0.0, 0.0)
+    scale = (float(low), float(high), frame.binary, float(frame.sigma or 0) ** 2)
+    mean, strength = (priors.mean, priors.strength) if priors else (_NO_PRIORS, _NO_PRIORS)
+    return evidence.count, evidence.total, evidence.squares, mean, strength, frame.active, scale
+
+
+@entry
+def _draw(
+    normals: Floats,
+    pending: Floats,
+    sign: float,
+    swap: int,
+    floored: bool,
+    count: Floats,
+    total: Floats,
+    squares: Floats,
+    prior_mean: Floats,
+    prior_strength: Floats,
+    active: Mask,
+    stated: tuple[float, float, bool, float],
+) -> None:
+    """Turn `normals` into weights, in place. Either each run has one row of them, or one run has all."""
+    scale, d = Scale(*stated), len(active)
+    spread = SPREAD if swap <= 2 else WIDE_SPREAD
+    theta, runs = normals.reshape(-1, d), count.size // d
+    counts, totals, all_squares = count.reshape(runs, d), total.reshape(runs, d), squares.reshape(runs, d)
+    waiting, draws = pending.reshape(runs, d), len(theta) // runs
+    terms = np.empty((3, d))
+    for run in range(runs):
+        pool = fit_pool(counts[run], totals[run], all_squares[run], active, scale)
+        for i in range(d):
+            rewards = rewards_of(counts[run, i], totals[run, i], all_squares[run, i], pool, scale)
+            if len(prior_strength) and prior_strength[i] > 0:
+                prior, share = own_prior(rewards, prior_mean[i], prior_strength[i], scale), 1.0
+            else:
+                prior, share = pooled_prior(rewards, pool, scale), 1 / swap
+            # Optimism is a reason to try an item, so it is spent by the open decisions that already do.
+            known = rewards.count + share * prior.strength
+            optimism = known / (known + waiting[run, i]) if waiting[run, i] > 0 else 1.0
+            belief = posterior(rewards, shifted(prior, sign * optimism, scale), share, scale)
+            bonus = optimism * _bonus(rewards.count, pool, swap)
+            if floored and scale.high > scale.low:
+                belief, bonus = _above_floor(belief, bonus, rewards, known, pool, swap, scale)
+            terms[0, i], terms[1, i], terms[2, i] = _terms(belief, sign, bonus, spread)
+        for row in range(run * draws, (run + 1) * draws):
+            for i in range(d):
+                normal = theta[row, i]
+                noise = terms[1, i] * normal + terms[2, i] * (normal**2 - 1)
+                if floored:
+                    # The floor would cut off only lucky draws, and a long route would pay for that at each step.
+                    room = max(-terms[0, i], 0.0)
+                    noise = min(max(noise, -room), room)
+                theta[row, i] = terms[0, i] + noise
+
+
+@inner
+def _bonus(count: float, pool: Pool, swap: int) -> float:
+    neglect = log(1 + (pool.rewards + 1) / (pool.items * (count + 1)))
+    return (NEGLECT_BONUS * neglect + FEW_CHOICES_BONUS * swap / pool.items) / sqrt(swap)
+
+
+@inner
+def _above_floor(
+    belief: Posterior, bonus: float, rewards: Rewards, known: float, pool: Pool, swap: int, scale: Scale
+) -> tuple[Posterior, float]:
+    """Where costs are rare, most edges are at 0 already, and the few others must carry a route's doubt."""
+    deviation = max(belief.deviation, sqrt(rewards.noise * widest_variance(belief.mean, scale) / known))
+    edges_per_carrier = min(1 + pool.rarity / (rewards.count + 1), swap)
+    return Posterior(belief.mean, deviation, belief.skew), bonus * sqrt(edges_per_carrier)
+
+
+@inner
+def _terms(belief: Posterior, sign: float, bonus: float, spread: float) -> tuple[float, float, float]:
+    """The weight's mean, and its coefficients of a standard normal Z and of Z² - 1."""
+    deviation, skew = belief.deviation, sign * belief.skew
+    if skew < 0:
+        # Near the good end of the range, a larger bonus gains less and less, but never turns back.
+        deviation, skew = deviation**2 / (deviation - 2 * skew * bonus + 1e-300), 0.0
+    centre = sign * belief.mean + deviation * bonus + skew * bonus**2
+    return centre, spread * (deviation + 2 * skew * bonus), skew * spread**2
+
+
+@entry
+def _means(
+    count: Floats,
+    total: Floats,
+    squares: Floats,
+    prior_mean: Floats,
+    prior_strength: Floats,
+    active: Mask,
+    stated: tuple[float, float, bool, float],
+) -> Floats:
+    scale, result = Scale(*stated), np.empty(len(active))
+    pool = fit_pool(count, total, squares, active, scale)
+    for i in range(len(active)):
+        rewards = rewards_of(count[i], total[i], squares[i], pool, scale)
+        if len(prior_strength) and prior_strength[i] > 0:
+            result[i] = shrunk_mean(rewards, prior_mean[i], prior_strength[i])
+        else:
+            result[i] = shrunk_mean(rewards, pool.mean, pooled_prior(rewards, pool, scale).strength)
+    return result
