@@ -59,9 +59,7 @@ class Scenario(SessionDocument):
         if late := [change.after for change in self.changes if change.after >= self.rounds]:
             raise ValueError(f"a change after round {late[0]} would never happen in {self.rounds} `rounds`")
         if self.true_slot_effects and set(self.true_slot_effects) != set(self.actions.slots or ()):
-            raise ValueError(
-                "`true_slot_effects` must give a number for each of `actions.slots`, and no other"
-            )
+            raise ValueError("`true_slot_effects` needs a number for each of `actions.slots`, and no other")
         for audience in self.audiences if self.features else ():
             check_context(self.features, audience.context)
         if self.rewards.range:

@@ -28,8 +28,8 @@ class Expansion:
         items = len(actions.ids)
         if items * slots > MOST_VARIABLES or len(actions.rows.value) * slots > limits.COEFFICIENTS:
             raise InvalidProblem(
-                f"with rules such as these, or `escb`, the items times the `slots` may not pass {MOST_VARIABLES:,}, "
-                f"nor the items in the scopes of all rules times the `slots` {limits.COEFFICIENTS:,}"
+                f"with rules such as these, or `escb`, items times `slots` may not pass "
+                f"{MOST_VARIABLES:,}, nor the items in all rules' scopes times `slots` {limits.COEFFICIENTS:,}"
             )
         shape = _Expanded(actions, slots)
         rows = Rows.stack([shape.rows, _spread(actions.rows, items, slots)]).over(shape.usable).tightened()
@@ -55,7 +55,9 @@ class Expansion:
                 break
             proven &= answer.optimal
             bound = max(bound, math.inf if answer.gap is None else answer.value + answer.gap)
-            placed = seating.place(dict(divmod(cell, self._slots) for cell in answer.items.tolist()), answer)
+            placed = seating.place(
+                [divmod(cell, self._slots)[::-1] for cell in answer.items.tolist()], answer
+            )
             if placed[0].value >= best[0].value:
                 best = placed
         gap = 0.0 if proven else max(bound - best[0].value, 0.0) if math.isfinite(bound) else None

@@ -1,7 +1,7 @@
 """One request's slots: which of them an action fills, and in what order."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,9 +23,12 @@ class Seating:
 
     def free_slots(self, size: int) -> list[int]:
         """What an action of this size fills besides the pinned slots: the first that are left, best first."""
-        taken, effects = self.pins.values(), self.effects.tolist()
-        free = [slot for slot in range(len(effects)) if slot not in taken][: max(size - len(taken), 0)]
-        return sorted(free, key=effects.__getitem__, reverse=True)
+        free: Sequence[int] = range(size)
+        if taken := self.pins.values():
+            free = [slot for slot in range(len(self.effects)) if slot not in taken][
+                : max(size - len(taken), 0)
+            ]
+        return sorted(free, key=self.effects.tolist().__getitem__, reverse=True)
 
     def floating(self) -> list[int]:
         """The items that are pinned, but to no slot."""
@@ -34,15 +37,20 @@ class Seating:
 
     def sort(self, answer: Answer) -> Placed:
         """Give the better slots to the better items."""
-        ranked = sorted(zip((-self.query.weights[answer.items]).tolist(), answer.items.tolist(), strict=True))
-        free = [item for _, item in ranked if item not in self.pins]
-        slots = self.free_slots(len(ranked))
-        return self.place({**self.pins, **dict(zip(free, slots, strict=True))}, answer)
+        items = answer.items[self.query.weights[answer.items].argsort()].tolist()
+        free = [item for item in items if item not in self.pins] if self.pins else items
+        seats = list(zip(self.free_slots(len(items)), reversed(free), strict=True))
+        return self.place(
+            seats + [(slot, item) for item, slot in self.pins.items()] if self.pins else seats, answer
+        )
 
-    def place(self, slot_of: Mapping[int, int], answer: Answer) -> Placed:
-        """The answer, with these items and their value."""
-        items = np.array(sorted(slot_of, key=slot_of.__getitem__), np.intp)
-        slots = np.array(sorted(slot_of.values()), np.intp)
+    def place(self, seats: list[tuple[int, int]], answer: Answer) -> Placed:
+        """The answer, with each slot's item from `seats`, and their value."""
+        seats.sort()
+        slots, items = (
+            np.array([slot for slot, _ in seats], np.intp),
+            np.array([item for _, item in seats], np.intp),
+        )
         effects = self.effects[slots]
         value = float(self.query.weights[items].dot(effects))
         if self.query.bonus is not None:

@@ -39,6 +39,7 @@ class Belief(NamedTuple):
     odds_own: float
     """That single items differ in a term."""
     shared_doubt: float
+    least_within: float
 
 
 class Multipliers(NamedTuple):
@@ -52,7 +53,7 @@ class Multipliers(NamedTuple):
     doubt: Floats
     """Shape (segments, items): what the segment adds to the item's doubt, through `own` and `shared`."""
     spreads: Floats
-    """Shape (terms, groupings + 1); the last is that of `own`."""
+    """Shape (terms, groupings + 2). The last two are that of `own`: as learned, and as used."""
 
 
 class _Term(NamedTuple):
@@ -73,7 +74,7 @@ def backfit(
 ) -> Multipliers:
     """`segments` has each audience's segment in each term, and `bounds` says where terms begin."""
     by_group, by_item = (bounds[-1], kinship.bounds[-1]), (bounds[-1], kinship.groups.shape[1])
-    spreads = np.zeros((len(bounds) - 1, len(kinship.groups) + 1))
+    spreads = np.zeros((len(bounds) - 1, len(kinship.groups) + 2))
     fit = Multipliers(np.ones(by_group), np.zeros(by_group), np.ones(by_item), np.zeros(by_item), spreads)
     earned, product = np.zeros(by_item), np.ones(by_item)
     _sweep(*strata, np.ascontiguousarray(segments.T), bounds, kinship.groups, *fit, earned, product, belief)
@@ -118,7 +119,8 @@ def _sweep(
                 shared[part], shared_doubt[part], own[part], doubt[part], spreads[t], earned[part], expected
             )
             between = spreads[0, -1] if t else 0.0
-            _refit(term, groups, between, belief, sweep < _SWEEPS_THAT_LEARN_SPREADS)
+            learn = sweep < (_SWEEPS_THAT_LEARN_SPREADS if t else 1)
+            _refit(term, groups, between, belief, learn)
             _refit_own(term, level, between)
             _combine(term, groups, between, product[part], belief.shared_doubt)
             for s, i in enumerate(item):
@@ -130,31 +132,34 @@ def _refit(term: _Term, groups: Indices, between: float, belief: Belief, learn: 
     """Refit the shared multipliers, and perhaps the spreads. `between` is 0 in the term for everyone."""
     for grouping in groups:
         _apply(term, grouping, 1)
-    if learn and term.spreads[-1] == 0:
+    if term.spreads[-1] == 0:
+        # Attributes get the first chance to explain how items differ.
         _learn_own_spread(term, between, belief)
-    level, _ = item_levels(term.earned, term.expected, between, term.spreads[-1])
-    for g, grouping in enumerate(groups):
-        _apply(term, grouping, -1)
-        if g == 0:
-            term.spreads[g] = belief.largest
-        elif learn:
-            odds = belief.odds_shared if between else 1.0
-            term.spreads[g] = learn_spread(
-                term.earned, term.expected, grouping, between, term.spreads[-1], belief.largest, odds
-            )
-        _refit_groups(term, grouping, level, term.spreads[g])
-        _apply(term, grouping, 1)
-    if learn:
-        _learn_own_spread(term, between, belief)
+        term.spreads[-2] /= 4
+    for _pass in range(1 if between else 2):
+        within = term.spreads[-2]
+        level, _ = item_levels(term.earned, term.expected, between, within)
+        for g, grouping in enumerate(groups):
+            _apply(term, grouping, -1)
+            if g == 0:
+                term.spreads[g] = belief.largest
+            elif learn:
+                odds = belief.odds_shared if between else 1.0
+                term.spreads[g] = learn_spread(
+                    term.earned, term.expected, grouping, between, within, belief.largest, odds
+                )
+            _refit_groups(term, grouping, level, term.spreads[g])
+            _apply(term, grouping, 1)
+        if learn:
+            _learn_own_spread(term, between, belief)
 
 
 @inner
 def _learn_own_spread(term: _Term, between: float, belief: Belief) -> None:
     alone = np.arange(term.own.shape[1])
-    odds, least = (belief.odds_own, 0.0) if between else (_SURELY, belief.least_between_items)
-    term.spreads[-1] = max(
-        learn_spread(term.earned, term.expected, alone, between, 0.0, belief.largest, odds), least
-    )
+    odds, least = (belief.odds_own, belief.least_within) if between else (_SURELY, belief.least_between_items)
+    term.spreads[-2] = learn_spread(term.earned, term.expected, alone, between, 0.0, belief.largest, odds)
+    term.spreads[-1] = max(term.spreads[-2], least)
 
 
 @inner
@@ -171,7 +176,7 @@ def _refit_groups(term: _Term, grouping: Indices, level: Floats, spread: float) 
         above, below = np.ones(len(shared)), np.ones(len(shared))
         for i, group in enumerate(grouping):
             mean = term.expected[k, i] * level[i]
-            weight = spread / (1 + term.spreads[-1] * mean * shared[group])
+            weight = spread / (1 + term.spreads[-2] * mean * shared[group])
             above[group] += weight * term.earned[k, i]
             below[group] += weight * mean
         for group in range(grouping.min(), grouping.max() + 1):

@@ -52,6 +52,8 @@ def as_rewards(
     placing_doubt: Floats,
     recent: Floats,
     effects: Floats,
+    low: float,
+    high: float,
 ) -> Floats:
     """Five rows from a `forecast`: count, total, squares, and the prior's mean and strength.
 
@@ -62,21 +64,24 @@ def as_rewards(
         rows[0, int(recent[r])] += recent[r + 2] * effects[int(recent[r + 1])]
         rows[1, int(recent[r])] += recent[r + 3]
     for i, dispersion in enumerate(dispersions):
-        prior, mean, prior_doubt = pooled * multipliers[0, i], pooled * multipliers[1, i], multipliers[2, i]
+        # A product of multipliers can overshoot what a reward can be.
+        prior = min(max(pooled * multipliers[0, i], low - origin), high - origin)
+        mean = min(max(pooled * multipliers[1, i], low - origin), high - origin)
+        prior_doubt = multipliers[2, i]
         doubt = min(multipliers[3, i] + placing_doubt[i] * (1 + origin / mean) ** 2, prior_doubt)
         # A Gamma distribution with this mean and doubt is worth so many rewards.
         known = dispersion / (doubt * mean)
-        strength = min(dispersion / (prior_doubt * prior), known * mean / prior, known)
-        count = max(rows[0, i] + known - strength, 0.0)
-        total = rows[1, i] + known * (mean + origin) - strength * (prior + origin)
+        # The prior is weakened where only rewards outside the range could lead from it to the mean.
+        strength = min(dispersion / (prior_doubt * prior), known)
+        end = max(low - origin, 0.0) if mean < prior else high - origin
+        if mean != prior and abs(end) < np.inf:
+            strength = min(strength, known * max((mean - end) / (prior - end), 0.01))
+        count, total = known - strength, known * (mean + origin) - strength * (prior + origin)
         if count <= 1e-9 * known:
             count, total, prior = 0.0, 0.0, mean
+        count = max(count + rows[0, i], 0.0)
+        total = min(max(total + rows[1, i], low * count), high * count) if count else 0.0
         squares = dispersion * mean * max(count - 1, 0.0) + total**2 / count if count else 0.0
-        rows[0, i], rows[1, i], rows[2, i], rows[3, i], rows[4, i] = (
-            count,
-            total,
-            squares,
-            prior + origin,
-            strength,
-        )
+        rows[0, i], rows[1, i], rows[2, i] = count, total, squares
+        rows[3, i], rows[4, i] = prior + origin, strength
     return rows

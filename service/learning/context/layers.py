@@ -6,6 +6,7 @@ slots appear as checksums of their names, so old layers keep their meaning when 
 
 from bisect import bisect_right
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
@@ -58,13 +59,18 @@ class Bundle:
 
     def __init__(self, features: list[Feature]) -> None:
         self.features = features
+        self._names = [feature.name for feature in features]
         self._template = ",".join(f"{feature.key}=%d" for feature in features)
+        # Asked again for each slot of a decision.
+        self._audience = lru_cache(maxsize=64, typed=True)(self._encode)
 
-    def codes(self, context: Values) -> Codes:
-        return tuple([feature.code(context.get(feature.name)) for feature in self.features])
+    def audience(self, context: Values) -> tuple[str, Codes]:
+        """The name of the audience that a visitor is in, and the codes that it spells."""
+        return self._audience(*map(context.get, self._names))
 
-    def audience(self, codes: Codes) -> str:
-        return self._template % codes
+    def _encode(self, *values: FeatureValue) -> tuple[str, Codes]:
+        codes = tuple(map(Feature.code, self.features, values))
+        return self._template % codes, codes
 
     def read(self, audience: str) -> Codes | None:
         """The codes in an audience's name, or None if it is about other features altogether."""
@@ -87,7 +93,7 @@ class Layers:
         place = self._slot_keys[slot] if slot is not None and slot < len(self._slot_keys) else ""
         if not self.bundles:
             return [(f"@{place}", 1.0)] if self._slot_keys else []
-        return [(f"{bundle.audience(bundle.codes(context or {}))}@{place}", 1.0) for bundle in self.bundles]
+        return [(f"{bundle.audience(context or {})[0]}@{place}", 1.0) for bundle in self.bundles]
 
     def split(self, layer: str) -> tuple[str, int]:
         """A layer's audience and slot; the slot is `MISSING` if it has none, or one that is gone."""

@@ -1,7 +1,9 @@
 """What a `Learner` adds for a session with features or slots."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -42,7 +44,7 @@ class ContextModel:
         self._setting = _setting(document, index)
         self._snapshot: Snapshot | None = None
         self._fitted_count = self._patience = self._changes = 0.0
-        self._recent: dict[str, array[float]] = {}
+        self._recent: defaultdict[str, array[float]] = defaultdict(partial(array, "d"))
 
     def write(self, layer: str, items: Indices, rows: Floats, *, replace: bool) -> None:
         """Add columns of count, total and squares to a layer, or `replace` what is there."""
@@ -50,8 +52,8 @@ class ContextModel:
         for item, sums in zip(items.tolist(), rows.T.tolist(), strict=True):
             count, total, _ = self._cells.write(number, item, sums[:3], replace)
             self._changes += abs(count) or total != 0
-            if self._changes < self._patience:
-                self._recent.setdefault(audience, array("d")).extend((item, slot, count, total))
+            if self._changes <= self._patience:
+                self._recent[audience].extend((item, slot, count, total))
         self._cells.make_room()
 
     def fade(self, factor: float) -> None:
@@ -63,12 +65,11 @@ class ContextModel:
 
     def evidence(self, plain: Evidence, context: Values | None) -> Evidence:
         """What is known for one visitor. Without a context, each feature is missing."""
-        snapshot, bundles = self._current(), self._layers.bundles
-        codes = [bundle.codes(context or {}) for bundle in bundles]
+        snapshot = self._current()
+        audiences = [bundle.audience(context or {}) for bundle in self._layers.bundles]
         # With several bundles, no layer holds the rewards of exactly this audience.
-        recent = (
-            self._recent.get(bundles[0].audience(codes[0]) if bundles else "") if len(bundles) < 2 else None
-        )
+        recent = None if len(audiences) > 1 else self._recent.get(audiences[0][0] if audiences else "")
+        codes = [codes for _, codes in audiences]
         return _enriched(plain, snapshot, codes, np.frombuffer(recent) if recent else _NOTHING_RECENT)
 
     def report(self, plain: Evidence, context: Values | None) -> Evidence:
@@ -78,24 +79,30 @@ class ContextModel:
 
     def observations(self, plain: Evidence, context: Values | None) -> Evidence:
         """Rewards whose plain mean and interval describe each observed item, as if in the best slot."""
-        if context:
-            known = self.report(plain, context)
-            count, total = known.with_priors()
-            count = count * (plain.count > NEGLIGIBLE)
-            mean = total / np.maximum(count, NEGLIGIBLE)
-        elif self._has_slots:
-            snapshot, known = self._fresh(), plain
-            count = plain.count * snapshot.usual_effect
-            mean = plain.total / np.maximum(count, NEGLIGIBLE)
-            # Doubt about the slots' effects widens the interval, as fewer rewards would.
-            count /= 1 + count * snapshot.placing_doubt * mean**2 / np.maximum(_noise(plain), 1e-300)
-        else:
+        if not (context or self._has_slots):
             return plain
-        squares = count * mean**2 + np.maximum(count - 1, 0) * _noise(known)
+        snapshot = self._fresh()
+        if snapshot.scale is None:
+            return plain
+        observed = plain.count > NEGLIGIBLE
+        count, total = (
+            self.evidence(plain, context).with_priors()
+            if context
+            else (plain.count * snapshot.usual_effect, plain.total)
+        )
+        mean = plain.within_range(np.divide(total, count, out=np.zeros_like(total), where=observed))
+        noise = snapshot.scale.noise(mean)
+        if not context:
+            # Doubt about the slots' effects widens the interval, as fewer rewards would.
+            count = count / (1 + count * snapshot.placing_doubt * mean**2 / noise)
+        count = np.maximum(count, 2 * NEGLIGIBLE) * observed
+        squares = count * mean**2 + np.maximum(count - 1, 0) * noise
         return Evidence(count, count * mean, squares, plain.selected, plain.pending, plain.t, plain.frame)
 
     def _current(self) -> Snapshot:
-        drift = abs(self._statistics.count.sum() - self._fitted_count) * max(len(self._readers), 1)
+        drift = abs(float(np.add.reduce(self._statistics.count)) - self._fitted_count) * max(
+            len(self._readers), 1
+        )
         return (
             self._fit()
             if self._snapshot is None or max(self._changes, drift) > self._patience
@@ -115,7 +122,8 @@ class ContextModel:
         self._patience = (
             min(share, max(_STALE_REWARDS, len(self._cells) / 2)) if self._snapshot.scale else 0.0
         )
-        self._changes, self._recent = 0.0, {}
+        self._changes = 0.0
+        self._recent.clear()
         return self._snapshot
 
 
@@ -152,15 +160,9 @@ def _setting(document: SessionDocument, index: Mapping[str, int]) -> Setting:
 def _enriched(plain: Evidence, snapshot: Snapshot, codes: list[Codes], recent: Floats) -> Evidence:
     if snapshot.scale is None:
         return plain
-    rows = snapshot.rewards(codes, recent)
+    rows = snapshot.rewards(codes, recent, plain.frame.range or (-np.inf, np.inf))
     mean, strength = rows[3], rows[4]
-    if plain.frame.range is not None:
-        np.minimum(mean, plain.frame.range[1], out=mean)
     if (stated := plain.priors) is not None:
         mean, strength = np.where(stated.strength > 0, (stated.mean, stated.strength), (mean, strength))
     priors = Priors(mean, strength)
     return Evidence(rows[0], rows[1], rows[2], plain.selected, plain.pending, plain.t, plain.frame, priors)
-
-
-def _noise(evidence: Evidence) -> Floats:
-    return evidence.scatter() / np.maximum(evidence.count - 1, 1)

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.context.cells import Table
 from combandit.solvers.native.jit import entry
 
-# Before any reward, each slot is believed to be a little worse than the one before it (in logarithms).
-_STEP = -0.1
-_STEP_VARIANCE = 0.25
+# Before any reward, the n-th slot is believed to have the effect 1 / √n, give or take this variance in the
+# logarithm from each slot to the next.
+_STEP_VARIANCE = 0.4
+_USUAL_SHOWS = 100
 _NEWTON_STEPS = 12
 _CLOSE_ENOUGH = 0.03
 
@@ -24,11 +25,30 @@ class Positions(NamedTuple):
     effects: Floats
     """The largest is 1, so an item's mean is what it earns in the best slot."""
     doubt: Floats
-    """The variance of each effect's logarithm, about their average."""
+    """The variance of each effect's logarithm, such that two add up to about that of their ratio."""
 
 
 def known_positions(effects: Floats) -> Positions:
     return Positions(effects / effects.max(), np.zeros(len(effects)))
+
+
+def clearest(table: Table, bundles: list[Mask]) -> Table:
+    """The table with the rewards of one bundle only, since each counts them all.
+
+    It is the one within whose strata slots vary least: its features are those that sway where items go.
+    """
+    count = table.count * (table.slot >= 0)
+    shows, first, second = (np.add.reduceat(count * table.slot**power, table.starts) for power in range(3))
+    degrees = np.maximum(shows - 1, 0)
+    scatter = (second - first**2 / np.maximum(shows, 1)) * (degrees > 0)
+    members = [relevant[table.audience[table.starts]] for relevant in bundles]
+    # With few repeats to go by, slots are taken to vary as they do in the whole table.
+    usual = table.slot.var()
+    best = np.argmin(
+        [(scatter @ own + _USUAL_SHOWS * usual) / (degrees @ own + _USUAL_SHOWS) for own in members]
+    )
+    kept = (bundles[best] | ~np.any(bundles, axis=0))[table.audience]
+    return table._replace(count=table.count * kept, total=table.total * kept)
 
 
 def learn_positions(table: Table, slots: int, noise: float, signed: bool) -> Positions:
@@ -36,7 +56,7 @@ def learn_positions(table: Table, slots: int, noise: float, signed: bool) -> Pos
 
     A reward's variance is taken to be `noise` times its mean, or just `noise` if rewards are `signed`.
     """
-    logs = believed = _STEP * np.arange(slots)
+    logs = believed = -np.log1p(np.arange(slots)) / 2
     firmness = _firmness(slots)
     for _ in range(_NEWTON_STEPS):
         effects = np.exp(logs)
@@ -55,7 +75,7 @@ def learn_positions(table: Table, slots: int, noise: float, signed: bool) -> Pos
             break
     shared = np.append(0, covariance.sum(axis=0) / slots)
     doubt = np.append(0, covariance.diagonal()) - 2 * shared + shared.sum() / slots
-    return Positions(np.exp(logs - logs.max()), np.maximum(doubt, 0))
+    return Positions(np.exp(logs - logs.max()), np.maximum(doubt, 0) * slots / (slots - 1))
 
 
 @cache

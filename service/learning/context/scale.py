@@ -27,6 +27,10 @@ class Scale(NamedTuple):
         """The size of a reward that is not 0: a click is 1, however rare."""
         return self.mean + self.variance / self.mean
 
+    def noise(self, means: Floats) -> Floats:
+        """The variance of each item's rewards, if these are their means."""
+        return self.dispersions * np.maximum(means - self.origin, 1e-9 * self.mean)
+
 
 def scale_of(overall: Floats, table: Table, items: int, weakest: float = 1.0) -> Scale | None:
     """From the count, total and squares of the observed items. None while every reward is 0.

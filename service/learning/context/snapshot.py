@@ -13,7 +13,7 @@ from combandit.service.learning.context.cells import Table
 from combandit.service.learning.context.forecast import as_rewards, forecast
 from combandit.service.learning.context.kinship import Kinship
 from combandit.service.learning.context.layers import MISSING, Codes
-from combandit.service.learning.context.positions import Positions, learn_positions
+from combandit.service.learning.context.positions import Positions, clearest, learn_positions
 from combandit.service.learning.context.scale import Scale, scale_of
 from combandit.service.learning.context.segments import Segments
 from combandit.service.learning.evidence import NEGLIGIBLE
@@ -21,7 +21,7 @@ from combandit.service.learning.evidence import NEGLIGIBLE
 MOST_MULTIPLIERS = 1_000_000
 """Segments times observed items and groups. Past this, the quietest segments of a term are pooled."""
 
-TUNE = dict(K=4.0, shared=0.3, own=0.2, largest=2.0, pos=0.5, sd=1.0)
+TUNE = dict(K=4.0, shared=0.3, own=0.2, largest=2.0, pos=1.0, lw=1e-300, sd=1.0)
 
 
 class Audiences(NamedTuple):
@@ -77,19 +77,23 @@ class Snapshot:
             return learn_positions(self._table, slots, np.inf, signed=False)
         signed = self.scale.origin < 0
         noise = self.scale.dispersion * (self.scale.mean if signed else 1)
-        # Each bundle counts every reward.
-        return learn_positions(self._table, slots, noise * self._copies, signed)
+        table = self._table
+        if len(self._bundles) > 1 and len(table.item):
+            table = clearest(table, [bundle.relevant for bundle in self._bundles])
+        return learn_positions(table, slots, noise, signed)
 
-    def rewards(self, codes: Sequence[Codes], recent: Floats) -> Floats:
+    def rewards(self, codes: Sequence[Codes], recent: Floats, bounds: tuple[float, float]) -> Floats:
         """`as_rewards` for the audience with these codes in each bundle, or without codes for everyone."""
         assert self.scale is not None
         each = [
-            forecast(*fit, segments.of(np.array([own]))[0], self._groups, self._column)
+            forecast(*fit, segments.of_one(own), self._groups, self._column)
             for own, (segments, fit) in zip(codes, self._fits if codes else (), strict=True)
         ]
         multipliers = each[0] if len(each) == 1 else self._combined(each)
         pooled, origin, dispersions = self._pooled, self.scale.origin, self.scale.dispersions
-        return as_rewards(multipliers, pooled, origin, dispersions, self.placing_doubt, recent, self._effects)
+        return as_rewards(
+            multipliers, pooled, origin, dispersions, self.placing_doubt, recent, self._effects, *bounds
+        )
 
     def _combined(self, each: list[Floats]) -> Floats:
         """Bundles are taken to be independent: each moves the forecast for everyone by its own factor."""
@@ -163,4 +167,5 @@ def _belief(scale: Scale, bundles: int) -> Belief:
         odds_shared=TUNE["shared"] / bundles,
         odds_own=TUNE["own"] / bundles,
         shared_doubt=TUNE["sd"],
+        least_within=TUNE["lw"],
     )

@@ -73,24 +73,33 @@ def _residuals(
     """For each segment and group with rewards: a weight w, and a square whose mean is w + spread × w²."""
     segments, items = earned.shape
     level, precision = item_levels(earned, expected, between, within)
+    # Each segment's share in an item's level, which absorbs as much of the segment's surprise.
+    shares, concentration = np.zeros((segments, items)), np.zeros(items)
+    for k in range(segments):
+        for i in range(items):
+            shares[k, i] = between * expected[k, i] / (1 + within * expected[k, i] * level[i]) / precision[i]
+            concentration[i] += shares[k, i] ** 2
     size = grouping.max() + 1
     weights, excess, found = np.ones(segments * size), np.ones(segments * size), 0
     for k in range(segments):
-        sums = np.zeros((size, 3))
-        for i in range(items):
+        sums = np.zeros((size, 4))
+        for i, group in enumerate(grouping):
             if expected[k, i] > 0:
-                mean = expected[k, i] * level[i]
+                mean, free = expected[k, i] * level[i], 1 - shares[k, i]
                 discount = 1 / (1 + within * mean)
-                # What the item's level has not already absorbed: nothing, if it is shown only here.
-                free = 1 - between * discount * expected[k, i] / precision[i]
                 surprise = discount * (earned[k, i] - mean)
-                sums[grouping[i], 0] += discount * mean * free
-                sums[grouping[i], 1] += surprise
-                sums[grouping[i], 2] += surprise * free**2
-        for weight, surprise, skew in sums:
-            if weight > 0:
+                sums[group, 0] += discount * mean * free
+                # The other segments' multipliers reach the residual too, through the level.
+                sums[group, 1] += (
+                    discount * mean * math.sqrt(free**2 + max(concentration[i] - shares[k, i] ** 2, 0))
+                )
+                sums[group, 2] += surprise
+                sums[group, 3] += surprise * free**2
+        for noise, signal, surprise, skew in sums:
+            if noise > 0:
                 # Less the skew, one rare click is no evidence of spread, and two are.
-                weights[found], excess[found] = weight, surprise**2 - skew
+                weights[found] = signal**2 / noise
+                excess[found] = (surprise**2 - skew) * (signal / noise) ** 2
                 found += 1
     return weights[:found], excess[:found]
 

@@ -1,0 +1,200 @@
+import numpy as np
+import pytest
+
+from combandit.service.learning.context import cells, snapshot
+from tests.service.learning.context.sessions import Session
+
+DEVICE = {"device": "categorical"}
+PHONE, DESK = {"device": "phone"}, {"device": "desk"}
+
+
+def two_audiences(**fields):
+    session = Session(**{"features": DEVICE, **fields})
+    session.history(PHONE, [0.4, 0.1, 0.3, 0.05], 2000)
+    session.history(DESK, [0.1, 0.4, 0.3, 0.05], 2000)
+    return session
+
+
+def test_each_audience_gets_its_own_means_with_intervals_near_the_binomial_ones():
+    session = two_audiences()
+    assert session.means(PHONE) == pytest.approx([0.4, 0.1, 0.3, 0.05], abs=0.005)
+    mean, low, high = session.summary(DESK)
+    assert mean == pytest.approx([0.1, 0.4, 0.3, 0.05], abs=0.005)
+    assert (high - low) / 2 == pytest.approx(1.96 * np.sqrt(mean * (1 - mean) / 2000), rel=0.2)
+
+
+def test_without_a_context_statistics_are_those_of_everyone():
+    assert two_audiences().summary()[0] == pytest.approx([0.25, 0.25, 0.3, 0.05])
+
+
+@pytest.mark.parametrize("context", [{"device": "watch"}, {"device": None}])
+def test_a_new_audience_starts_from_everyone_but_with_more_doubt(context):
+    session = two_audiences()
+    mean, low, high = session.summary(context)
+    assert mean == pytest.approx([0.25, 0.25, 0.3, 0.05], abs=0.07)
+    assert (mean.argmax(), mean.argmin()) == (2, 3)
+    assert (high - low > 3 * np.ptp(session.summary(PHONE)[1:], axis=0)).all()
+
+
+def test_a_new_audience_finds_its_own_favourite_after_a_long_history():
+    session, rng, rates = two_audiences(), np.random.default_rng(0), np.array([0.05, 0.8, 0.05, 0.05])
+    shown = [
+        session.play(rng, {"device": "watch"}, lambda i: rng.random(1) < rates[i])[0] for _ in range(300)
+    ]
+    assert shown[-100:].count(1) > 80
+
+
+def test_a_new_product_starts_from_those_like_it():
+    kinds = ["toy", "tool"] * 7
+    session = Session(attributes=[{"kind": kind} for kind in kinds], features=DEVICE)
+    session.history(PHONE, [0.3, 0.1] * 6, 500)
+    session.history(DESK, [0.05, 0.2] * 6, 500)
+    assert session.means(PHONE)[-2:] == pytest.approx([0.3, 0.1], abs=0.03)
+    assert session.means(DESK)[-2:] == pytest.approx([0.05, 0.2], abs=0.03)
+    assert np.isnan(session.summary(PHONE)[0][-2:]).all()
+
+
+@pytest.mark.parametrize("unit", [0.001, 1, 1e6, -1])
+def test_a_number_in_any_unit_is_learned_and_carries_over_to_unseen_values(unit):
+    session = Session(2, features={"age": "numeric"})
+    for age in range(15, 80, 2):
+        session.history({"age": age * unit}, [0.4 if age < 50 else 0.1, 0.25], 200)
+    assert [session.means({"age": age * unit}).argmax() for age in (5, 18, 66, 200)] == [0, 0, 1, 1]
+
+
+def test_an_effect_that_neither_feature_has_alone_is_learned():
+    session = Session(2, features={"a": "categorical", "b": "categorical"})
+    contexts = [{"a": a, "b": b} for a in (False, True) for b in (False, True)]
+    for context in contexts:
+        session.history(context, [0.4, 0.1] if context["a"] ^ context["b"] else [0.1, 0.4], 500)
+    assert [session.means(context)[0] for context in contexts] == pytest.approx(
+        [0.1, 0.4, 0.4, 0.1], abs=0.02
+    )
+
+
+def test_features_that_say_the_same_are_not_counted_twice():
+    features = dict.fromkeys(["country", "language", "currency"], "categorical")
+    session = Session(2, features=features)
+    session.history(dict.fromkeys(features, "fr"), [0.4, 0.2], 1000)
+    session.history(dict.fromkeys(features, "ja"), [0.1, 0.2], 1000)
+    assert session.means(dict.fromkeys(features, "fr")) == pytest.approx([0.4, 0.2], abs=0.01)
+
+
+def test_one_feature_in_sixteen_is_found():
+    features = {f"f{n}": "categorical" for n in range(16)}
+    session, rng = Session(2, features=features), np.random.default_rng(0)
+    for _ in range(4000):
+        context = dict(zip(features, rng.integers(2, size=16).tolist(), strict=True))
+        session.history(context, rng.random(2) < [0.4 if context["f13"] else 0.1, 0.25], 1)
+    assert session.means({**context, "f13": 1}) == pytest.approx([0.4, 0.25], abs=0.04)
+    assert session.means({**context, "f13": 0}) == pytest.approx([0.1, 0.25], abs=0.04)
+
+
+def test_a_feature_without_effect_costs_no_certainty():
+    session, rng = Session(30, features=DEVICE), np.random.default_rng(0)
+    rates = rng.uniform(0.05, 0.3, 30)
+    for device in range(10):
+        session.history({"device": device}, rng.binomial(200, rates) / 200, 200)
+    widths = [np.ptp(session.summary(context)[1:], axis=0) for context in ({"device": 3}, None)]
+    assert np.median(widths[0] / widths[1]) < 1.25
+
+
+def test_a_restart_or_a_replica_that_loads_rows_in_any_order_draws_the_same():
+    live, loaded = two_audiences(), Session(features=DEVICE)
+    phone, desk = live.rows(PHONE, [0.4, 0.1, 0.3, 0.05], 2000), live.rows(DESK, [0.1, 0.4, 0.3, 0.05], 2000)
+    loaded.learner.put(*live.rows(DESK, [0.9] * 4, 7)[1])
+    loaded.learner.scores(np.random.default_rng(0), DESK)
+    for row in (desk[1], ("", live.items, phone[0][2] + desk[0][2]), phone[1]):
+        loaded.learner.put(*row)
+    draws = [session.learner.scores(np.random.default_rng(1), DESK).weights for session in (live, loaded)]
+    assert draws[0] == pytest.approx(draws[1])
+
+
+def test_taking_history_back_leaves_no_trace():
+    session = two_audiences()
+    before = session.means(PHONE)
+    session.history({"device": "bot"}, [0, 0, 0, 0.9], 5000)
+    assert session.means(PHONE) != pytest.approx(before)
+    session.history({"device": "bot"}, [0, 0, 0, 0.9], -5000)
+    assert session.means(PHONE) == pytest.approx(before)
+
+
+def test_faded_rewards_give_way_to_new_ones_and_can_fade_to_nothing():
+    session = two_audiences()
+    session.learner.fade(0.01)
+    session.history(PHONE, [0.1, 0.4, 0.3, 0.05], 500)
+    assert session.means(PHONE).argmax() == 1
+    session.learner.fade(0.0)
+    assert np.isfinite(session.learner.scores(np.random.default_rng(0), PHONE).weights).all()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"features": {"age": "numeric", **DEVICE}},
+        {"features": {"a": "numeric", "b": "numeric", **DEVICE}},
+        {"features": DEVICE, "slots": ["only"]},
+    ],
+)
+def test_what_was_learned_survives_a_change_of_document(fields):
+    old, new = Session(features={**DEVICE, "gone": "categorical"}), Session(**fields)
+    for context, rates in ((PHONE, [0.4, 0.1]), (DESK, [0.1, 0.4])):
+        for row in old.rows({**context, "gone": "x"}, rates, 2000):
+            new.learner.add(*row)
+    assert new.means(PHONE)[:2] == pytest.approx([0.4, 0.1], abs=0.01)
+
+
+def test_rewards_from_before_there_were_features_still_count():
+    session = Session(features=DEVICE)
+    session.learner.add(*session.rows(None, [0.1, 0.4, 0.2, 0.3], 2000)[0])
+    assert np.argsort(session.means(PHONE)).tolist() == [0, 2, 3, 1]
+
+
+def test_a_stated_prior_holds_in_every_context():
+    session = Session(3, features=DEVICE, priors={2: {"mean": 0.9, "strength": 50}})
+    session.history(PHONE, [0.1, 0.2], 500)
+    assert session.means(PHONE) == pytest.approx([0.1, 0.2, 0.9], abs=0.01)
+
+
+def test_memory_is_bounded_and_busy_audiences_are_kept(monkeypatch):
+    monkeypatch.setattr(cells, "MOST_CELLS", 400)
+    monkeypatch.setattr(snapshot, "MOST_MULTIPLIERS", 100)
+    session = two_audiences()
+    for visitor in range(1000):
+        session.history({"device": f"visitor {visitor}"}, [visitor % 4 == 0] * 4, 1)
+    kept = session.learner._context._cells
+    assert len(kept) <= 400
+    assert len(kept.audiences) <= 400
+    assert session.means(DESK) == pytest.approx([0.1, 0.4, 0.3, 0.05], abs=0.01)
+
+
+@pytest.mark.parametrize("policy", ["auto", "cucb", "escb", "bg-cts"])
+@pytest.mark.parametrize(
+    ("rewards", "values"),
+    [
+        ({"kind": "binary"}, [0]),
+        ({"kind": "binary"}, [1]),
+        ({"kind": "binary"}, [0, 1]),
+        ({"kind": "bounded", "low": 1, "high": 5}, [1, 5]),
+        ({"kind": "bounded", "low": -3, "high": -1}, [-3, -1]),
+        ({"kind": "bounded", "low": -1, "high": 1}, [-1, 0, 1]),
+        ({"kind": "real"}, [-7.3]),
+        ({"kind": "real"}, [0, 0, 0, 1e15, -1e15]),
+        ({"kind": "real"}, [1e-12, 3e-12]),
+        ({"kind": "real"}, [1e9, 1e9 + 1]),
+    ],
+)
+def test_weights_and_statistics_stay_finite_whatever_the_rewards(rewards, values, policy):
+    session = Session(
+        5, ["a", "b"], features=DEVICE, rewards={**rewards, "default": None}, policy={"name": policy}
+    )
+    rng = np.random.default_rng(0)
+    low, high = session.document.rewards.range or (-np.inf, np.inf)
+    for visit in range(25):
+        context = [PHONE, DESK, None][visit % 3]
+        # Each item always gives the same at first: no noise is the hard case.
+        session.play(rng, context, lambda i, n=visit: np.take(values, i + (n > 15) * n, mode="wrap"))
+        assert np.isfinite(session.learner.scores(rng, context).weights).all()
+        assert (session.learner.position_effects() > 0).all()
+        mean, lower, upper = np.array(session.summary(context))[:, session.learner.statistics.count > 0]
+        assert ((low <= lower) & (lower <= mean + 1e-9) & (mean <= upper + 1e-9) & (upper <= high)).all()
