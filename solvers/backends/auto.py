@@ -22,8 +22,8 @@ class Auto(Solver):
     def expect_bonus(self) -> list[Method]:
         """Build what tasks with a bonus need, which `quick` will not do."""
         if self._bonus_methods is None:
-            ready = [method for method in self.methods if method.takes_bonus]
-            self._bonus_methods = ready or methods_for(self.actions, bonus=True)
+            ready = all(method.takes_bonus for method in self.methods)
+            self._bonus_methods = self.methods if ready else methods_for(self.actions, bonus=True)
         return self._bonus_methods
 
     def quick(self, task: Task) -> Result | None:

@@ -15,6 +15,8 @@ from combandit.solvers.structure import Structure
 
 # A vertex's coordinates differ from whole numbers only by rounding, far less than this.
 WHOLE = 1e-9
+# With presolve, GLOP ends "abnormal" on some flows whose weights differ by many digits.
+PARAMETERS = "use_preprocessing: false"
 
 
 class OrToolsLp(Solver):
@@ -32,7 +34,7 @@ class OrToolsLp(Solver):
     def solve(self, task: Task) -> Result:
         instance = self._program.instance(task)
         model = self._template.model(replace(instance, objective=instance.objective * MAGNIFY))
-        solver = run("glop", "", model, task.seconds_left)
+        solver = run("glop", PARAMETERS, model, task.seconds_left)
         if solver.status() != Status.OPTIMAL:
             return Result(None, proven=solver.status() == Status.INFEASIBLE)
         values = solver.variable_values()

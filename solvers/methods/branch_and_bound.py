@@ -8,6 +8,7 @@ import numpy as np
 
 from combandit.solvers.methods.method import Method
 from combandit.solvers.native.search import search
+from combandit.solvers.native.selection import POSITION
 from combandit.solvers.query import Indices
 from combandit.solvers.rows import Rows
 from combandit.solvers.solver import Result, Task
@@ -28,8 +29,10 @@ class BranchAndBound(Method):
 
     def __init__(self, structure: Structure, item_count: int, largest: int) -> None:
         self._structure = replace(structure, most=min(structure.most, largest))
-        self._rows = Rows.stack([Rows.of(1, [(0, np.arange(item_count), 1)]), structure.rows.scaled()])
-        self.fast = len(self._rows.value) <= FAST_ENTRIES
+        rows = Rows.stack([Rows.of(1, [(0, np.arange(item_count), 1)]), structure.rows.scaled()])
+        self._matrix = rows.starts.astype(POSITION), rows.column.astype(POSITION), rows.value
+        self._bounds, self._entries = (rows.lower, rows.upper), len(rows.value)
+        self.fast = self._entries <= FAST_ENTRIES
 
     def attempt(self, task: Task) -> Result:
         return self._search(task, np.array([QUICK_WORK]))
@@ -37,7 +40,7 @@ class BranchAndBound(Method):
     def persist(self, task: Task) -> Result:
         if self.fast and (result := self.attempt(task)).proven:
             return result
-        work = PATIENT_WORK + WORK_PER_ENTRY * len(self._rows.value)
+        work = PATIENT_WORK + WORK_PER_ENTRY * self._entries
         most_work = np.array([work if task.bonus is None else work * BONUS_PATIENCE])
         # Compiled code has no clock, so another thread takes its allowance away at the deadline.
         alarm = threading.Timer(min(task.seconds_left, threading.TIMEOUT_MAX), most_work.fill, [0])
@@ -48,18 +51,24 @@ class BranchAndBound(Method):
             alarm.cancel()
 
     def _search(self, task: Task, most_work: Indices) -> Result:
-        rows = self._rows
-        lower, upper = rows.lower.copy(), rows.upper.copy()
+        lower, upper = self._bounds[0].copy(), self._bounds[1].copy()
         lower[0], upper[0] = fewest, most = self._structure.sizes(task)
         if fewest > most:
             return Result(None, proven=True)
         bonus, root_weight = np.zeros(len(task.weights)), 0.0
-        if task.bonus is not None and most:
-            largest = task.bonus.max()
+        if task.bonus is not None and most and (largest := task.bonus.max()):
             bonus, root_weight = task.bonus / largest, math.sqrt(largest)
         best = np.empty(len(task.weights), bool)
         found, proven, bound = search(
-            rows.starts, rows.column, rows.value, lower, upper,
-            task.weights, bonus, root_weight, task.allowed, task.pinned, best, most_work,
-        )  # fmt: skip
+            *self._matrix,
+            lower,
+            upper,
+            task.weights,
+            bonus,
+            root_weight,
+            task.allowed,
+            task.pinned,
+            best,
+            most_work,
+        )
         return Result(best.nonzero()[0] if found else None, proven, bound)

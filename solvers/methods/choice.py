@@ -5,6 +5,7 @@ from combandit.solvers.kinds.graph import Graph
 from combandit.solvers.kinds.path import Path
 from combandit.solvers.kinds.sets import Sets
 from combandit.solvers.methods.group_caps import GroupCaps
+from combandit.solvers.methods.labels import Labels
 from combandit.solvers.methods.listed import Listed
 from combandit.solvers.methods.method import Method
 from combandit.solvers.methods.relaxed import Relaxed
@@ -19,16 +20,25 @@ def methods_for(actions: ActionSet, *, bonus: bool) -> list[Method]:
     if isinstance(shape, Sets):
         return [Listed(shape.table[actions.obeyed_by(shape.table)], len(actions.ids))]
     if isinstance(shape, Graph):
-        linear = Relaxed(_for_graph(shape), actions) if actions.has_rules else _for_graph(shape)
-        return [Tangents(linear, pins_from_start=isinstance(shape, Path)) if bonus else linear]
+        return _for_graph(shape, actions, bonus)
     return [_for_rows(actions, bonus)] if shape.only_rows else []
 
 
-def _for_graph(graph: Graph) -> Method:
+def _for_graph(graph: Graph, actions: ActionSet, bonus: bool) -> list[Method]:
+    from combandit.solvers.methods.flow import Flow
     from combandit.solvers.methods.kruskal import Kruskal
     from combandit.solvers.methods.shortest_path import ShortestPath
 
-    return ShortestPath(graph) if isinstance(graph, Path) else Kruskal(graph)
+    method = ShortestPath(graph) if isinstance(graph, Path) else Kruskal(graph)
+    if actions.has_rules:
+        method = Relaxed(method, actions)
+    if bonus:
+        method = Tangents(method, branches=not isinstance(graph, Path))
+    if not isinstance(graph, Path):
+        return [method]
+    if bonus and graph.rank is not None and not actions.has_rules:
+        method = Labels(graph, method)
+    return [method, Flow(graph, actions)]
 
 
 def _for_rows(actions: ActionSet, bonus: bool) -> Method:

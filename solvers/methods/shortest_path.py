@@ -23,7 +23,6 @@ class ShortestPath(Method):
     def attempt(self, task: Task) -> Result:
         arcs = self._arcs
         source, target = task.ends or self._path.ends
-        start, passed = self._path.walk(task.pinned, source)
         costs = -task.weights[arcs.item]
         if self._climb is None:
             costs = np.maximum(costs, 0)
@@ -31,24 +30,21 @@ class ShortestPath(Method):
             # Every path between two nodes climbs as far, so a toll on climbing changes no choice.
             costs += self._climb * max(-costs.min(initial=0), 0)
         costs[~task.allowed[arcs.item]] = np.inf
-        if start:
-            costs[np.isin(arcs.head, passed)] = np.inf
-        distance, previous = dijkstra(arcs.matrix(costs), indices=passed[-1], return_predecessors=True)
+        distance, previous = dijkstra(arcs.matrix(costs), indices=source, return_predecessors=True)
         if distance[target] == np.inf:
             return Result(None, proven=True)
         route = [target]
-        while route[-1] != passed[-1]:
+        while route[-1] != source:
             route.append(previous.item(route[-1]))
         nodes = np.array(route[::-1])
-        rest = arcs.cheapest(costs, nodes[:-1], nodes[1:])
-        items = np.append(start, rest) if start else rest
+        items = arcs.cheapest(costs, nodes[:-1], nodes[1:])
 
         bound = value = task.value(items)
         if self._climb is None and task.weights.max() > 0:
             # Dijkstra saw positive weights as 0, and another path might collect them.
-            others = task.weights * task.allowed
+            others = task.weights.copy()
             others[items] = 0
             bound += np.sort(others[others > 0])[-self._path.largest :].sum()
-        if len(start) < len(task.pinned) and not np.isin(task.pinned, items).all():
+        if len(task.pinned) and not np.isin(task.pinned, items).all():
             return Result(None, False, bound)
         return Result(items, bool(bound <= value + 2 * TOLERANCE), bound)

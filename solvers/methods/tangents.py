@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from combandit.solvers.methods.method import Method
-from combandit.solvers.query import Indices
+from combandit.solvers.query import NO_ITEMS, Indices
 from combandit.solvers.solver import TOLERANCE, Result, Task
 
 MOST_SOLVES = 20_000
@@ -23,13 +23,13 @@ class Tangents(Method):
     takes_bonus = True
     fast = False
 
-    def __init__(self, linear: Method, *, pins_from_start: bool) -> None:
-        """With `pins_from_start`, the linear method is only given pins that begin one of its answers."""
+    def __init__(self, linear: Method, *, branches: bool) -> None:
+        """Branching needs a linear method that takes any pins."""
         self.name = f"{linear.name}+tangents"
-        self._linear, self._pins_from_start = linear, pins_from_start
+        self._linear, self._branches = linear, branches
 
     def attempt(self, task: Task) -> Result:
-        return _Search(self._linear, task, self._pins_from_start).run()
+        return _Search(self._linear, task, self._branches).run()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +51,20 @@ class _Node:
 
 
 class _Search:
-    def __init__(self, linear: Method, task: Task, pins_from_start: bool) -> None:
+    def __init__(self, linear: Method, task: Task, branches: bool) -> None:
         assert task.bonus is not None
-        self.linear, self.task, self.bonus, self.pins_from_start = linear, task, task.bonus, pins_from_start
+        self.linear, self.task, self.bonus, self.branches = linear, task, task.bonus, branches
         self.best: Indices | None = None
         self.value = -math.inf
         self.solves = 0
-        self.exact = True
 
     def run(self) -> Result:
         # The highest tangent is the flattest, so the first solve turns the fewest costs into gains.
         waiting = [_Node(-math.inf, math.sqrt(self.bonus.sum()), (), tuple(self.task.pinned.tolist()))]
         while waiting and -waiting[0].minus_bound > self.value + TOLERANCE:
-            if not self.exact or self.solves > MOST_SOLVES or (self.solves and self.task.seconds_left <= 0):
+            if self.solves and (
+                not self.branches or self.solves > MOST_SOLVES or self.task.seconds_left <= 0
+            ):
                 return Result(self.best, False, -waiting[0].minus_bound)
             for child in self._expand(heapq.heappop(waiting)):
                 heapq.heappush(waiting, child)
@@ -78,7 +79,7 @@ class _Search:
         for _ in range(SOLVES_PER_NODE):
             self.solves += 1
             task.weights = self.task.weights + self.bonus / (2 * height)
-            result = self.linear.attempt(task)
+            result = self.linear.persist(task)
             exact = exact and result.proven
             if result.items is None:
                 bound = -math.inf if result.proven else min(bound, result.bound + height / 2)
@@ -93,11 +94,14 @@ class _Search:
         bound = min(bound, -node.minus_bound)
         if bound <= self.value + TOLERANCE:
             return []
-        split = self._split(low.items, high.items, node.pinned) if exact and low and high else []
-        self.exact = bool(split)
+        own = high.items[~np.isin(high.items, low.items)] if low and high else NO_ITEMS
+        self.branches = self.branches and exact and bool(len(own))
+        if not self.branches:
+            return [replace(node, minus_bound=-bound)]
+        item = int(own[self.bonus[own].argmax()])
         return [
-            _Node(-bound, height, (*node.excluded, *split[k : k + 1]), (*node.pinned, *split[:k]))
-            for k in range(len(split) + 1)
+            _Node(-bound, height, (*node.excluded, item), node.pinned),
+            _Node(-bound, height, node.excluded, (*node.pinned, item)),
         ]
 
     def _record(self, items: Indices) -> _Action:
@@ -105,15 +109,6 @@ class _Search:
         if (value := action.weight + math.sqrt(action.bonus)) > self.value:
             self.best, self.value = items, value
         return action
-
-    def _split(self, low: Indices, high: Indices, pinned: tuple[int, ...]) -> list[int]:
-        """Items such that leaving out the first, or holding it and leaving out the next, parts the two."""
-        own = np.flatnonzero(~np.isin(high, low))
-        if not len(own):
-            return []
-        if self.pins_from_start:
-            return [item for item in high[: own[0] + 1].tolist() if item not in pinned]
-        return [int(high[own[self.bonus[high[own]].argmax()]])]
 
 
 def _next_height(low: _Action | None, high: _Action | None) -> float:

@@ -45,12 +45,13 @@ def _fractional_count(core: Core, lp: Lp) -> int:
 
     Branching on single items would try each of the alike ones in turn, without moving the bound.
     """
-    found, widest = -1, WHOLE
-    for row in range(len(core.origin) - 1, core.classes_end):
-        variable = len(lp.cost) + (row if row >= len(core.origin) else 0)
+    found, widest = -1, 0.0
+    for turn in range(len(core.origin) - 1, core.classes_end):
+        row = turn if turn >= len(core.origin) else 0
+        variable, members = len(lp.cost) + row, lp.starts[row + 1] - lp.starts[row]
         distance = abs(lp.x[variable] - math.floor(lp.x[variable] + 0.5))
-        if distance > widest:
-            found, widest = variable, distance
+        if distance > WHOLE and distance * members > widest:
+            found, widest = variable, distance * members
     return found
 
 
@@ -98,8 +99,8 @@ def branch(
     problem: Problem, state: Indices, core: Core, lp: Lp, best: Mask, value: float, most_work: Indices
 ) -> tuple[float, bool]:
     """Put into `best` any action of the core that beats `value`. Returns the new value, and if all was seen."""
-    # Each item is fixed once on the way down, and each of its three counts narrows once for it.
-    depth = 4 * len(core.items) + 1
+    # Each item is fixed once on the way down, and each of its two counts narrows once for it.
+    depth = 3 * len(core.items) + 1
     trail = np.empty((depth, 3))  # variable, and the bounds to restore
     waiting = np.empty((depth, 5))  # length of the trail, variable, its bounds, and the parent's bound
     trial = np.empty(len(state), np.bool_)

@@ -10,6 +10,7 @@ import numpy as np
 
 from combandit.solvers.native import simplex
 from combandit.solvers.native.jit import in_place, inner
+from combandit.solvers.native.selection import POSITION, Positions
 from combandit.solvers.native.simplex import LOOSE, SOLVED, STOPPED, WORK, Lp
 from combandit.solvers.query import Floats, Indices
 
@@ -17,7 +18,7 @@ OUT, IN, FREE = range(3)
 # y and z can be held by at most two tangents, so three rows always leave one for the next.
 TANGENTS = 3
 TABLEAU_CELLS = 4_000_000
-# Items are alike when their weights, or their bonuses, round to the same multiple of this.
+# Items are alike when their bonuses, or without those their weights, round to the same multiple of this.
 GRAIN = 1e-7
 SMALLEST_CLASS = 3
 
@@ -25,8 +26,8 @@ SMALLEST_CLASS = 3
 class Problem(NamedTuple):
     """Maximize Σ weights + root_weight √Σ bonus. Row 0 counts the items. No bonus is above 1."""
 
-    starts: Indices
-    column: Indices
+    starts: Positions
+    column: Positions
     value: Floats
     lower: Floats
     upper: Floats
@@ -82,9 +83,9 @@ def extract(problem: Problem, state: Indices, count_classes: bool) -> tuple[Core
             fixed_bonus += problem.bonus[item]
     items = items[:count]
     width = count + (2 if problem.root_weight else 0)
-    most_rows, most_entries = len(problem.lower) + count + 1 + TANGENTS, len(problem.value) + 3 * count + 8
-    starts, origin = np.empty(most_rows + 1, np.intp), np.empty(most_rows, np.intp)
-    column, value = np.empty(most_entries, np.intp), np.empty(most_entries)
+    most_rows, most_entries = len(problem.lower) + count + 1 + TANGENTS, len(problem.value) + 2 * count + 8
+    starts, origin = np.empty(most_rows + 1, POSITION), np.empty(most_rows, np.intp)
+    column, value = np.empty(most_entries, POSITION), np.empty(most_entries)
     lower, upper = np.empty(width + most_rows + 1), np.empty(width + most_rows + 1)
     cost = np.empty(width)
     for j in range(count):
@@ -97,14 +98,18 @@ def extract(problem: Problem, state: Indices, count_classes: bool) -> tuple[Core
         for k in range(problem.starts[row], problem.starts[row + 1]):
             item, coefficient = problem.column[k], problem.value[k]
             floor, ceiling = floor + min(coefficient, 0.0), ceiling + max(coefficient, 0.0)
-            if state[item] == FREE:
-                column[end], value[end] = local[item], coefficient
-                least, most, end = least + min(coefficient, 0.0), most + max(coefficient, 0.0), end + 1
-            elif state[item] == IN:
-                fixed += coefficient
+            # Without branches, which the processor could not predict here.
+            free = state[item] == FREE
+            column[end], value[end] = local[item], coefficient
+            least, most, end = (
+                least + free * min(coefficient, 0.0),
+                most + free * max(coefficient, 0.0),
+                end + free,
+            )
+            fixed += (state[item] == IN) * coefficient
         low, high = problem.lower[row] - fixed, problem.upper[row] - fixed
         if row and low <= least and most <= high:
-            end = starts[rows]
+            end = np.intp(starts[rows])
         else:
             lower[width + rows], upper[width + rows] = (
                 max(low, min(floor, high)),
@@ -115,9 +120,10 @@ def extract(problem: Problem, state: Indices, count_classes: bool) -> tuple[Core
             starts[rows] = end
     origin = origin[:rows]
 
-    following, heads = np.empty(count, np.intp), np.empty(count, np.intp)
-    for family in range(0 if problem.root_weight else 1, 2 if count_classes else 0):
-        for number in range(_classes(problem.weights if family else problem.bonus, items, following, heads)):
+    if count_classes:
+        following, heads = np.empty(count, np.intp), np.empty(count, np.intp)
+        likeness = problem.bonus if problem.root_weight else problem.weights
+        for number in range(_classes(likeness, items, following, heads)):
             j = heads[number]
             while j >= 0:
                 column[end], value[end] = j, 1
@@ -154,8 +160,8 @@ def extract(problem: Problem, state: Indices, count_classes: bool) -> tuple[Core
     lp = Lp(
         starts, column, value, emphasis, cost, lower, upper,
         np.empty(width + rows + 1), np.empty(width + rows + 1, np.intp),
-        np.empty((height, width)), np.empty(height, np.intp), np.empty(width, np.intp), np.empty(width),
-        np.empty(rows), np.empty(width), np.empty(width, np.intp), np.empty(width), np.empty(width),
+        np.empty((height, width)), np.empty(height, POSITION), np.empty(width, POSITION), np.empty(width),
+        np.empty(rows), np.empty(width), np.empty(width, POSITION), np.empty(width), np.empty(width),
         np.empty(2, np.intp),
     )
     # fmt: on

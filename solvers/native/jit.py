@@ -1,17 +1,25 @@
 """How functions are compiled."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
 
+from combandit.solvers.solver import TOLERANCE
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+_FINGERPRINT = zlib.crc32(b"".join([*_SOURCES, repr(TOLERANCE).encode()]))
 
 
 def entry(function: Function) -> Function:
     """Called from Python. It is kept in Numba's disk cache, and runs without the GIL."""
+    # Numba notices changes only in the function's own file, but it names the cache after the function.
+    function.__qualname__ += f"_{_FINGERPRINT:x}"
     try:
         return cast(Function, njit(cache=True, nogil=True, **_COMMON)(function))
     except RuntimeError:  # Numba found no folder that it may write to.

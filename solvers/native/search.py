@@ -12,19 +12,19 @@ import numpy as np
 from combandit.solvers.native.branch import branch
 from combandit.solvers.native.core import FREE, IN, OUT, Core, Problem, extract, relax
 from combandit.solvers.native.jit import entry, in_place, inner
-from combandit.solvers.native.selection import take_smallest
+from combandit.solvers.native.selection import POSITION, Positions, take_smallest
 from combandit.solvers.native.simplex import HEIGHT, WORK, Lp
 from combandit.solvers.query import Floats, Indices, Mask
 from combandit.solvers.solver import TOLERANCE
 
-FIRST_CORE = 24
+FIRST_CORE = 12
 FINEST_GRID = 1e-4
 
 
 @inner
 def _free_cheapest(state: Indices, open_: Mask, key: Floats, limit: float, wanted: int) -> None:
     """Free up to `wanted` more open items, by rising key below `limit`."""
-    order, ones = np.empty(len(state), np.intp), np.empty(len(state))
+    order, ones = np.empty(len(state), POSITION), np.empty(len(state))
     count = np.intp(0)
     for item in range(len(state)):
         order[count], ones[item] = item, 1
@@ -75,8 +75,8 @@ def _step(weights: Floats, allowed: Mask, fewest: float, most: float) -> float:
 
 @entry
 def search(
-    starts: Indices,
-    column: Indices,
+    starts: Positions,
+    column: Positions,
     value: Floats,
     lower: Floats,
     upper: Floats,
@@ -138,5 +138,5 @@ def search(
             state[item] = side[item]
         if not left:
             break
-        wanted *= 4
+        wanted *= 5
     return found > -math.inf, True, bound

@@ -1,11 +1,18 @@
 """Weighted selection in linear time."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from combandit.solvers.native.jit import in_place
-from combandit.solvers.query import Floats, Indices
+from combandit.solvers.query import Floats
+
+# Unsigned, which spares each look-up the test for a negative index.
+POSITION = np.uint32
+Positions = NDArray[np.uint32]
 
 
 @in_place
-def take_smallest(order: Indices, count: int, key: Floats, amount: Floats, need: float) -> int:
+def take_smallest(order: Positions, count: int, key: Floats, amount: Floats, need: float) -> int:
     """Take the first `count` of `order` by rising key until their amounts reach `need`.
 
     Returns p after rearranging: order[p] is the one that reaches it, and order[:p] came before.

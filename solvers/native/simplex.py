@@ -9,12 +9,14 @@ Rounding errors here can cost time but not exactness, since `bound` works from t
 
 from typing import NamedTuple
 
+import numpy as np
+
 from combandit.solvers.native.jit import in_place
-from combandit.solvers.native.selection import take_smallest
+from combandit.solvers.native.selection import Positions, take_smallest
 from combandit.solvers.query import Floats, Indices
 
 SOLVED, INFEASIBLE, STOPPED = range(3)
-# The cells of `Lp.meter`, and of the array of limits that another thread may lower.
+# The cells of `Lp.meter`.
 HEIGHT, WORK = range(2)
 LOOSE = -1
 FEASIBLE = 1e-9
@@ -24,8 +26,8 @@ NUDGE = 1e-11
 
 
 class Lp(NamedTuple):
-    starts: Indices
-    column: Indices
+    starts: Positions
+    column: Positions
     value: Floats
     """The rows, in compressed form."""
     emphasis: Floats
@@ -34,18 +36,18 @@ class Lp(NamedTuple):
     lower: Floats
     upper: Floats
     x: Floats
-    """By variable. The last is the objective. The sum of a loose row is as `most_broken` last saw it."""
+    """By variable. The last is the objective. The sum of a loose row is as `_most_broken` last saw it."""
     place: Indices
     """By variable: its column of the tableau, or -1 - its row there, or LOOSE."""
     tableau: Floats
-    basic: Indices
-    nonbasic: Indices
+    basic: Positions
+    nonbasic: Positions
     move: Floats
     """By column of the tableau: 1 if its variable can rise, -1 if it can fall, and 0 if it is fixed."""
     dual: Floats
     reduced: Floats
     """The rows' multipliers, and the costs less what those charge, as `bound` last saw them."""
-    order: Indices
+    order: Positions
     ratio: Floats
     room: Floats
     meter: Indices
@@ -149,7 +151,7 @@ def _drop_line(lp: Lp, line: int) -> None:
 @in_place
 def _entering(lp: Lp, line: int, direction: float, need: float) -> int:
     """The long-step ratio test: flip the cheapest variables that fall short, and return the next, or -1."""
-    count, cheapest, least = 0, -1, 1e300
+    count, cheapest, least = np.intp(0), -1, 1e300
     for j in range(len(lp.cost)):
         lp.order[count] = j
         count += lp.tableau[line, j] * lp.move[j] * direction > SMALLEST_PIVOT
@@ -168,7 +170,7 @@ def _entering(lp: Lp, line: int, direction: float, need: float) -> int:
     if passed == count:
         return -1
     for k in range(passed):
-        j = lp.order[k]
+        j = np.intp(lp.order[k])
         _shift(lp, j, lp.upper[lp.nonbasic[j]] if lp.move[j] > 0 else lp.lower[lp.nonbasic[j]])
         lp.move[j] = -lp.move[j]
     lp.meter[WORK] += 10 * count + passed * lp.meter[HEIGHT]
@@ -227,7 +229,7 @@ def optimize(lp: Lp, cutoff: float, most_work: Indices) -> int:
                 _drop_line(lp, line)
             return INFEASIBLE
         _pivot(lp, line, j, target, direction)
-    _read_duals(lp, 0, 1.0)
+    _read_duals(lp, np.intp(0), 1.0)
     return SOLVED
 
 
