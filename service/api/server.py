@@ -16,6 +16,7 @@ from starlette.types import ASGIApp
 
 from combandit.service.api import logs
 from combandit.service.api.app import create_app
+from combandit.service.api.protocol import Http
 from combandit.service.api.settings import Settings
 from combandit.service.sessions.service import StoreError, data_folder, running
 from combandit.solvers import warm_up
@@ -23,6 +24,7 @@ from combandit.solvers import warm_up
 KEY_FILE = "combandit.key"
 DRAIN_SECONDS = 30
 HTTP_OPTIONS: dict[str, Any] = {
+    "http": Http,
     # Longer than the 60 s after which balancers commonly drop idle connections, so they close first.
     "timeout_keep_alive": 75,
     "access_log": False,

@@ -43,6 +43,7 @@ def _serve(listener: socket.socket, settings: Settings) -> None:
     import uvicorn
 
     from combandit.service.api.app import create_app
+    from combandit.service.api.server import HTTP_OPTIONS
     from combandit.service.cli.demo_traffic import drive
     from combandit.solvers import warm_up
 
@@ -53,5 +54,7 @@ def _serve(listener: socket.socket, settings: Settings) -> None:
         click.echo(f"Open {url}/ to watch, or {url}/docs to try the API. Ctrl-C stops the demo.")
 
     threading.Thread(target=drive, args=(url, announce), daemon=True).start()
-    config = uvicorn.Config(create_app(settings), lifespan="on", ws="none", log_level="warning")
+    config = uvicorn.Config(
+        create_app(settings), lifespan="on", ws="none", log_level="warning", **HTTP_OPTIONS
+    )
     uvicorn.Server(config).run([listener])
