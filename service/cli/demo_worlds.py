@@ -52,19 +52,20 @@ def shop(rng: Random) -> World:
 
 
 def town(rng: Random) -> World:
-    """Minutes across a grid of streets. The holdout keeps to the ring road."""
+    """Minutes across a grid of streets. The holdout keeps to the ring road, which is jammed."""
     columns, rows = "ABCDEF", "12345"
     streets = [(column + a, column + b) for column in columns for a, b in pairwise(rows)]
     streets += [(a + row, b + row) for row in rows for a, b in pairwise(columns)]
     items = {f"{start} → {end}": {"from": start, "to": end} for start, end in streets}
-    minutes = {street: rng.uniform(2, 7) for street in items}
     ring_road = [column + rows[0] for column in columns] + [columns[-1] + row for row in rows[1:]]
+    jammed = list(map(" → ".join, pairwise(ring_road)))
+    minutes = {street: rng.uniform(4 if street in jammed else 1.5, 7) for street in items}
     document = {
         "id": "routing",
         "items": [{"id": street, "attributes": ends} for street, ends in items.items()],
         "actions": {"kind": "path", "source": ring_road[0], "target": ring_road[-1]},
         "goal": "minimize",
         "rewards": {"kind": "real", "window": WINDOW},
-        "holdout": {"share": 0.25, "horizon": HORIZON, "items": list(map(" → ".join, pairwise(ring_road)))},
+        "holdout": {"share": 0.25, "horizon": HORIZON, "items": jammed},
     }
     return World(document, 12, lambda street: round(minutes.get(street, 5) * rng.lognormvariate(0, 0.5), 2))

@@ -4,7 +4,7 @@ import { latest, now } from "./api.js";
 import { card, errorIn, fill, html, menu, svg, update } from "./dom.js";
 import { brief, noun, number, plural, scale } from "./format.js";
 
-const SPANS = { 900: "15 minutes", 3600: "Hour", 86400: "Day", 604800: "Week", 2592000: "30 days" };
+const SPANS = { 900: "15 minutes", 3600: "1 hour", 86400: "24 hours", 604800: "7 days", 2592000: "30 days" };
 const TIME_STEPS = [10, 30, 60, 120, 300, 600, 1_800, 3_600, 7_200, 21_600, 43_200, 86_400, 172_800, 604_800];
 const ARMS = ["holdout", "policy"];
 const MARGIN = { top: 12, right: 12, bottom: 26, left: 46 };

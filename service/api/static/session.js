@@ -59,10 +59,10 @@ function activity(session) {
   const figure = (name, value, note) =>
     html("div.card", {}, html("dt", {}, name), html("dd", {}, value), html("dd.note", {}, note));
   return [
-    figure("Decisions", count(session.decisions), session.decisions ? `last ${ago(session.last_decision_at)}` : "none yet"),
+    figure("Decisions", count(session.decisions), session.decisions ? `the latest ${ago(session.last_decision_at)}` : "none yet"),
     figure("Open", count(session.open_decisions), `for up to ${duration(session.rewards.window)}`),
     figure("Late", count(session.late_decisions), "rewarded after they closed"),
-    figure("Last reward", ago(session.last_reward_at), `created ${ago(session.created_at)}`),
+    figure("Last reward", ago(session.last_reward_at), `session created ${ago(session.created_at)}`),
   ];
 }
 

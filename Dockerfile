@@ -1,0 +1,27 @@
+FROM python:3.11-slim
+
+RUN useradd --uid 10001 --home-dir /data combandit && install -d -o combandit /data /cache
+ENV PATH=/app/venv/bin:$PATH NUMBA_CACHE_DIR=/cache
+
+WORKDIR /app
+COPY requirements/runtime.txt ./
+RUN python -m venv venv && venv/bin/pip install --no-cache-dir -r runtime.txt
+
+COPY pyproject.toml README.md source/
+COPY service source/service
+COPY solvers source/solvers
+RUN venv/bin/pip install --no-cache-dir --no-deps ./source
+
+USER 10001
+WORKDIR /data
+# Compile the solvers now, so that no start has to.
+RUN python -c "from combandit.solvers import warm_up; warm_up()"
+
+# Off loopback a key is needed. Without COMBANDIT_API_KEY, the first start writes one to /data/combandit.key.
+ENV COMBANDIT_HOST=0.0.0.0 COMBANDIT_PORT=8000 COMBANDIT_DATABASE=sqlite:////data/combandit.db
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --start-period=120s --timeout=10s \
+    CMD ["python", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['COMBANDIT_PORT'])); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
+ENTRYPOINT ["combandit"]
+CMD ["serve"]
