@@ -19,7 +19,7 @@ from combandit.service.api.app import create_app
 from combandit.service.api.protocol import Http
 from combandit.service.api.settings import Settings
 from combandit.service.sessions.service import StoreError, data_folder, running
-from combandit.solvers import warm_up
+from combandit.service.sessions.warm_up import warm_up
 
 KEY_FILE = "combandit.key"
 DRAIN_SECONDS = 30

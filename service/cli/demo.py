@@ -35,7 +35,7 @@ def demo(port: int) -> None:
     # uvicorn raises a signal again once it has stopped, and by default SIGTERM would skip the clean-up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listener, TemporaryDirectory(prefix="combandit-demo-") as folder, suppress(KeyboardInterrupt):
-        click.echo("Starting. The first time, compiling the solvers takes up to a minute.", err=True)
+        click.echo("Starting. The first time, compiling takes about a minute.", err=True)
         _serve(listener, Settings(database=f"sqlite:///{folder}/demo.db"))
 
 
@@ -45,7 +45,7 @@ def _serve(listener: socket.socket, settings: Settings) -> None:
     from combandit.service.api.app import create_app
     from combandit.service.api.server import HTTP_OPTIONS
     from combandit.service.cli.demo_traffic import drive
-    from combandit.solvers import warm_up
+    from combandit.service.sessions.warm_up import warm_up
 
     warm_up()
     url = f"http://{settings.host}:{listener.getsockname()[1]}"

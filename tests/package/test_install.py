@@ -29,7 +29,10 @@ def serve_main_job(programs, folder, database=None):
         do_main_job(server.client)
 
 
-def test_a_git_url_installs_with_the_pinned_versions(tmp_path):
+def test_a_git_url_installs_with_the_pinned_versions(tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "NUMBA_DISABLE_JIT", "1"
+    )  # Saves a minute. The Dockerfile's test compiles with these pins.
     program("git")
     if not (ROOT / ".git").exists():
         missing("this is not a git checkout")
