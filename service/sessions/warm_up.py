@@ -2,11 +2,11 @@
 
 from combandit import solvers
 from combandit.service.learning import warm_up as policies
-from combandit.service.learning.context import warm_up as context
+from combandit.service.learning.context import warm_up as audiences
 
 
 def warm_up() -> None:
-    """Compile all the native code that requests use, or load it from Numba's disk cache."""
+    """Slow on the first start only: Numba keeps what it compiles on disk."""
     solvers.warm_up()
     policies.warm_up()
-    context.warm_up()
+    audiences.warm_up()

@@ -7,12 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import ClassVar
 
 from filelock import FileLock, Timeout
 from pydantic_core import to_json
 
 from combandit.service.store.interface import Connection, Read, Row, Store, StoreError, T
+
+QUICK_COMMIT = 0.001
+"""Seconds. While commits take less, handing them to a thread and back would cost more than it frees."""
 
 
 @cache
@@ -51,7 +55,7 @@ class SqliteConnection(Connection):
 
 
 class SqliteStore(Store):
-    """Brief work runs on the event loop and only the wait for the disk goes to a thread.
+    """Brief work runs on the event loop and only the wait for a slow disk goes to a thread.
 
     `sqlite3` gives up the GIL at every row, so a thread would queue behind a busy event loop once per row.
     """
@@ -81,6 +85,7 @@ class SqliteStore(Store):
             self._lock.release()
             raise StoreError(f"cannot open {path}: {error}") from error
         self._thread = ThreadPoolExecutor(1, "commit")
+        self._disk_is_quick = False
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         in_thread = asyncio.get_running_loop().run_in_executor
@@ -88,7 +93,10 @@ class SqliteStore(Store):
         try:
             raw.execute("BEGIN IMMEDIATE")
             result = work(self._writer) if brief else await in_thread(self._thread, work, self._writer)
-            await in_thread(self._thread, raw.commit)
+            if brief and self._disk_is_quick:
+                self._commit()
+            else:
+                await in_thread(self._thread, self._commit)
         except Exception as error:
             with suppress(sqlite3.Error):
                 raw.rollback()
@@ -96,6 +104,12 @@ class SqliteStore(Store):
                 raise StoreError(str(error)) from error
             raise
         return result
+
+    def _commit(self) -> None:
+        started = perf_counter()
+        self._disk_is_quick = False
+        self._writer.raw.commit()
+        self._disk_is_quick = perf_counter() - started < QUICK_COMMIT
 
     async def read(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         try:
