@@ -6,7 +6,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from combandit.service.document.sheets.sheet import BadFile
+from combandit.service.document.sheets.faults import BadFile
 from combandit.service.sessions.problems import Problem
 from combandit.service.sessions.retries import Replayed, encode
 from combandit.service.sessions.service import StoreError

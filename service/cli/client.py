@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 import click
 
-from combandit.service.api.settings import Settings
+from combandit.service.api.settings import Settings, is_loopback
 from combandit.service.cli.options import setting
 
 if TYPE_CHECKING:
@@ -118,15 +118,19 @@ def remote(command: Callable[..., None]) -> Callable[..., None]:
     def connected(url: str, **arguments: Any) -> None:
         import httpx
 
-        from combandit.service.document.sheets.sheet import BadFile
+        from combandit.service.document.sheets.faults import BadFile
 
         key = os.environ.get("COMBANDIT_API_KEY", "").strip()
         if not (key.isascii() and key.isprintable()):
             raise click.ClickException("COMBANDIT_API_KEY holds characters that no key has")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
-            # A large import is answered only when it is done.
-            with httpx.Client(base_url=url, headers=headers, timeout=httpx.Timeout(None, connect=10)) as http:
+            with httpx.Client(
+                base_url=url,
+                headers=headers,
+                timeout=httpx.Timeout(None, connect=10),  # A large import is answered only when it is done.
+                trust_env=not is_loopback(httpx.URL(url).host),  # A proxy cannot reach this machine's own.
+            ) as http:
                 command(Client(http), **arguments)
         except (httpx.InvalidURL, httpx.UnsupportedProtocol):
             raise click.ClickException("--url must look like http://HOST:PORT") from None

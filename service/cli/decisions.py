@@ -60,8 +60,6 @@ def select(client: Client, session: str, path: Path | None, encoding: str, **opt
     One choice is printed as JSON. For a file, columns named as the session's features are the context, and
     the choices are written as CSV. Recipients whose decision is still open get it again.
     """
-    from combandit.service.cli.recipients import choose_for_each, read_requests
-
     decimal, (unit_column, output, raw) = options.pop("decimal"), map(options.pop, _FOR_FILES)
     request = {"session": session, **given(options)}
     if path is None:
@@ -71,6 +69,8 @@ def select(client: Client, session: str, path: Path | None, encoding: str, **opt
     elif "unit" in request:
         raise click.UsageError("give a file of recipients or --unit, not both")
     else:
+        from combandit.service.cli.recipients import choose_for_each, read_requests
+
         choose_for_each(
             client, read_requests(client, request, path, encoding, unit_column, decimal), output, raw
         )

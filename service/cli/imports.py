@@ -1,5 +1,6 @@
 """`combandit import`, `imports` and `undo`."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -95,7 +96,7 @@ def _watching(client: Client, address: str, name: str) -> Iterator[None]:
             bar.close()
 
     over, thread = Event(), Thread(target=watch, daemon=True)
-    if not click.get_text_stream("stderr").isatty():
+    if not sys.stderr.isatty():
         over.set()
     thread.start()
     try:

@@ -17,7 +17,9 @@ from combandit.service.document.features import FeatureKind
 from combandit.service.document.sheets import cells
 from combandit.service.document.sheets.cells import DecimalMark
 from combandit.service.document.sheets.contexts import UNIT_NAMES, feature_columns, read_context
-from combandit.service.document.sheets.sheet import BadFile, Sheet, check_not_total, decoded
+from combandit.service.document.sheets.faults import BadFile
+from combandit.service.document.sheets.lines import decoded
+from combandit.service.document.sheets.sheet import Sheet, check_not_total
 
 BATCH = 2_000
 

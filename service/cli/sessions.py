@@ -20,7 +20,7 @@ def _item_file_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _items_file(path: Path, encoding: str, **options: Any) -> dict[str, Any]:
-    from combandit.service.document.sheets.sheet import decoded
+    from combandit.service.document.sheets.lines import decoded
 
     with path.open("rb") as file:
         return {"csv": "".join(decoded(file, encoding)), **given(options)}

@@ -26,7 +26,7 @@ def _instant(_: click.Context, __: click.Parameter, text: str | None) -> str | N
         moment = None if text is None else datetime.fromisoformat(text)
     except ValueError:
         raise click.BadParameter("give a time such as 2025-01-31 or 2025-01-31T14:30:00+01:00") from None
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC).isoformat()
+    return None if moment is None else moment.replace(tzinfo=moment.tzinfo or UTC).isoformat()
 
 
 @click.command()

@@ -6,7 +6,7 @@ from typing import Any, NotRequired
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
-from combandit.service.document.sheets.sheet import BadFile, RowFault
+from combandit.service.document.sheets.faults import BadFile, RowFault
 from combandit.solvers import errors
 
 CODES: dict[str, tuple[int, str]] = {

@@ -1,10 +1,12 @@
 """What the text in one cell stands for. Each reader raises ValueError, saying what is wrong."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from typing import Literal
 
+from combandit.service.document.sheets.faults import shown
 from combandit.solvers.fields import LARGEST_NUMBER
 
 DecimalMark = Literal[".", ","]
@@ -16,6 +18,7 @@ _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’\xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
 _UNIX_TIME = re.compile(r"(\d{9,10}(?:\.\d+)?)|\d{12,13}", re.ASCII)
 _FORMULA = re.compile(r"'*[=+\-@\t\r\n＝＋－＠]")
+_ISO = "2025-01-31T14:30:00Z; set `time_format` for another, or `time_column` to '' to ignore the column"
 _DAY = 86_400
 
 
@@ -23,8 +26,9 @@ class Ambiguous(ValueError):
     """A number that can be read in two ways."""
 
 
-def shown(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:60] + "…")
+def plain(text: str) -> str:
+    """Without the differences that cannot be seen: how accents are stored, and kinds of space."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
 def as_text(text: str) -> str:
@@ -84,7 +88,7 @@ class Times:
                 moment, self.assumed_zone = moment.replace(tzinfo=self._zone), True
             start = moment.timestamp()
         except (ValueError, OverflowError, re.error):
-            form = "`time_format`" if self._pattern else "2025-01-31T14:30:00Z; set `time_format` for others"
+            form = "`time_format`" if self._pattern else _ISO
             raise ValueError(f"{shown(cell)} is not a time in the form of {form}") from None
         if moment.microsecond:
             return start, start + 0.001
@@ -94,4 +98,4 @@ class Times:
 
     @staticmethod
     def _iso(cell: str) -> datetime:
-        return datetime.fromisoformat(cell.replace(" UTC", "Z"))
+        return datetime.fromisoformat(cell.replace(" UTC", "Z").replace("/", "-"))

@@ -9,8 +9,9 @@ from pydantic import Field
 
 from combandit.service.document.session import MOST_ITEMS, SessionDocument
 from combandit.service.document.sheets import cells
-from combandit.service.document.sheets.cells import DecimalMark, shown
-from combandit.service.document.sheets.sheet import BadFile, Sheet, check_not_total, folded
+from combandit.service.document.sheets.cells import DecimalMark
+from combandit.service.document.sheets.faults import BadFile, shown
+from combandit.service.document.sheets.sheet import Sheet, check_not_total, folded
 from combandit.solvers.fields import Document, Id
 from combandit.solvers.spec import Value
 
@@ -99,7 +100,7 @@ def _value(column: str, cell: str, decimal: DecimalMark | None) -> Value:
     except cells.Ambiguous as error:
         raise ValueError(f"{column}: {error}") from None
     except ValueError:
-        return cell
+        return cells.plain(cell)
     return int(value) if value.is_integer() else value
 
 

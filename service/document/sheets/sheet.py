@@ -1,79 +1,25 @@
 """The table in a CSV file: its separator, its header, and its rows with their line numbers."""
 
 import csv
-import io
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import chain, islice
-from typing import IO
 
-from typing_extensions import TypedDict
-
-from combandit.service.document.sheets.cells import DecimalMark, decimal_marks, from_text, shown
+from combandit.service.document.sheets.cells import DecimalMark, decimal_marks, from_text
+from combandit.service.document.sheets.faults import BadFile, Faults, shown
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 30
 """Lines. Titles and notes may stand above the header."""
 SAMPLE = 200
 """Rows that are looked at for the decimal mark."""
-LONGEST_LINE = 2**17
-FAULTS_KEPT = 100
 
 _TOTALS = ("total", "totals", "grand total", "sum")
-
-
-class RowFault(TypedDict):
-    """What is wrong on one line of a file."""
-
-    line: int
-    detail: str
-
-
-class BadFile(Exception):
-    def __init__(self, detail: str, rows: Sequence[RowFault] = ()) -> None:
-        super().__init__(detail)
-        self.rows = list(rows)
-
-
-class Faults:
-    """Counts the bad rows and keeps the first ones."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.first: list[RowFault] = []
-
-    def add(self, line: int, cause: object) -> None:
-        self.count += 1
-        if len(self.first) < FAULTS_KEPT or line < self.first[-1]["line"]:
-            self.first.append({"line": line, "detail": str(cause)})
-            self.first = sorted(self.first, key=lambda fault: fault["line"])[:FAULTS_KEPT]
-
-    def refuse_any(self) -> None:
-        if self.count:
-            line, detail = self.first[0]["line"], self.first[0]["detail"]
-            lead = "1 row is bad, on" if self.count == 1 else f"{self.count:,} rows are bad, the first on"
-            raise BadFile(f"{lead} line {line}: {detail}", self.first)
 
 
 def folded(name: str) -> str:
     """`Item ID`, `itemId` and `item_id` are one name."""
     return re.sub(r"[\s_-]+", "", name).casefold()
-
-
-def decoded(file: IO[bytes], encoding: str) -> Iterator[str]:
-    """A file's lines, with their ends."""
-    try:
-        text = io.TextIOWrapper(file, encoding, newline="")
-        for line in iter(partial(text.readline, LONGEST_LINE), ""):
-            if len(line) == LONGEST_LINE:
-                raise BadFile(f"a line is longer than {LONGEST_LINE:,} characters; is this a CSV file?")
-            yield line
-    except LookupError:
-        raise BadFile(f"`encoding`: there is no text encoding called {shown(encoding)}") from None
-    except UnicodeError:
-        advice = "save it as CSV UTF-8, or set `encoding`, such as to cp1252 or utf-16"
-        raise BadFile(f"the file is not {encoding.removesuffix('-sig')} text; {advice}") from None
 
 
 class Sheet:

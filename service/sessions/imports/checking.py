@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from combandit.service.sessions import life
 from combandit.service.sessions.imports.messages import ImportOptions
-from combandit.service.sessions.imports.reading import Reader, Row
+from combandit.service.sessions.imports.reading import EVENT, Reader, Row
 from combandit.service.sessions.live import LiveSession
 from combandit.service.sessions.observing import Observer
 from combandit.service.sessions.pacing import Pacer
@@ -71,7 +72,7 @@ class Plan:
                 record.imported += len(new)
                 record.reward += sum(row.reward for row in new)
             else:
-                wanted = [row for row in rows if row.identity not in known or self._in_doubt]
+                wanted = [row for row in rows if row.identity not in known or self._in_doubt(row)]
                 found = await store.read(partial(self._find_decisions, wanted))
                 new = self._try_rewards(wanted, found, known, observer)
             self._note(len(known) > 0)
@@ -89,10 +90,10 @@ class Plan:
     def _timeless(self) -> bool:
         return "time" not in self._roles and "event" not in self._roles
 
-    @property
-    def _in_doubt(self) -> bool:
+    def _in_doubt(self, row: Row) -> bool:
         """Whether a row that was seen before could yet be news about a later decision."""
-        return self._timeless and "unit" in self._roles and not self.cumulative
+        timeless = row.latest is None and EVENT not in row.identity
+        return timeless and row.unit is not None and not self.cumulative
 
     def _note(self, repeats: bool) -> None:
         history, summed = self.record.kind == "history", self._session.document.rewards.combine == "sum"
@@ -103,7 +104,7 @@ class Plan:
         }
         self.notes += [text for name, text in _NOTES.items() if applies[name] and text not in self.notes]
 
-    def _marked(self, part: list[Row], start: int) -> list[Row]:
+    def _marked(self, part: list[tuple[Any, ...]], start: int) -> list[Row]:
         """The nth of several equal rows is a repeat only of the nth in another file."""
         key = self._session.key
         if self._timeless and self.record.kind == "history":
@@ -112,7 +113,7 @@ class Plan:
         seen = Counter(self._scratch.get({row[1] for row in part}))
         rows = []
         for line, identity, *rest in part:
-            if not (seen[identity] and "event" in self._roles):
+            if not (seen[identity] and identity.startswith(EVENT)):
                 rows.append(Row(line, f"{key}{identity}{seen[identity]:x}", *rest))
             seen[identity] += 1
         self._scratch.put(seen)

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from combandit.service.document.session import SessionDocument
 from combandit.service.document.sheets.contexts import UNIT_NAMES, feature_columns
-from combandit.service.document.sheets.sheet import BadFile, Sheet, folded
+from combandit.service.document.sheets.faults import BadFile
+from combandit.service.document.sheets.sheet import Sheet, folded
 from combandit.service.sessions.imports.messages import ImportOptions
 from combandit.service.store.imports import Kind
 

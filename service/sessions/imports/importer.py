@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import IO
 
-from combandit.service.document.sheets.sheet import BadFile
+from combandit.service.document.sheets.faults import BadFile
 from combandit.service.sessions.committer import Committer, Job
 from combandit.service.sessions.imports.applying import apply_rows, undo_last_part
 from combandit.service.sessions.imports.checking import Plan

@@ -7,7 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from combandit.service.document.sheets.cells import DecimalMark
-from combandit.service.document.sheets.sheet import RowFault
+from combandit.service.document.sheets.faults import RowFault
 from combandit.service.sessions.messages import documented, instant
 from combandit.service.store.imports import Import, Kind
 from combandit.solvers.fields import LARGEST_NUMBER, Document
@@ -79,6 +79,8 @@ class ImportView(TypedDict):
 
 @documented
 class ImportResult(ImportView):
+    """What an import did, or in a dry run would do."""
+
     columns: dict[str, str]
     """Which column was read as what."""
     notes: list[str]
@@ -89,6 +91,8 @@ class ImportResult(ImportView):
 
 @documented
 class ImportPage(TypedDict):
+    """A page of imports."""
+
     imports: list[ImportView]
     """Newest first."""
     next: str | None

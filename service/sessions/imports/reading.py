@@ -1,5 +1,6 @@
 """From a file's cells to rows in the session's terms. The store plays no part."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, tzinfo
 from functools import cached_property, lru_cache, partial
@@ -9,13 +10,16 @@ from zoneinfo import ZoneInfo
 
 from combandit.service.document.features import Context
 from combandit.service.document.sheets import cells
-from combandit.service.document.sheets.cells import shown
 from combandit.service.document.sheets.contexts import read_context
-from combandit.service.document.sheets.sheet import BadFile, Sheet, decoded
+from combandit.service.document.sheets.faults import BadFile, shown
+from combandit.service.document.sheets.lines import decoded
+from combandit.service.document.sheets.sheet import Sheet
 from combandit.service.sessions.imports.columns import expected_names, find_columns
 from combandit.service.sessions.imports.messages import ImportOptions
 from combandit.service.sessions.live import LiveSession
 
+EVENT = "x"
+"""Starts the identity of a row that has an event id."""
 CLOCK_SLACK = 86_400
 """How far ahead a time may be. A wrong zone explains up to a day."""
 
@@ -88,9 +92,11 @@ class Reader:
     def _row(self, line: int, named: dict[str, str], texts: list[str]) -> Row:
         session, is_history = self._session, self.columns.kind == "history"
         if "" in named.values():
-            for role, text in named.items():
-                if not text and role != "slot" and not (is_history and role in ("unit", "decision")):
-                    raise ValueError(f"the {role} is empty")
+            # A report on everyone leaves the time and the event empty for those who did nothing.
+            needed = ("item", "time", "event") if is_history else ("item", "decision", "unit")
+            if empty := [role for role in needed if named.get(role) == ""]:
+                raise ValueError(f"the {empty[0]} is empty")
+            named = {role: text for role, text in named.items() if text}
         item = self._item(named["item"]) if "item" in named else None
         reward = self._reward(named["reward"]) if self._options.reward is None else self._options.reward
         if not session.document.rewards.admits(reward):
@@ -98,13 +104,13 @@ class Reader:
         time, latest = self._times.read(named["time"]) if "time" in named else (None, None)
         if time is not None and time > self._now + CLOCK_SLACK:
             raise ValueError(f"the time {shown(named['time'])} is in the future")
-        slot = self._slot(named["slot"]) if named.get("slot") else None
+        slot = self._slot(named["slot"]) if "slot" in named else None
         places, features = self.columns.features, session.document.features
         context = read_context(texts, places, features, self.sheet.decimal) if places else None
         decision, unit = named.get("decision"), named.get("unit")
         said = (self._options.label, is_history, decision, unit, item)
         if "event" in named:
-            identity = short_digest(*said, named["event"])
+            identity = EVENT + short_digest(*said, named["event"])
         elif time is not None:
             # Slot and context are left out, since a change to the session changes how they are read.
             # Led by the time, the marks of a log lie together in the index, which makes them quick to write.
@@ -116,11 +122,18 @@ class Reader:
 
     def _item(self, name: str) -> int:
         item = self._session.actions.index.get(name)
-        if item is None:
+        if item is None and (item := self._plain_index.get(cells.plain(name))) is None:
             meant = self._lookalikes.get(_as_spreadsheets_see(name))
             hint = f"; a spreadsheet may have changed {meant!r}, so keep the column as text" if meant else ""
             raise ValueError(f"the session has no item {shown(name)}{hint}")
         return item
+
+    @cached_property
+    def _plain_index(self) -> dict[str, int]:
+        """Ids that look the same as no other."""
+        plain = [cells.plain(name) for name in self._session.actions.ids]
+        counts = Counter(plain)
+        return {name: item for item, name in enumerate(plain) if counts[name] == 1}
 
     @cached_property
     def _lookalikes(self) -> dict[str, str]:

@@ -179,3 +179,12 @@ def test_deleting_a_session_deletes_its_imports(api):
     api.run(api.service.upkeep.purge_deleted)
     sql = "SELECT id FROM imports UNION SELECT id FROM import_parts UNION SELECT id FROM import_marks"
     assert api.run(lambda: api.service.store.read(lambda db: db.query(sql))) == []
+
+
+def test_ids_that_look_the_same_are_the_same(sqlite_api):
+    sqlite_api.create(items=[{"id": "Café hat"}, {"id": "007"}, {"id": "7"}])
+    imported(
+        sqlite_api,
+        "Clicks by item\n\nDate\tItem ID\tClick\n2026/01/02\tCafe\u0301\xa0hat\t1\n2026/01/02\t007\t0",
+    )
+    assert sqlite_api.learned() == {"Café hat": (1, 1), "007": (1, 0)}

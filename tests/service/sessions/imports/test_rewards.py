@@ -163,3 +163,14 @@ def test_users_of_another_system_are_history(sqlite_api):
     api.select()
     refused(send(api, text), 422, "`history`")
     assert imported(api, text, history=True)["imported"] == 1
+
+
+def test_a_report_on_everyone_has_times_only_for_clicks(sqlite_api):
+    api, header = sqlite_api, "email,item,clicked,clicked_at"
+    api.create()
+    first = campaign(api)
+    rows = [("ann", "i0", "yes", now(api)), ("ann", "i1", "no", "")]
+    imported(api, table(header, *rows))
+    assert rewards_of(api, first) == {"i0": 1, "i1": 0}
+    campaign(api)
+    refused(send(api, table(header, *rows, ("ann", "i0", "yes", now(api)))), 422, "1 row", "line 3")

@@ -1,0 +1,44 @@
+"""What is wrong with a file, and where. Light to import, for the sake of the commands."""
+
+from collections.abc import Sequence
+
+from typing_extensions import TypedDict
+
+FAULTS_KEPT = 100
+
+
+def shown(text: str) -> str:
+    return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+class RowFault(TypedDict):
+    """What is wrong on one line of a file."""
+
+    line: int
+    detail: str
+
+
+class BadFile(Exception):
+    def __init__(self, detail: str, rows: Sequence[RowFault] = ()) -> None:
+        super().__init__(detail)
+        self.rows = list(rows)
+
+
+class Faults:
+    """Counts the bad rows and keeps the first ones."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[RowFault] = []
+
+    def add(self, line: int, cause: object) -> None:
+        self.count += 1
+        if len(self.first) < FAULTS_KEPT or line < self.first[-1]["line"]:
+            self.first.append({"line": line, "detail": str(cause)})
+            self.first = sorted(self.first, key=lambda fault: fault["line"])[:FAULTS_KEPT]
+
+    def refuse_any(self) -> None:
+        if self.count:
+            line, detail = self.first[0]["line"], self.first[0]["detail"]
+            lead = "1 row is bad, on" if self.count == 1 else f"{self.count:,} rows are bad, the first on"
+            raise BadFile(f"{lead} line {line}: {detail}", self.first)
