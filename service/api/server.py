@@ -47,6 +47,8 @@ def prepare(settings: Settings, say: Callable[[str], None]) -> None:
                 path = data_folder(settings.database) / KEY_FILE
                 if await service.keyring.make_first(path) or path.exists():
                     say(f"Calls need a key. The first one is in {path}")
+                else:
+                    say("Calls need a key. If none is at hand, start with COMBANDIT_API_KEY set.")
 
     asyncio.run(open_once())
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET

@@ -15,7 +15,7 @@ from combandit.service.sessions.pacing import Pacer
 from combandit.service.sessions.problems import Problem
 from combandit.service.sessions.solving import Solving
 from combandit.service.sessions.wish import Wish
-from combandit.service.store.decisions import Decision, new_id
+from combandit.service.store.decisions import Decision, new_ids
 from combandit.solvers import Answer
 from combandit.solvers.errors import SolverError
 
@@ -57,7 +57,7 @@ class Chooser:
         session.age_to(self._clock())
         try:
             answer, slots = await self._draw(wish, session.rng, explain=wish.request.explain)
-            draft = self._draft(wish, answer.items.tolist(), answer.solver, self._clock())
+            (draft,) = self._drafts([wish], [answer.items.tolist()], answer.solver)
             draft.optimal, draft.gap, draft.short = answer.optimal, answer.gap, answer.short
             draft.slots = None if slots is None else slots.tolist()
             if wish.request.resamples:
@@ -75,32 +75,40 @@ class Chooser:
             for wish in wishes:
                 wish.outcome = first.outcome
             return
-        now, solver, drafts = self._clock(), first.outcome.solver, []
-        for wish, items in zip(
-            wishes, _draw_many(first, first.session.rng, len(wishes)).tolist(), strict=True
-        ):
+        actions = _draw_many(first, first.session.rng, len(wishes)).tolist()
+        for items in actions:
             while items and items[-1] < 0:
                 items.pop()
-            wish.outcome = draft = self._draft(wish, items, solver, now)
-            drafts.append(draft)
+        drafts = self._drafts(wishes, actions, first.outcome.solver)
+        for wish, draft in zip(wishes, drafts, strict=True):
+            wish.outcome = draft
         first.session.hold(drafts)
 
-    def _draft(self, wish: Wish, items: list[int], solver: str, now: float) -> Decision:
-        definition, document = wish.session.definition, wish.session.document
-        return Decision(
-            id=new_id(wish.session.key, now),
-            created=now,
-            expires=now + document.rewards.window,
-            items=items,
-            solver=solver,
-            default=document.rewards.default,
-            unit=wish.request.unit,
-            context=wish.context,
-            layout=len(definition.layouts) - 1,
-            age=definition.age(now),
-            experiment=definition.experiment if document.holdout else None,
-            holdout=wish.holdout,
-        )
+    def _drafts(self, wishes: list[Wish], actions: list[list[int]], solver: str) -> list[Decision]:
+        """For wishes of one session."""
+        session, now = wishes[0].session, self._clock()
+        definition, rewards = session.definition, session.document.rewards
+        expires, layout, age = now + rewards.window, len(definition.layouts) - 1, definition.age(now)
+        experiment = definition.experiment if session.document.holdout else None
+        return [
+            Decision(
+                id=decision_id,
+                created=now,
+                expires=expires,
+                items=items,
+                solver=solver,
+                default=rewards.default,
+                unit=wish.request.unit,
+                context=wish.context,
+                layout=layout,
+                age=age,
+                experiment=experiment,
+                holdout=wish.holdout,
+            )
+            for wish, items, decision_id in zip(
+                wishes, actions, new_ids(session.key, now, len(wishes)), strict=True
+            )
+        ]
 
     async def _draw(self, wish: Wish, rng: Generator, *, explain: bool = False) -> Placed:
         session, holdout = wish.session, wish.session.document.holdout

@@ -46,7 +46,7 @@ class SelectRequest(Document):
     """Values of the session's `features`."""
     explain: StrictBool = False
     """Also answer with the weights that the solver was given."""
-    resamples: Annotated[int, Field(strict=True, ge=1, le=10_000)] | None = None
+    resamples: Annotated[int, Field(ge=1, le=10_000)] | None = None
     """Estimate each chosen item's probability of being chosen from this many more draws."""
     time_limit: TimeLimit | None = None
     """Seconds to solve for, in place of the session's."""

@@ -58,8 +58,12 @@ def first_id(key: str, instant: float) -> str:
     return f"{key}{min(max(round(instant * 1e6), 0), 16**_TIME_DIGITS - 1):0{_TIME_DIGITS}x}"
 
 
-def new_id(key: str, instant: float) -> str:
-    return first_id(key, instant) + secrets.token_hex(_SECRET_BYTES)
+def new_ids(key: str, instant: float, count: int) -> list[str]:
+    prefix = first_id(key, instant)
+    return [
+        prefix + secret
+        for secret in secrets.token_bytes(count * _SECRET_BYTES).hex(" ", _SECRET_BYTES).split()
+    ]
 
 
 def made_at(decision_id: str) -> float | None:
