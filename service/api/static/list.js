@@ -13,7 +13,9 @@ export function listPage(report) {
     () => get("sessions", { limit: PAGE, cursor: pages.cursor() }),
     ({ sessions, next }) => {
       report(null);
+      const focused = document.activeElement.hash;
       update(list, sessions.length ? sessions.map(summary) : welcome());
+      [...list.children].find((link) => focused && link.hash === focused)?.focus({ preventScroll: true });
       pages.show("", next);
     },
     report,
