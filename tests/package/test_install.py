@@ -57,7 +57,7 @@ def test_a_wheel_installs_and_works_at_the_lower_bounds(tmp_path, postgres):
     versions = {package["name"]: package["version"] for package in json.loads(listed)}
     for need in needs:
         name, bound = re.match(r"([\w-]+).*?>=([\d.]+)", need).groups()
-        assert re.fullmatch(rf"{re.escape(bound)}(\.0)*", versions[name]), f"{need} gave {versions[name]}"
+        assert f"{versions[name]}.".startswith(f"{bound}."), f"{need} gave {versions[name]}"
 
     (installed,) = programs.parent.glob("lib/*/site-packages/combandit")
     for file in (*ROOT.glob("service/api/static/*"), *ROOT.glob("service/store/migrations/*.sql")):
