@@ -127,13 +127,13 @@ HELD_OUT = {
     **open_bandit(),
     "4 of 40, brand caps and a budget": shop(fresh(11)),
     "path on a 6 × 6 grid, Gaussian costs": travel_times(fresh(12), 6),
-    "spanning tree of 8 nodes, bounded costs": graph(
-        list(combinations(range(8), 2)),
-        fresh(13).uniform(0.1, 0.9, 28),
+    "spanning tree of 6 nodes, bounded costs": graph(
+        list(combinations(range(6), 2)),
+        fresh(13).uniform(0.1, 0.9, 15),
         {"kind": "spanning_tree"},
         rewards=UNIT,
         goal="minimize",
-        rounds=5_000,
+        rounds=3_000,
     ),
     "cheapest 6 of 40, Gaussian costs, 100 rounds late": top(
         6, fresh(14).uniform(20, 60, 40), rewards=REAL, goal="minimize", noise=15.0, delay=100

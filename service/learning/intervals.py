@@ -5,6 +5,7 @@ from scipy.special import betaincinv, ndtri, stdtrit
 
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.evidence import Evidence
+from combandit.service.learning.posterior import real_variances
 from combandit.service.learning.variance import NEGLIGIBLE, POOLED_DEGREES
 
 CONFIDENCE = 0.975
@@ -27,11 +28,12 @@ def summarize(evidence: Evidence, items: Indices) -> tuple[Floats, Floats, Float
 
 def _student(evidence: Evidence, items: Indices, mean: Floats) -> tuple[Floats, Floats]:
     count = evidence.count[items]
-    variance = np.broadcast_to(evidence.variance(), evidence.count.shape)[items]
+    stated = float(evidence.frame.sigma or 0) ** 2
+    variance = real_variances(evidence.count, evidence.total, evidence.squares, evidence.frame.active, stated)
     degrees = np.maximum(evidence.count - 1, 0)
     borrowed = np.clip(degrees.sum() - degrees[items], 1, POOLED_DEGREES)
     quantile = ndtri(CONFIDENCE) if evidence.frame.sigma else stdtrit(degrees[items] + borrowed, CONFIDENCE)
-    margin = quantile * np.sqrt(variance / count)
+    margin = quantile * np.sqrt(variance[items] / count)
     return mean - margin, mean + margin
 
 

@@ -4,8 +4,8 @@ from math import sqrt
 from typing import NamedTuple
 
 from combandit.service.learning.arrays import Floats, Mask
+from combandit.service.learning.native import formula
 from combandit.service.learning.variance import NEGLIGIBLE, pooled_variance, scatter
-from combandit.solvers.native.jit import inner
 
 DOUBT = 2.0
 """The spread of the items' means is taken this many standard errors above its estimate."""
@@ -39,20 +39,20 @@ class Pool(NamedTuple):
     items: float
 
 
-@inner
+@formula
 def widest_variance(mean: float, scale: Scale) -> float:
     """That of rewards which are always at one end of their range or the other."""
     return max((mean - scale.low) * (scale.high - mean), 0.0)
 
 
-@inner
+@formula
 def dispersion(scatter: float, widest_scatter: float, scale: Scale) -> float:
     """The share of the widest variance that `bounded` rewards show. Unseen extremes keep it above 0."""
     unseen = (scale.high - scale.low) ** 2 / 2
     return min((scatter + unseen) / (widest_scatter + unseen), 1.0)
 
 
-@inner
+@formula
 def fit_pool(count: Floats, total: Floats, squares: Floats, active: Mask, scale: Scale) -> Pool:
     """Retired and unusable items, those not `active`, have no say."""
     items = rewards = all_total = 0.0
@@ -94,7 +94,7 @@ class _Moments(NamedTuple):
     items: float
 
 
-@inner
+@formula
 def _moments(count: Floats, total: Floats, active: Mask, centre: float, rarity: float) -> _Moments:
     """An item's weight is N / (N + rarity), so the most chosen items do not drown the others."""
     weights = 0.5  # Half an item at the centre, which is all there is at first.
@@ -113,14 +113,14 @@ def _moments(count: Floats, total: Floats, active: Mask, centre: float, rarity: 
     return _Moments(centre + shift, second / weights - shift**2, noise / weights, farthest, items)
 
 
-@inner
+@formula
 def _spread(moments: _Moments, noise: float) -> float:
     by_chance = noise * moments.noise_share
     error = max(moments.variance, by_chance) / sqrt(moments.items + 1)
     return max(moments.variance - by_chance, 0.0) + DOUBT * error
 
 
-@inner
+@formula
 def _pooled_dispersion(count: Floats, total: Floats, squares: Floats, active: Mask, scale: Scale) -> float:
     shown = widest = 0.0
     for i in range(len(count)):
@@ -130,7 +130,7 @@ def _pooled_dispersion(count: Floats, total: Floats, squares: Floats, active: Ma
     return dispersion(shown, widest, scale)
 
 
-@inner
+@formula
 def _one_signed(count: Floats, total: Floats, active: Mask) -> bool:
     gains = losses = False
     for i in range(len(count)):
@@ -140,12 +140,12 @@ def _one_signed(count: Floats, total: Floats, active: Mask) -> bool:
     return gains != losses
 
 
-@inner
+@formula
 def _rarity(mean: float, scale: Scale) -> float:
     return (scale.high - scale.low) / min(mean - scale.low, scale.high - mean)
 
 
-@inner
+@formula
 def _inside(mean: float, scale: Scale) -> float:
     """Rounding, or rewards taken back, can leave a mean at an end of the range or past it."""
     margin = 1e-12 * (scale.high - scale.low) + 4e-16 * max(abs(scale.low), abs(scale.high))

@@ -3,9 +3,13 @@
 from math import sqrt
 from typing import NamedTuple
 
-from combandit.service.learning.pool import Pool, Scale, dispersion, widest_variance
+import numpy as np
+
+from combandit.service.learning.arrays import Floats, Mask
+from combandit.service.learning.native import formula
+from combandit.service.learning.pool import Pool, Scale, dispersion, fit_pool, widest_variance
 from combandit.service.learning.variance import NEGLIGIBLE, POOLED_DEGREES, scatter, shrunk_variance
-from combandit.solvers.native.jit import inner
+from combandit.solvers.native.jit import entry
 
 WEAKEST_PRIOR = 1e-6
 
@@ -33,7 +37,7 @@ class Posterior(NamedTuple):
     """The long tail of rare events: z deviations out lie `skew` × z² further, towards the range's middle."""
 
 
-@inner
+@formula
 def rewards_of(count: float, total: float, squares: float, pool: Pool, scale: Scale) -> Rewards:
     if count <= NEGLIGIBLE:
         count = total = 0.0
@@ -53,20 +57,20 @@ def rewards_of(count: float, total: float, squares: float, pool: Pool, scale: Sc
     )
 
 
-@inner
+@formula
 def pooled_prior(rewards: Rewards, pool: Pool, scale: Scale) -> Prior:
     variance = rewards.noise * pool.noise if scale.high > scale.low else rewards.noise
     return Prior(pool.mean, sqrt(pool.spread), variance / pool.spread)
 
 
-@inner
+@formula
 def own_prior(rewards: Rewards, mean: float, strength: float, scale: Scale) -> Prior:
     variance = rewards.noise * widest_variance(mean, scale) if scale.high > scale.low else rewards.noise
     strength = max(strength, WEAKEST_PRIOR)
     return Prior(mean, sqrt(variance / strength), strength)
 
 
-@inner
+@formula
 def shifted(prior: Prior, deviations: float, scale: Scale) -> Prior:
     """The prior with its mean moved, by at most half the way to an end of the range."""
     mean = prior.mean + deviations * prior.deviation
@@ -75,12 +79,12 @@ def shifted(prior: Prior, deviations: float, scale: Scale) -> Prior:
     return Prior(mean, prior.deviation, prior.strength)
 
 
-@inner
+@formula
 def shrunk_mean(rewards: Rewards, mean: float, strength: float) -> float:
     return (rewards.total + strength * mean) / (rewards.count + strength)
 
 
-@inner
+@formula
 def posterior(rewards: Rewards, prior: Prior, share: float, scale: Scale) -> Posterior:
     """Only a `share` of the prior's strength pulls at the mean. All of it steadies the variance."""
     known = rewards.count + share * prior.strength
@@ -93,3 +97,13 @@ def posterior(rewards: Rewards, prior: Prior, share: float, scale: Scale) -> Pos
         variance = min(variance, scale.variance)
     skew = rewards.noise * ((scale.low + scale.high) / 2 - steady) / (rewards.count + prior.strength + 1)
     return Posterior(mean, sqrt(variance / known), skew)
+
+
+@entry
+def real_variances(count: Floats, total: Floats, squares: Floats, active: Mask, stated: float) -> Floats:
+    """The variance of each item's `real` rewards, allowing for rare events that it has not shown yet."""
+    scale = Scale(0.0, 0.0, False, stated)
+    pool = fit_pool(count, total, squares, active, scale)
+    return np.array(
+        [rewards_of(count[i], total[i], squares[i], pool, scale).noise for i in range(len(count))]
+    )

@@ -3,7 +3,8 @@
 import numpy as np
 
 from combandit.service.learning.arrays import Floats, Mask
-from combandit.solvers.native.jit import entry, inner
+from combandit.service.learning.native import formula
+from combandit.solvers.native.jit import entry
 
 NEGLIGIBLE = 1e-9
 """A count up to this has faded away, or is what rounding left when rewards were taken back."""
@@ -12,19 +13,19 @@ POOLED_DEGREES = 4.0
 """How many of an item's own degrees of freedom the pooled variance is worth."""
 
 
-@inner
+@formula
 def scatter(count: float, total: float, squares: float) -> float:
     """The sum of squared deviations from the rewards' own mean."""
     return max(squares - total**2 / count, 0.0) if count > 1 else 0.0
 
 
-@inner
+@formula
 def shrunk_variance(count: float, scatter: float, pooled: float, degrees: float) -> float:
     """One item's variance, with the `pooled` one worth so many `degrees` of freedom."""
     return (scatter + degrees * pooled) / (max(count - 1, 0.0) + degrees)
 
 
-@inner
+@formula
 def pooled_variance(count: Floats, total: Floats, squares: Floats, active: Mask) -> float:
     """The variance of a reward about its own item's mean. Never 0."""
     rewards = all_total = all_squares = within = degrees = 0.0

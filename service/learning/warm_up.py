@@ -23,3 +23,4 @@ def warm_up() -> None:
         learner.scores(rng)
         learner.scores(rng, draws=2)
         learner.best_scores()
+        learner.summary(np.arange(2))

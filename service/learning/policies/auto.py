@@ -4,16 +4,20 @@
 
 Where a better action may need `swap` items changed at once, the prior is divided by `swap` and the bonus by
 its root. A large set then gets one prior and one bonus in all, not one for each item: too much prior is what
-makes B-CTS stick, and too much bonus is what makes CUCB slow. docs/policies.md says how the constants were set.
+makes B-CTS stick, and too much bonus is what makes CUCB slow.
+
+docs/policies.md says how the constants were set.
 """
 
 from math import log, sqrt
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from combandit.service.learning.arrays import Floats, Mask, Shape
 from combandit.service.learning.evidence import Evidence
+from combandit.service.learning.native import formula
 from combandit.service.learning.pool import Pool, Scale, fit_pool, widest_variance
 from combandit.service.learning.posterior import (
     Posterior,
@@ -26,7 +30,7 @@ from combandit.service.learning.posterior import (
     shrunk_mean,
 )
 from combandit.service.learning.scores import Scores
-from combandit.solvers.native.jit import entry, inner
+from combandit.solvers.native.jit import entry
 
 SPREAD = 0.4
 WIDE_SPREAD = 0.625
@@ -37,6 +41,14 @@ FEW_CHOICES_BONUS = 2.0
 """Divided by the number of alternatives: among few, exploring is cheap and one mistake is dear."""
 
 _NO_PRIORS = np.zeros(0)
+
+
+class _Setting(NamedTuple):
+    scale: Scale
+    sign: float
+    swap: int
+    floored: bool
+    has_priors: bool
 
 
 def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
@@ -79,45 +91,72 @@ def _draw(
 ) -> None:
     """Turn `normals` into weights, in place. Either each run has one row of them, or one run has all."""
     scale, d = Scale(*stated), len(active)
-    spread = SPREAD if swap <= 2 else WIDE_SPREAD
     theta, runs = normals.reshape(-1, d), count.size // d
     counts, totals, all_squares = count.reshape(runs, d), total.reshape(runs, d), squares.reshape(runs, d)
     waiting, draws = pending.reshape(runs, d), len(theta) // runs
     terms = np.empty((3, d))
     for run in range(runs):
         pool = fit_pool(counts[run], totals[run], all_squares[run], active, scale)
-        for i in range(d):
-            rewards = rewards_of(counts[run, i], totals[run, i], all_squares[run, i], pool, scale)
-            if len(prior_strength) and prior_strength[i] > 0:
-                prior, share = own_prior(rewards, prior_mean[i], prior_strength[i], scale), 1.0
-            else:
-                prior, share = pooled_prior(rewards, pool, scale), 1 / swap
-            # Optimism is a reason to try an item, so it is spent by the open decisions that already do.
-            known = rewards.count + share * prior.strength
-            optimism = known / (known + waiting[run, i]) if waiting[run, i] > 0 else 1.0
-            belief = posterior(rewards, shifted(prior, sign * optimism, scale), share, scale)
-            bonus = optimism * _bonus(rewards.count, pool, swap)
-            if floored and scale.high > scale.low:
-                belief, bonus = _above_floor(belief, bonus, rewards, known, pool, swap, scale)
-            terms[0, i], terms[1, i], terms[2, i] = _terms(belief, sign, bonus, spread)
+        sums = (counts[run], totals[run], all_squares[run], waiting[run])
+        if scale.binary and not floored and not len(prior_strength):
+            # The same call with constants, which the compiler makes into a loop without branches.
+            clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, swap, False, False)
+            _fill_terms(terms, sums, prior_mean, prior_strength, pool, clicks)
+        else:
+            setting = _Setting(scale, sign, swap, floored, len(prior_strength) > 0)
+            _fill_terms(terms, sums, prior_mean, prior_strength, pool, setting)
         for row in range(run * draws, (run + 1) * draws):
             for i in range(d):
-                normal = theta[row, i]
-                noise = terms[1, i] * normal + terms[2, i] * (normal**2 - 1)
-                if floored:
-                    # The floor would cut off only lucky draws, and a long route would pay for that at each step.
-                    room = max(-terms[0, i], 0.0)
-                    noise = min(max(noise, -room), room)
-                theta[row, i] = terms[0, i] + noise
+                theta[row, i] = _weight(terms[0, i], terms[1, i], terms[2, i], theta[row, i], floored)
 
 
-@inner
+@formula
+def _fill_terms(
+    terms: Floats,
+    sums: tuple[Floats, Floats, Floats, Floats],
+    prior_mean: Floats,
+    prior_strength: Floats,
+    pool: Pool,
+    setting: _Setting,
+) -> None:
+    """For each item, a column of `_terms`."""
+    count, total, squares, pending = sums
+    scale, sign, swap, floored, has_priors = setting
+    spread = SPREAD if swap <= 2 else WIDE_SPREAD
+    # Logarithms get a loop of their own, since they would keep the next one from using vector instructions.
+    for i in range(len(count)):
+        terms[0, i] = _bonus(max(count[i], 0.0), pool, swap)
+    for i in range(len(count)):
+        rewards = rewards_of(count[i], total[i], squares[i], pool, scale)
+        if has_priors and prior_strength[i] > 0:
+            prior, share = own_prior(rewards, prior_mean[i], prior_strength[i], scale), 1.0
+        else:
+            prior, share = pooled_prior(rewards, pool, scale), 1 / swap
+        # Optimism is a reason to try an item, so it is spent by the open decisions that already do.
+        known = rewards.count + share * prior.strength
+        optimism = known / (known + max(pending[i], 0.0))
+        belief = posterior(rewards, shifted(prior, sign * optimism, scale), share, scale)
+        bonus = optimism * terms[0, i]
+        if floored and scale.high > scale.low:
+            belief, bonus = _above_floor(belief, bonus, rewards, known, pool, swap, scale)
+        terms[0, i], terms[1, i], terms[2, i] = _terms(belief, sign, bonus, spread)
+
+
+@formula
+def _weight(centre: float, linear: float, square: float, normal: float, floored: bool) -> float:
+    noise = linear * normal + square * (normal**2 - 1)
+    # A floor alone would cut off only lucky draws, and a long route would pay for that at every step.
+    room = max(-centre, 0.0)
+    return centre + (min(max(noise, -room), room) if floored else noise)
+
+
+@formula
 def _bonus(count: float, pool: Pool, swap: int) -> float:
-    neglect = log(1 + (pool.rewards + 1) / (pool.items * (count + 1)))
+    neglect = log(np.float32(1 + (pool.rewards + 1) / pool.items / (count + 1)))
     return (NEGLECT_BONUS * neglect + FEW_CHOICES_BONUS * swap / pool.items) / sqrt(swap)
 
 
-@inner
+@formula
 def _above_floor(
     belief: Posterior, bonus: float, rewards: Rewards, known: float, pool: Pool, swap: int, scale: Scale
 ) -> tuple[Posterior, float]:
@@ -127,7 +166,7 @@ def _above_floor(
     return Posterior(belief.mean, deviation, belief.skew), bonus * sqrt(edges_per_carrier)
 
 
-@inner
+@formula
 def _terms(belief: Posterior, sign: float, bonus: float, spread: float) -> tuple[float, float, float]:
     """The weight's mean, and its coefficients of a standard normal Z and of Z² - 1."""
     deviation, skew = belief.deviation, sign * belief.skew

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from benchmarks.problems import disjoint, fresh, top
+from benchmarks.traps import TRAPS
+from combandit.service.document.policy import PolicySettings
+from combandit.service.learning.simulation.runner import simulate
+from tests.service.learning.learners import REAL, bounded, clicks, explained, learner_with, one_road
+
+
+def regret(scenario, policy="auto", runs=8):
+    return simulate(scenario, {policy: PolicySettings(name=policy)}, runs, workers=1)[policy]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "peer", "share"),
+    [
+        (top(3, fresh(20).beta(2, 80, 60), rounds=4000), "b-cts", 0.7),
+        (top(3, fresh(21).uniform(5, 9, 30), rounds=2000, rewards=REAL, goal="minimize"), "g-cts", 0.7),
+        (top(3, fresh(22).uniform(3, 7, 30), rounds=2000, rewards=bounded(0, 10), noise=1.0), "b-cts", 0.4),
+        (disjoint(45, [0.7, 0.9], rounds=1000), "bg-cts", 0.2),
+    ],
+)
+def test_beats_a_published_policy(scenario, peer, share):
+    assert regret(scenario).mean < share * regret(scenario, peer).mean
+
+
+@pytest.mark.parametrize("name", ["two sets of 65", "six sets of 40", "three sets of 30, Gaussian"])
+def test_does_not_stick(name):
+    result = regret(TRAPS[name].model_copy(update={"rounds": 600}), runs=200)
+    assert result.worst <= 5 * result.median
+
+
+def test_choices_do_not_depend_on_the_unit_of_rewards():
+    history = [fresh(seed).uniform(1, 2 + seed, 3 * seed) for seed in range(5)]
+    for unit in (1e-6, 1e6):
+        scaled = [rewards * unit for rewards in history]
+        for plain, other in [(REAL, REAL), (bounded(1, 7), bounded(unit, 7 * unit))]:
+            expected = explained(learner_with(history, rewards=plain)) * unit
+            assert explained(learner_with(scaled, rewards=other)) == pytest.approx(expected, rel=1e-6, abs=0)
+
+
+def test_minimizing_mirrors_maximizing():
+    history = [clicks(3, 10), clicks(0, 4), clicks(1, 50), []]
+    mirrored = [1 - np.array(rewards) for rewards in history]
+    costs = explained(learner_with(mirrored, goal="minimize"))
+    assert 1 - costs == pytest.approx(explained(learner_with(history)))
+
+
+def test_binary_rewards_are_treated_as_bounded_ones_at_the_ends():
+    history = [clicks(3, 10), clicks(0, 4), clicks(1, 50), []]
+    assert explained(learner_with(history)) == pytest.approx(
+        explained(learner_with(history, rewards=bounded(0, 1)))
+    )
+
+
+def test_a_new_item_starts_at_the_level_of_the_others():
+    weights = explained(learner_with([clicks(n, 1000) for n in (8, 10, 12, 15, 5)] + [[]]), 1000)
+    assert weights[:, 3].mean() < weights[:, 5].mean() < 0.1
+
+
+def test_open_decisions_use_up_a_new_item_s_optimism():
+    learner = learner_with([clicks(n, 1000) for n in (8, 10, 12, 25, 5)] + [[]])
+    assert (explained(learner, 1000).argmax(axis=1) == 5).mean() > 0.8
+    learner.count_choices(np.full(5000, 5))
+    assert (explained(learner, 1000).argmax(axis=1) == 5).mean() < 0.1
+
+
+@pytest.mark.parametrize("rewards", [{}, REAL])
+def test_retired_items_have_no_say(rewards):
+    history = [clicks(3, 10), clicks(1, 40), []]
+    retired = learner_with([*history, clicks(900, 900)], items={3: {"retired": True}}, rewards=rewards)
+    assert explained(retired)[:3] == pytest.approx(explained(learner_with(history, rewards=rewards)))
+
+
+def test_a_strong_prior_is_followed():
+    priors = {i: {"prior": {"mean": mean, "strength": 1e5}} for i, mean in enumerate([0.1, 0.7])}
+    assert explained(learner_with([[], []], items=priors)) == pytest.approx([0.1, 0.7], abs=0.01)
+
+
+@pytest.mark.parametrize("history", [[clicks(5, 10), clicks(990, 1000)], [clicks(0, 30), clicks(500, 1000)]])
+def test_an_unlucky_item_grows_more_attractive_while_it_is_neglected(history):
+    weights = []
+    for growth in (1, 1e3, 1e6):
+        learner = learner_with(history, size=1)
+        learner.statistics.table[:, 1] *= growth
+        weights.append(explained(learner, 2000)[:, 0].mean())
+    assert weights == sorted(weights)
+    assert weights[-1] > np.mean(history[1])
+
+
+def test_the_floor_does_not_raise_the_average_cost_of_a_long_route():
+    learner = learner_with([[0.5, -0.3]] * 40, rewards=REAL | {"sigma": 3}, **one_road(40))
+    assert explained(learner, 2000).mean() <= 0.1
