@@ -68,6 +68,11 @@ class Learner:
         if self._context:
             self._context.fade(factor)
 
+    def forget_fit(self) -> None:
+        """From here on, choose exactly as a learner that has just loaded these statistics."""
+        if self._context:
+            self._context.forget_fit()
+
     def position_effects(self) -> Floats | None:
         """How much each slot multiplies a reward; the largest is 1. Ask after `scores` or `best_scores`."""
         return self._context.position_effects() if self._context else None

@@ -59,6 +59,10 @@ class ContextModel:
     def fade(self, factor: float) -> None:
         self._cells.fade(factor)
 
+    def forget_fit(self) -> None:
+        """From here on, behave exactly as a model that has just loaded these statistics."""
+        self._snapshot = None
+
     def position_effects(self) -> Floats | None:
         """Those behind the evidence that was last given."""
         return (self._snapshot or self._fit()).positions.effects if self._has_slots else None
