@@ -129,11 +129,14 @@ class ActionSet:
     def allows(
         self, items: ArrayLike, restriction: Restriction | None = None, *, short: bool = False
     ) -> bool:
-        """Whether these items are an action. With `short`, they may be fewer than `size`."""
+        """Whether these items are an action. With `short`, they may be fewer than `size`.
+
+        For a model that `has_helpers`, this can take a solve.
+        """
         task = self.task(restriction=restriction)
         if short and self.size:
             task.fewest = 1
-        return self.verify(np.asarray(items, np.intp), task) is not None
+        return self.verify(np.array(items, np.intp), task) is not None
 
     def verify(self, items: Indices, task: Task, helpers: Floats | None = None) -> Indices | None:
         """The items in the order of their kind, or None if they are not an action that fits the task."""

@@ -1,12 +1,12 @@
 """Look-ups in the items and their attributes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from combandit.solvers import limits
 from combandit.solvers.errors import InvalidProblem
-from combandit.solvers.query import NO_ITEMS, Floats, Indices
+from combandit.solvers.query import Floats, Indices
 from combandit.solvers.spec import Item, Value
 
 
@@ -33,7 +33,6 @@ class Catalogue:
             repeated = next(id_ for position, id_ in enumerate(self.ids) if self.index[id_] != position)
             raise InvalidProblem(f"item id {repeated!r} is repeated; each item needs an id of its own")
         self.active = np.array([not item.retired for item in items])
-        self._holders: dict[str, dict[tuple[bool, Value], Indices]] = {}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -44,14 +43,18 @@ class Catalogue:
         except KeyError as error:
             raise InvalidProblem(f"{user} names {error.args[0]!r}, which is not one of the items") from None
 
-    def having(self, attribute: str, value: Value) -> Indices:
-        if attribute not in self._holders:
-            holders: dict[tuple[bool, Value], list[int]] = {}
-            for position, item in enumerate(self.items):
-                if attribute in item.attributes:
-                    holders.setdefault(_key(item.attributes[attribute]), []).append(position)
-            self._holders[attribute] = {key: np.array(found) for key, found in holders.items()}
-        return self._holders[attribute].get(_key(value), NO_ITEMS)
+    def holders(self, conditions: Sequence[Mapping[str, Value]]) -> list[list[list[int]]]:
+        """For each attribute and value of each condition, the items that have it. The items are read once."""
+        found: dict[tuple[str, tuple[bool, Value]], list[int]] = {}
+        lists = [
+            [found.setdefault((name, _key(value)), []) for name, value in each.items()] for each in conditions
+        ]
+        names = {name for name, _ in found}
+        for position, item in enumerate(self.items if names else ()):
+            for name, value in item.attributes.items():
+                if name in names and (name, _key(value)) in found:
+                    found[name, _key(value)].append(position)
+        return lists
 
     def values(self, attribute: str, scope: Indices, user: str) -> list[Value]:
         items = [self.items[position] for position in scope.tolist()]

@@ -16,7 +16,7 @@ SET_CELLS = 5_000_000
 
 MODEL_CHARACTERS = 10_000_000
 
-# The most actions that the enumerator will list.
+# The most actions that the enumerator will list, the items in them, and the steps of its search.
 ENUMERATED = 1_000_000
 ENUMERATED_CELLS = 12_000_000
-ENUMERATION_STEPS = 5_000_000
+ENUMERATION_STEPS = 1_500_000

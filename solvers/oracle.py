@@ -10,13 +10,21 @@ import numpy as np
 
 from combandit.solvers.action_set import ActionSet
 from combandit.solvers.backends.auto import Auto
-from combandit.solvers.diagnosis import explain_conflict, survey_items
-from combandit.solvers.errors import InvalidProblem, OutOfTime, SolverError, SolverFailed, Unsupported
+from combandit.solvers.diagnosis import explain_conflict
+from combandit.solvers.errors import (
+    InvalidProblem,
+    OutOfTime,
+    SolverError,
+    SolverFailed,
+    Unsupported,
+    unbounded,
+)
 from combandit.solvers.methods.method import Vectorized
 from combandit.solvers.methods.top_k import TopK
 from combandit.solvers.query import Answer, Floats, Indices, Query, Restriction, Survey
 from combandit.solvers.registry import build_solver
 from combandit.solvers.solver import Result, Task
+from combandit.solvers.survey import Surveyor
 
 REMEMBERED = 8
 # Seconds for naming the rules in conflict, on top of a query's own time limit.
@@ -57,8 +65,10 @@ class Oracle:
             if result.proven:
                 raise explain_conflict(self.actions, task, time_limit)
             return Survey(self.actions.largest, [], complete=False)
-        self._surveyed = [result.items]
-        return survey_items(solver, result.items, task.deadline)
+        surveyor = Surveyor(solver, result.items, task.deadline)
+        survey = surveyor.run()
+        self._surveyed = list(surveyor.found)
+        return survey
 
     def quick(self, query: Query) -> Answer | None:
         """The answer if about a millisecond is enough to prove it. Otherwise None: call `solve`."""
@@ -75,13 +85,17 @@ class Oracle:
         task, scale = self._task(query, helper_weights)
         result = self._run(self._solver.solve, task)
         if result.items is None and result.proven:
+            if helper_weights is not None:
+                # Solvers may say "infeasible" for "infeasible or unbounded". This raises if it is the first.
+                self.solve(replace(query, weights=np.zeros_like(query.weights)))
+                raise unbounded()
             if query.restriction is None or (self.actions.size or 0) < 2:
                 raise explain_conflict(self.actions, task, DIAGNOSIS_TIME)
             task, result = self._shortened(task)
         if not result.proven and helper_weights is None:
             for items in [*self._surveyed, *self._recent.copy()]:
-                if self.actions.verify(items, task) is not None:
-                    result = result.merged(Result(items, proven=False, method="earlier-answer"), task)
+                earlier = Result(self._arranged(items, task), proven=False, method="earlier-answer")
+                result = result.merged(earlier, task)
         if result.items is None:
             raise OutOfTime(f"no action was found within {query.time_limit:g} s; raise `time_limit`")
         return self._answer(result, task, scale)
@@ -120,7 +134,8 @@ class Oracle:
         weights = np.where(task.allowed, task.weights, 0.0)
         scale = float(np.abs(weights).max())
         if helper_weights is not None:
-            scale = max(scale, np.abs(helper_weights).max(initial=0))
+            # A power of two, so that the model's own value comes back without rounding.
+            scale = 2.0 ** (math.frexp(max(scale, np.abs(helper_weights).max(initial=0)))[1] - 1)
         if not math.isfinite(scale):
             raise InvalidProblem("every weight must be a finite number")
         if task.bonus is not None:
@@ -149,9 +164,7 @@ class Oracle:
             result = solve(task)
             if result.items is None:
                 return result
-            items = np.asarray(result.items, np.intp)
-            items = items[(-task.weights[items]).argsort(kind="stable")]
-            result.items = self.actions.verify(items, task, result.helpers)
+            result.items = self._arranged(np.asarray(result.items, np.intp), task, result.helpers)
         except SolverError:
             raise
         except Exception as error:
@@ -159,6 +172,9 @@ class Oracle:
         if result.items is None:
             raise SolverFailed(f"solver {self._name!r} answered with an action that breaks the rules")
         return result
+
+    def _arranged(self, items: Indices, task: Task, helpers: Floats | None = None) -> Indices | None:
+        return self.actions.verify(items[(-task.weights[items]).argsort(kind="stable")], task, helpers)
 
     def _shortened(self, task: Task) -> tuple[Task, Result]:
         """Find how many items the request leaves room for, and then the best action of that size."""

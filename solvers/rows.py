@@ -104,16 +104,21 @@ class Rows:
         return Rows(self.row, self.column, np.ldexp(self.value, shift[self.row]), lower, upper, self.names)
 
     def tightened(self) -> "Rows":
-        """For 0/1 variables: drop the rows that always hold, and round the bounds of whole-number rows."""
+        """For 0/1 variables: the same constraints, without idle rows and with whole bounds where they can be."""
         whole = self.totals(self.value != np.rint(self.value)) == 0
         lower = np.where(whole, np.ceil(self.lower), self.lower)
         upper = np.where(whole, np.floor(self.upper), self.upper)
         least, most = self.totals(np.minimum(self.value, 0)), self.totals(np.maximum(self.value, 0))
+        # A term that alone is far past the bounds would push the others below solvers' tolerances.
+        farthest = np.where(np.isfinite(upper), upper, lower)
+        value = np.minimum(
+            self.value, np.where((least == 0) & (farthest > 0), 2 * farthest, np.inf)[self.row]
+        )
         # No whole number fits. Solvers reject crossed bounds as malformed, so ask for too much instead.
         crossed = lower > upper
         lower[crossed], upper[crossed] = 2 * most[crossed] + 1, np.inf
         lower[lower <= least], upper[upper >= most] = -np.inf, np.inf
-        rows = Rows(self.row, self.column, self.value, lower, upper, self.names)
+        rows = Rows(self.row, self.column, value, lower, upper, self.names)
         return rows.select(np.isfinite(lower) | np.isfinite(upper))
 
 

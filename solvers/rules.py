@@ -17,13 +17,14 @@ def compile_rules(rules: Sequence[Rule], catalogue: Catalogue, *, fresh: bool) -
     """One block of rows per rule. No item is in two rows of a block."""
     blocks: list[Rows] = []
     rows = coefficients = 0
-    for number, rule in enumerate(rules, 1):
+    holders = catalogue.holders([rule.where or {} for rule in rules])
+    for number, (rule, matches) in enumerate(zip(rules, holders, strict=True), 1):
         name = rule.name or f"rule {number}"
         user = f"rule {name!r}" if rule.name else name
-        scope = _scope(rule, catalogue, user, fresh)
+        scope = _scope(rule, matches, catalogue, user, fresh)
         blocks.append(_expand(rule, catalogue, scope[catalogue.active[scope]], name, user))
         rows += len(blocks[-1])
-        coefficients += len(scope)
+        coefficients += max(len(scope), sum(map(len, matches)))
         if rows > limits.ROWS:
             raise InvalidProblem(f"{user} passes the limit of {limits.ROWS:,} rules after `per` is expanded")
         if coefficients > limits.COEFFICIENTS:
@@ -43,11 +44,11 @@ def most_items(block: Rows, item_count: int) -> int:
     return item_count - int(np.maximum(np.diff(block.starts)[capped] - fit, 0).sum())
 
 
-def _scope(rule: Rule, catalogue: Catalogue, user: str, fresh: bool) -> Indices:
+def _scope(rule: Rule, matches: list[list[int]], catalogue: Catalogue, user: str, fresh: bool) -> Indices:
     common = partial(np.intersect1d, assume_unique=True)
     parts: list[Indices] = []
     if rule.where:
-        parts.append(reduce(common, (catalogue.having(*pair) for pair in rule.where.items())))
+        parts.append(reduce(common, (np.array(found, np.intp) for found in matches)))
         if fresh and not len(parts[0]):
             raise InvalidProblem(
                 f"the `where` of {user} matches no item; check the names and values in {rule.where}"

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from combandit.solvers import limits
 from combandit.solvers.fields import Document, Id, Number
@@ -11,7 +11,15 @@ Text = Annotated[str, Field(max_length=limits.ATTRIBUTE_LENGTH)]
 Whole = Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]
 Value = Annotated[bool, Field(strict=True)] | Whole | Number | Text
 Ids = Annotated[list[Id], Field(min_length=1, max_length=limits.ITEMS)]
-Size = Annotated[int, Field(ge=1, le=limits.ITEMS)]
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a whole number")
+    return value
+
+
+Size = Annotated[int, Field(ge=1, le=limits.ITEMS), BeforeValidator(_not_a_flag)]
 Node = Id | Whole
 
 Kind = Literal["subset", "sets", "matching", "path", "spanning_tree", "model"]

@@ -2,12 +2,19 @@
 
 from combandit.solvers.problem import solve_problem
 from combandit.solvers.registry import list_solvers
-from combandit.solvers.spec import Item, Rule, SubsetActions
+from combandit.solvers.spec import Actions, Item, MatchingActions, PathActions, Rule, SubsetActions
 
 
 def warm_up() -> None:
-    """Import every solver and compile the native code, or load it from Numba's disk cache."""
+    """Import every solver, and compile the native code or load it from Numba's disk cache."""
     list_solvers()
-    items = [Item(id=id_) for id_ in "abc"]
-    actions = SubsetActions(kind="subset", rules=[Rule(terms={"a": 2, "b": 3, "c": 4}, max=5)])
-    solve_problem(items, actions, dict.fromkeys("abc", 1.0))
+    items = [
+        Item(id=f"{tail}{head}", attributes={"from": tail, "to": head}) for tail in "ab" for head in "bc"
+    ]
+    problems: list[Actions] = [
+        SubsetActions(kind="subset", rules=[Rule(terms={"ab": 2, "ac": 3, "bc": 4}, max=5)]),
+        MatchingActions(kind="matching"),
+        PathActions(kind="path", source="a", target="c"),
+    ]
+    for actions in problems:
+        solve_problem(items, actions, {item.id: 1.0 for item in items}, goal="maximize")

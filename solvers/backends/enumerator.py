@@ -1,6 +1,7 @@
 """Lists every action and takes the best. It is the reference that the other solvers must agree with."""
 
 from array import array
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -37,6 +38,7 @@ class Enumerator(Solver):
 
     def _list(self, task: Task) -> Listed | None:
         """None if the deadline comes first."""
+        task = replace(task, most=min(task.most, self.actions.largest))
         cells, sizes = array("q"), array("q")
         for step, action in enumerate(self.actions.shape.candidates(task)):
             if action is not None:

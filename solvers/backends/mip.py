@@ -49,10 +49,9 @@ class MipSolver(Solver):
 
     def result(self, values: Floats, *, proven: bool, bound: float = math.inf) -> Result:
         """The result that these values of the program's variables stand for."""
-        count = self.program.item_count
-        return Result(
-            np.flatnonzero(values[:count] > 0.5), proven, bound, values[count : len(self.program.lower)]
-        )
+        count, values = self.program.item_count, values[: len(self.program.integer)]
+        values = np.where(self.program.integer, np.rint(values), values)
+        return Result(np.flatnonzero(values[:count]), proven, bound, values[count:])
 
     def solve(self, task: Task) -> Result:
         instance = self.program.instance(task)

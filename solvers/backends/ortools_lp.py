@@ -15,8 +15,8 @@ from combandit.solvers.structure import Structure
 
 # A vertex's coordinates differ from whole numbers only by rounding, far less than this.
 WHOLE = 1e-9
-# With presolve, GLOP ends "abnormal" on some flows whose weights differ by many digits.
-PARAMETERS = "use_preprocessing: false"
+# The rows are scaled already, and GLOP's own scaling makes it end "abnormal" on nearly equal weights.
+PARAMETERS = "use_scaling: false"
 
 
 class OrToolsLp(Solver):

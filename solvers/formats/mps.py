@@ -7,7 +7,14 @@ say why it fails, and PuLP's has no ranges.
 import math
 
 from combandit.solvers.errors import InvalidProblem
-from combandit.solvers.formats.model_file import Constraint, Malformed, ModelFile, number, quoted
+from combandit.solvers.formats.model_file import (
+    Constraint,
+    Malformed,
+    ModelFile,
+    number,
+    quoted,
+    written_by_or_tools,
+)
 from combandit.solvers.spec import Goal
 
 SENSES: dict[str, Goal] = {
@@ -21,7 +28,7 @@ PULP_SENSE = "*SENSE:"
 
 
 def read_mps(text: str) -> ModelFile:
-    reader = _Reader()
+    reader = _Reader(written_by_or_tools(text))
     for line_number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
         try:
             if line.strip().upper() == "ENDATA":
@@ -33,7 +40,9 @@ def read_mps(text: str) -> ModelFile:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, from_or_tools: bool) -> None:
+        # OR-Tools lists a variable that no row uses only under BOUNDS.
+        self.from_or_tools = from_or_tools
         self.file = ModelFile()
         self.rows: dict[str, tuple[str, Constraint]] = {}
         self.objective: Constraint | None = None
@@ -114,7 +123,8 @@ class _Reader:
             raise Malformed(f"a bound of type {kind} needs a variable" + " and a number" * valued)
         # The name of the set of bounds may be left out.
         name = words[-2] if valued or len(words) == 4 else words[-1]
-        # OR-Tools lists a variable that no row uses only here.
+        if name not in self.file.variables and not self.from_or_tools:
+            raise Malformed(f"variable {quoted(name)} is not declared under COLUMNS")
         variable = self.file.variable(name)
         value = number(words[-1], bound=True) if valued else 0.0
         if kind in ("UP", "UI") and value < 0 and name not in self.bounded:

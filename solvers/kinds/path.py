@@ -24,6 +24,8 @@ class Path(Graph):
         self.ends = self.move_ends(spec.source, spec.target)
         self.rank = self._topological_ranks() if spec.directed else None
         """Each node's place in an order that every edge follows, or None if there are cycles."""
+        if self.rank is not None:
+            self.largest = self._longest(self.rank)
 
     def move_ends(self, source: Node | None, target: Node | None) -> tuple[int, int]:
         start = self.ends[0] if source is None else self._node("source", source)
@@ -47,6 +49,13 @@ class Path(Graph):
             return np.argsort(list(sorter.static_order()))
         except CycleError:
             return None
+
+    def _longest(self, rank: Indices) -> int:
+        edges = self.edges[rank[self.tail[self.edges]].argsort()]
+        depth = [0] * len(self.nodes)
+        for tail, head in zip(self.tail[edges].tolist(), self.head[edges].tolist(), strict=True):
+            depth[head] = max(depth[head], depth[tail] + 1)
+        return max(depth)
 
     def _exits(self, items: Indices, *, directed: bool) -> dict[int, list[tuple[int, int]]]:
         """For each node, the (item, next node) pairs that lead on from it."""

@@ -6,14 +6,14 @@ import numpy as np
 
 from combandit.solvers.kinds.path import Path
 from combandit.solvers.methods.method import Method
-from combandit.solvers.query import Floats
+from combandit.solvers.query import Floats, Indices
 from combandit.solvers.solver import TOLERANCE, Result, Task
 
-MOST_LABELS = 500_000
-
-Arc = tuple[int, int, int]
-# The bonus and the weight of a way to some node, its last item, and the way before that.
-Label = tuple[float, float, int, "Label | None"]
+MOST_LABELS = 1_000_000
+# The heights of the tangents that bound a label, as multiples of the first guess's root.
+SPREAD = np.geomspace(0.5, 2, 41)
+# A label is one way to a node: its sums, its last item, and which label of the node before it extends.
+WEIGHT, BONUS, ITEM, EXTENDS = range(4)
 
 
 class Labels(Method):
@@ -27,49 +27,53 @@ class Labels(Method):
         assert path.rank is not None
         self._path, self._first_guess = path, first_guess
         item, tail, head = path.arcs(directed=True)
-        self._arcs: list[Arc] = np.column_stack([item, tail, head])[path.rank[tail].argsort()].tolist()
+        self._arcs: list[list[int]] = np.column_stack([item, tail, head])[path.rank[tail].argsort()].tolist()
 
     def attempt(self, task: Task) -> Result:
         guess = self._first_guess.attempt(task)
         if guess.proven or guess.items is None or task.bonus is None or len(task.pinned):
             return guess
         source, target = task.ends or self._path.ends
-        height = max(math.sqrt(task.bonus[guess.items].sum()), TOLERANCE)
-        ahead = self._ahead(np.where(task.allowed, task.weights + task.bonus / (2 * height), -np.inf), target)
-        # By the tangent at this height, a way that falls short of this cannot beat the guess.
-        needed = task.value(guess.items) + TOLERANCE - height / 2
-        weights, bonus = np.where(task.allowed, task.weights, -np.inf).tolist(), task.bonus.tolist()
-        labels: dict[int, list[Label]] = {source: [(0.0, 0.0, -1, None)]}
-        node, front, count = -1, labels[source], 0
-        for item, tail, head in self._arcs:
-            if tail != node:
-                node, front = tail, _front(labels.get(tail, []))
-            count += len(front)
-            if front and (count > MOST_LABELS or task.seconds_left <= 0):
-                return guess
-            for label in front:
-                more, heavier = label[0] + bonus[item], label[1] + weights[item]
-                if heavier + more / (2 * height) + ahead[head] > needed:
-                    labels.setdefault(head, []).append((more, heavier, item, label))
-        best = max(labels.get(target, []), key=lambda label: label[1] + math.sqrt(label[0]), default=None)
-        items = []
-        while best and best[3]:
-            items.append(best[2])
-            best = best[3]
-        return Result(max([guess.items, *([np.array(items)] if items else [])], key=task.value), proven=True)
+        heights = SPREAD * max(math.sqrt(task.bonus[guess.items].sum()), TOLERANCE)
+        slopes, to_beat = 1 / (2 * heights), task.value(guess.items) + TOLERANCE
+        arcs = [arc for arc in self._arcs if task.allowed[arc[0]]]
+        # The most that each tangent's weights can collect from each node to the target.
+        ahead = np.full((len(self._path.nodes), len(heights)), -np.inf)
+        ahead[target] = heights / 2
+        gains = task.weights[:, None] + task.bonus[:, None] * slopes
+        for item, tail, head in reversed(arcs):
+            np.maximum(ahead[tail], gains[item] + ahead[head], out=ahead[tail])
 
-    def _ahead(self, weights: Floats, target: int) -> list[float]:
-        """The most that can be collected from each node to the target."""
-        ahead, gains = [-math.inf] * len(self._path.nodes), weights.tolist()
-        ahead[target] = 0.0
-        for item, tail, head in reversed(self._arcs):
-            ahead[tail] = max(ahead[tail], gains[item] + ahead[head])
-        return ahead
+        arriving: dict[int, list[Floats]] = {source: [np.zeros((1, 4))]}
+        kept: dict[int, Floats] = {}
+        count = 0
+        for item, tail, head in arcs:
+            if tail in arriving and tail != target:
+                front = _front(np.concatenate(arriving.pop(tail)))
+                bounds = (front[:, BONUS, None] * slopes + ahead[tail]).min(axis=1) + front[:, WEIGHT]
+                kept[tail] = front[bounds > to_beat]
+                count += len(kept[tail])
+                if count > MOST_LABELS or task.seconds_left <= 0:
+                    return guess
+            if len(kept.get(tail, ())):
+                labels = kept[tail] + (task.weights[item], task.bonus[item], 0, 0)
+                labels[:, ITEM], labels[:, EXTENDS] = item, np.arange(len(labels))
+                arriving.setdefault(head, []).append(labels)
+        if target not in arriving:
+            return Result(guess.items, proven=True)
+        best = self._trace(np.concatenate(arriving[target]), kept, source)
+        return Result(max(guess.items, best, key=task.value), proven=True)
+
+    def _trace(self, finished: Floats, kept: dict[int, Floats], source: int) -> Indices:
+        label = finished[(finished[:, WEIGHT] + np.sqrt(finished[:, BONUS])).argmax()]
+        items = [int(label[ITEM])]
+        while (node := int(self._path.tail[items[-1]])) != source:
+            label = kept[node][int(label[EXTENDS])]
+            items.append(int(label[ITEM]))
+        return np.array(items)
 
 
-def _front(labels: list[Label]) -> list[Label]:
-    front: list[Label] = []
-    for label in sorted(labels, key=lambda label: label[:2], reverse=True):
-        if not front or label[1] > front[-1][1]:
-            front.append(label)
-    return front
+def _front(labels: Floats) -> Floats:
+    labels = labels[np.lexsort((labels[:, WEIGHT], labels[:, BONUS]))[::-1]]
+    heaviest = np.maximum.accumulate(labels[:, WEIGHT])
+    return labels[np.append(True, heaviest[1:] > heaviest[:-1])]

@@ -162,7 +162,7 @@ def extract(problem: Problem, state: Indices, count_classes: bool) -> tuple[Core
         np.empty(width + rows + 1), np.empty(width + rows + 1, np.intp),
         np.empty((height, width)), np.empty(height, POSITION), np.empty(width, POSITION), np.empty(width),
         np.empty(rows), np.empty(width), np.empty(width, POSITION), np.empty(width), np.empty(width),
-        np.empty(2, np.intp),
+        np.empty(3, np.intp),
     )
     # fmt: on
     lp.meter[WORK] = 3 * len(problem.value) + 10 * len(state) + 20 * count

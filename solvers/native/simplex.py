@@ -17,12 +17,14 @@ from combandit.solvers.query import Floats, Indices
 
 SOLVED, INFEASIBLE, STOPPED = range(3)
 # The cells of `Lp.meter`.
-HEIGHT, WORK = range(2)
+HEIGHT, WORK, NEXT_ROW = range(3)
 LOOSE = -1
 FEASIBLE = 1e-9
 SMALLEST_PIVOT = 1e-9
 # Costs are shifted by up to this much, so that ties do not make the simplex cycle.
 NUDGE = 1e-11
+# With a broken row in hand, no more than this many are searched for a worse one.
+ROWS_COMPARED = 64
 
 
 class Lp(NamedTuple):
@@ -67,7 +69,7 @@ def reset(lp: Lp) -> None:
         lp.move[j] = 0 if lp.lower[j] == lp.upper[j] else -1 if cost > 0 else 1
         objective += cost * lp.x[j]
     lp.basic[0], lp.x[-1] = len(lp.x) - 1, objective
-    lp.meter[HEIGHT] = 1
+    lp.meter[HEIGHT], lp.meter[NEXT_ROW] = 1, 0
 
 
 @in_place
@@ -99,9 +101,13 @@ def _most_broken(lp: Lp) -> int:
             worst, found = excess * excess, variable
     if found >= 0:
         return found
-    for row in range(len(lp.dual)):
+    row, work = lp.meter[NEXT_ROW], 0
+    for seen in range(len(lp.dual)):
+        if found >= 0 and seen >= ROWS_COMPARED:
+            break
         variable = count + row
         if lp.place[variable] == LOOSE:
+            work += 2 * (lp.starts[row + 1] - lp.starts[row])
             total = 0.0
             for k in range(lp.starts[row], lp.starts[row + 1]):
                 total += lp.value[k] * lp.x[lp.column[k]]
@@ -109,7 +115,9 @@ def _most_broken(lp: Lp) -> int:
             excess = max(lp.lower[variable] - total, total - lp.upper[variable])
             if excess > FEASIBLE and excess * excess * lp.emphasis[row] > worst:
                 worst, found = excess * excess * lp.emphasis[row], variable
-    lp.meter[WORK] += 2 * lp.starts[len(lp.dual)] + 4 * len(lp.dual)
+        row, work = row + 1 if row + 1 < len(lp.dual) else 0, work + 4
+    lp.meter[NEXT_ROW] = row
+    lp.meter[WORK] += work
     return found
 
 

@@ -1,0 +1,44 @@
+import pytest
+
+from combandit.solvers import Result, list_solvers, registry
+from combandit.solvers.backends.auto import Auto
+from combandit.solvers.conformance import check_solver
+
+# Action sets of each kind, with four problems on each.
+SEEDS = {"auto": 120, "enumerate": 60, "ortools-lp": 100, "ortools-mip": 40, "pulp": 15}
+
+
+@pytest.mark.parametrize(
+    ("solver", "kind"),
+    [(info.name, kind) for info in list_solvers() if info.name in SEEDS for kind in info.kinds],
+)
+def test_agrees_with_brute_force(solver, kind):
+    assert check_solver(solver, kind, range(SEEDS[solver])) >= 2 * SEEDS[solver]
+
+
+def test_every_built_in_solver_is_available():
+    assert {info.name for info in list_solvers() if info.available} >= set(SEEDS)
+
+
+class IgnoresPins(Auto):
+    def solve(self, task):
+        task.pinned = task.pinned[:0]
+        return super().solve(task)
+
+
+class IgnoresSmallWeights(Auto):
+    def solve(self, task):
+        task.weights = task.weights.round(3)
+        return super().solve(task)
+
+
+class GivesUp(Auto):
+    def solve(self, task):
+        return Result(None, proven=True)
+
+
+@pytest.mark.parametrize("faulty", [IgnoresPins, IgnoresSmallWeights, GivesUp])
+def test_the_suite_catches_a_faulty_solver(faulty, monkeypatch):
+    monkeypatch.setattr(registry, "load_solver", lambda name: faulty)
+    with pytest.raises(AssertionError, match="seed"):
+        check_solver("auto", "subset")

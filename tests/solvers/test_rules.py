@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from combandit.solvers import InvalidProblem, Item, compile_actions, limits
+from tests.solvers.problems import SOLVERS, action_set, actions_of, ask, edges, oracle_of
+
+SHOP = {"a": {"brand": "x", "price": 1}, "b": {"brand": "x", "price": "free"}, "c": {"sale": True}}
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ({"name": "cap", "per": "brand"}, "rule 'cap' needs the attribute 'brand', which item 'c' lacks"),
+        ({"sum": "price"}, "rule 1 needs the attribute 'price', which item 'c' lacks"),
+        ({"sum": "price", "where": {"brand": "x"}}, "'price', which is not a number for item 'b'"),
+        ({"where": {"sale": 1}}, "`where` of rule 1 matches no item"),
+        ({"where": {"sale": True, "brand": "x"}}, "matches no item"),
+        ({"items": ["a", "z"]}, "names 'z'"),
+        ({"terms": {"z": 1}}, "names 'z'"),
+    ],
+)
+def test_a_faulty_rule_is_named(rule, message):
+    with pytest.raises(InvalidProblem, match=message):
+        action_set(SHOP, rules=[rule | {"max": 1}])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"rules": [{}]},
+        {"rules": [{"min": 2, "max": 1}]},
+        {"rules": [{"max": 1, "sum": "price", "terms": {"a": 1}}]},
+        {"rules": [{"max": float("nan")}]},
+        {"slots": ["top", "top"]},
+        {"size": 0},
+        {"size": True},
+        {"sets": [["a"]]},
+    ],
+)
+def test_malformed_actions_are_refused(fields):
+    with pytest.raises(ValidationError):
+        actions_of({"kind": "subset", **fields})
+
+
+def test_attributes_keep_their_type_and_are_finite():
+    given = {"flag": True, "count": 1, "price": 1.5, "code": "007"}
+    assert repr(Item(id="a", attributes=given).attributes) == repr(given)
+    with pytest.raises(ValidationError):
+        Item(id="a", attributes={"price": float("inf")})
+
+
+def test_repeated_ids_are_refused():
+    with pytest.raises(InvalidProblem, match="'a' is repeated"):
+        compile_actions([Item(id="a"), Item(id="b"), Item(id="a")], actions_of({"kind": "subset"}))
+    with pytest.raises(InvalidProblem, match=r"sets\[1\]` repeats"):
+        action_set(2, "sets", sets=[["0"], ["1", "1"]])
+
+
+def test_a_changed_catalogue_may_leave_a_where_empty():
+    assert action_set(SHOP, rules=[{"where": {"brand": "gone"}, "max": 0}], fresh=False).allows([0, 1, 2])
+
+
+def test_retired_items_need_no_attributes_and_can_be_named():
+    rules = [{"sum": "price", "max": 5}, {"items": ["0", "1"], "max": 1}]
+    oracle = oracle_of([None, {"price": 2}, {"price": 3}], rules=rules)
+    assert ask(oracle, [9, 1, 2]).items.tolist() == [2, 1]
+
+
+def test_expanded_rules_have_a_limit(monkeypatch):
+    monkeypatch.setattr(limits, "ROWS", 5)
+    with pytest.raises(InvalidProblem, match="rule 2 passes the limit of 5 rules after `per`"):
+        action_set([{"n": n} for n in range(3)], rules=[{"per": "n", "max": 1}] * 2)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize(
+    ("prices", "budget", "count"),
+    [
+        ([0.1, 0.2], 0.3, 2),
+        ([19.99, 20.01, 0.7, 0.1], 40.8, 4),
+        ([0.1, 0.2000001], 0.3, 1),
+        ([5e8, 500_000_000.01], 1e9, 1),
+        ([1e-9, 2e-9], 2.5e-9, 1),
+        ([1e12, 0.01, 0.02], 0.02, 1),
+    ],
+)
+def test_a_budget_is_met_exactly_in_decimals_and_never_passed(solver, prices, budget, count):
+    oracle = oracle_of(
+        [{"price": price} for price in prices], solver=solver, rules=[{"sum": "price", "max": budget}]
+    )
+    answer = ask(oracle, np.ones(len(prices)))
+    assert (len(answer.items), answer.optimal) == (count, True)
+
+
+@pytest.mark.parametrize("solver", ["auto", "ortools-mip", "pulp"])
+def test_one_enormous_price_does_not_hide_the_others(solver):
+    items = [{"price": 1e14}] + [{"price": 1.5 + n} for n in range(60)]
+    answer = ask(oracle_of(items, solver=solver, rules=[{"sum": "price", "max": 12}]), np.ones(61))
+    assert (sorted(answer.items), answer.optimal) == ([1, 2, 3, 4], True)
+
+
+@pytest.mark.parametrize(
+    ("rules", "largest"),
+    [([], 6), ([{"max": 4}], 4), ([{"per": "from", "max": 1}], 3), ([{"sum": "to", "max": 4.5}], 2)],
+)
+def test_rules_bound_the_largest_action(rules, largest):
+    assert action_set(edges(*((n // 2, 2) for n in range(6))), rules=rules).largest == largest
