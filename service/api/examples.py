@@ -28,6 +28,11 @@ REQUESTS: dict[str, dict[str, Any]] = {
     "change_items": {
         "items": [{"id": "socks", "attributes": {"price": 5}}, {"id": "scarf", "retired": True}]
     },
+    "change_items_from_csv": {"csv": "id,brand,price\nbelt,orbit,18\n"},
+    "create_session_from_csv": {
+        "session": {"id": "sale", "actions": _ACTIONS},
+        "csv": "id,brand,price\nhat,acme,12.5\nsocks,orbit,6\n",
+    },
     "change_session": {"rewards": {"window": 3600}, "half_life": 604800},
     "solve": {
         "items": _ITEMS,

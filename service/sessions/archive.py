@@ -15,7 +15,7 @@ from pydantic_core import from_json, to_json
 
 from combandit.service.sessions.problems import Problem
 from combandit.service.store.decisions import Decision
-from combandit.service.store.imports import IMPORT, PART
+from combandit.service.store.imports import IMPORT, PART, Part
 from combandit.service.store.interface import Row
 from combandit.service.store.sessions import KEY_LENGTH, Definition, Head
 from combandit.service.store.transfer import TABLES, Table
@@ -155,6 +155,9 @@ class Inspector:
         if table.by_id and not row[0].startswith(self._key):
             return False
         body = _BODIES[table.name].validate_json(row[-1]) if table.name in _BODIES else None
+        if isinstance(body, Part):
+            items = [each[0] for each in body.observations]
+            return 0 <= body.layout < self._layouts and all(item in self._items for item in items)
         if not isinstance(body, Decision):
             return table.name != "statistics" or row[1] in self._items
         return (

@@ -51,7 +51,7 @@ class Mover:
                 read = await stack.enter_async_context(self._store.snapshot())
                 async with self._committer.between_commits:
                     heads = await read(lambda db: sessions.heads(db, [session.key]))
-                    state = None if session.document.seed is None else GeneratorState.of(session.rng)
+                    state = _handed_over(session)
                 head = session.check(heads.get(session.key))
                 writer, pacer = archive.Writer(file), Pacer()
                 await asyncio.to_thread(
@@ -140,6 +140,14 @@ class Mover:
         for key, token, touched in await self._store.read(transfer.arrivals):
             if touched < self._clock() - transfer.ABANDONED_AFTER:
                 await self._committer.write(partial(transfer.abandon, key=key, token=token))
+
+
+def _handed_over(session: LiveSession) -> GeneratorState | None:
+    """A seeded session's generator. The copy will fit its context model afresh, so the original must too."""
+    if session.document.seed is None:
+        return None
+    session.learner.forget_fit()
+    return GeneratorState.of(session.rng)
 
 
 def _id_taken(session_id: str) -> Problem:

@@ -2,8 +2,9 @@
 
 import re
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 from hashlib import blake2b
 
 from pydantic import TypeAdapter
@@ -112,16 +113,24 @@ def latest_for_unit(db: Connection, key: str, unit: str) -> list[Decision]:
     return _where(db, "unit = ? ORDER BY id DESC LIMIT ?", unit_key(key, unit), MOST_PER_UNIT)
 
 
-def latest_shown(db: Connection, key: str, unit: str, item: int | None, by: float | None) -> Decision | None:
-    """The unit's last decision up to an instant that is not void, and holds `item` if one is given."""
-    end = key + AFTER_ALL_IDS if by is None else first_id(key, by)
-    for limit in (1, MOST_PER_UNIT):  # It is nearly always the very last.
-        for each in _where(
-            db, "unit = ? AND id < ? ORDER BY id DESC LIMIT ?", unit_key(key, unit), end, limit
-        ):
-            if not each.void and (item is None or item in each.items):
-                return each
-    return None
+def latest_shown(
+    db: Connection, key: str, wanted: Iterable[tuple[str, int | None, float | None]]
+) -> list[Decision | None]:
+    """For each unit, item and instant: its last decision by then that holds the item and is not void."""
+
+    @cache
+    def last(unit: str, by: float | None, limit: int) -> list[Decision]:
+        end = key + AFTER_ALL_IDS if by is None else first_id(key, by)
+        return _where(db, "unit = ? AND id < ? ORDER BY id DESC LIMIT ?", unit_key(key, unit), end, limit)
+
+    def find(unit: str, item: int | None, by: float | None) -> Decision | None:
+        for limit in (1, MOST_PER_UNIT):  # It is nearly always the very last.
+            for each in last(unit, by, limit):
+                if not each.void and (item is None or item in each.items):
+                    return each
+        return None
+
+    return [find(*each) for each in wanted]
 
 
 def page(db: Connection, key: str, after_id: str, limit: int) -> list[Decision]:

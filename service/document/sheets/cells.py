@@ -17,7 +17,9 @@ _PLAIN = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’\xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
 _UNIX_TIME = re.compile(r"(\d{9,10}(?:\.\d+)?)|\d{12,13}", re.ASCII)
-_FORMULA = re.compile(r"'*[=+\-@\t\r\n＝＋－＠]")
+# In much of the world a spreadsheet splits a line at semicolons, so a cell can start after one too.
+_CELL_START, _FORMULA = r"(?:^|(?<=;))", r"(?=[' ]*[=+\-@\t\r\n＝＋－＠])"
+_UNSAFE, _MADE_SAFE = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 _ISO = "2025-01-31T14:30:00Z; set `time_format` for another, or `time_column` to '' to ignore the column"
 _DAY = 86_400
 
@@ -33,12 +35,12 @@ def plain(text: str) -> str:
 
 def as_text(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return "'" + text if _FORMULA.match(text) else text
+    return _UNSAFE.sub("'", text)
 
 
 def from_text(cell: str) -> str:
     """The reverse of `as_text`."""
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
+    return _MADE_SAFE.sub("", cell)
 
 
 def decimal_marks(cells: Iterable[str]) -> set[DecimalMark]:

@@ -122,7 +122,7 @@ class Plan:
     def _find_decisions(self, rows: list[Row], db: Connection) -> list[Decision | None]:
         key = self._session.key
         if "unit" in self._roles:
-            return [decisions.latest_shown(db, key, str(row.unit), row.item, row.latest) for row in rows]
+            return decisions.latest_shown(db, key, [(str(row.unit), row.item, row.latest) for row in rows])
         ids = {name for row in rows if made_at(name := str(row.decision)) is not None and key_of(name) == key}
         by_id = {each.id: each for each in decisions.fetch(db, ids)}
         return [by_id.get(str(row.decision)) for row in rows]

@@ -51,7 +51,7 @@ def test_a_date_covers_its_day_in_the_given_zone():
 
 
 @settings(derandomize=True, database=None)
-@given(st.text("'=+-@\t\ra1 "))
+@given(st.text("'=+-@\t\ra1 ;"))
 def test_escaping_is_safe_and_reversible(text):
-    assert not cells.as_text(text).startswith(tuple("=+-@\t\r"))
+    assert not any(part.lstrip(" ").startswith(tuple("=+-@\t\r")) for part in cells.as_text(text).split(";"))
     assert cells.from_text(cells.as_text(text)) == text
