@@ -37,7 +37,7 @@ def test_an_offer_to_upgrade_is_declined_and_the_body_is_read(server):
 def test_offers_may_be_pipelined_and_split_anywhere(server, cut):
     request = b"POST /select HTTP/1.1\r\nHost: localhost\r\nUpgrade: h2c\r\nConnection: upgrade%b\r\n"
     request += b'Content-Length: 16\r\n\r\n{"session": "s"}'
-    both = request % b"" + request % b", close"
+    both = request % b"" + request % b"\r\nConnection: close"
     assert exchange(server, both[:cut], both[cut:]).count(b"HTTP/1.1 200 OK") == 2
 
 
