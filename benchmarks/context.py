@@ -72,7 +72,7 @@ def _peer_regrets(traffic: Traffic, settings: tuple[str, ...], early: int) -> di
 
 
 def compare_regret(rounds: int, settings: tuple[str, ...]) -> None:
-    early, ratios = rounds // 4, []
+    early, ratios = rounds // 8, []
     print(
         f"| problem | regret at {rounds:,} | VW | its best setting | ratio | ratio at {early:,} | slot effects |"
     )

@@ -12,7 +12,7 @@ import numpy as np
 
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.context.kinship import Kinship
-from combandit.service.learning.context.spreads import item_levels, learn_spread
+from combandit.service.learning.context.spreads import item_levels, item_spreads, learn_spread
 from combandit.solvers.native.jit import entry, inner
 
 _SWEEPS = 4
@@ -38,8 +38,8 @@ class Belief(NamedTuple):
     """That an attribute matters in a term."""
     odds_own: float
     """That single items differ in a term."""
-    shared_doubt: float
-    least_within: float
+    odds_specialist: float
+    """That one item differs much in a term, whatever the others do."""
 
 
 class Multipliers(NamedTuple):
@@ -52,8 +52,8 @@ class Multipliers(NamedTuple):
     """Shape (segments, items)."""
     doubt: Floats
     """Shape (segments, items): what the segment adds to the item's doubt, through `own` and `shared`."""
-    spreads: Floats
-    """Shape (terms, groupings + 2). The last two are that of `own`: as learned, and as used."""
+    own_spread: Floats
+    """Shape (terms, items)."""
 
 
 class _Term(NamedTuple):
@@ -63,7 +63,9 @@ class _Term(NamedTuple):
     shared_doubt: Floats
     own: Floats
     doubt: Floats
+    own_spread: Floats
     spreads: Floats
+    """For each grouping, and last the usual one of single items."""
     earned: Floats
     expected: Floats
     """By every multiplier but the items' own, for everyone and in this term."""
@@ -74,8 +76,8 @@ def backfit(
 ) -> Multipliers:
     """`segments` has each audience's segment in each term, and `bounds` says where terms begin."""
     by_group, by_item = (bounds[-1], kinship.bounds[-1]), (bounds[-1], kinship.groups.shape[1])
-    spreads = np.zeros((len(bounds) - 1, len(kinship.groups) + 2))
-    fit = Multipliers(np.ones(by_group), np.zeros(by_group), np.ones(by_item), np.zeros(by_item), spreads)
+    own_spread = np.zeros((len(bounds) - 1, by_item[1]))
+    fit = Multipliers(np.ones(by_group), np.zeros(by_group), np.ones(by_item), np.zeros(by_item), own_spread)
     earned, product = np.zeros(by_item), np.ones(by_item)
     _sweep(*strata, np.ascontiguousarray(segments.T), bounds, kinship.groups, *fit, earned, product, belief)
     return fit
@@ -94,7 +96,7 @@ def _sweep(
     shared_doubt: Floats,
     own: Floats,
     doubt: Floats,
-    spreads: Floats,
+    own_spread: Floats,
     earned: Floats,
     product: Floats,
     belief: Belief,
@@ -104,6 +106,7 @@ def _sweep(
     `predicted` and `product` leave out each item's level for everyone, which moves along with every term.
     """
     predicted, level = baseline.copy(), own[0]
+    spreads = np.zeros((len(segments), len(groups) + 1))
     for sweep in range(_SWEEPS):
         for t, segment_of in enumerate(segments):
             first, end = bounds[t], bounds[t + 1]
@@ -116,13 +119,22 @@ def _sweep(
                     earned[k, i] += rewards[s]
             part = slice(first, end)
             term = _Term(
-                shared[part], shared_doubt[part], own[part], doubt[part], spreads[t], earned[part], expected
+                shared[part],
+                shared_doubt[part],
+                own[part],
+                doubt[part],
+                own_spread[t],
+                spreads[t],
+                earned[part],
+                expected,
             )
-            between = spreads[0, -1] if t else 0.0
+            between = own_spread[0, 0] if t else 0.0
             learn = sweep < (_SWEEPS_THAT_LEARN_SPREADS if t else 1)
             _refit(term, groups, between, belief, learn)
+            if learn:
+                _learn_item_spreads(term, between, belief)
             _refit_own(term, level, between)
-            _combine(term, groups, between, product[part], belief.shared_doubt)
+            _combine(term, groups, between, product[part])
             for s, i in enumerate(item):
                 predicted[s] *= product[segment_of[audience[s]], i]
 
@@ -134,32 +146,40 @@ def _refit(term: _Term, groups: Indices, between: float, belief: Belief, learn: 
         _apply(term, grouping, 1)
     if term.spreads[-1] == 0:
         # Attributes get the first chance to explain how items differ.
-        _learn_own_spread(term, between, belief)
-        term.spreads[-2] /= 4
+        term.spreads[-1] = _usual_spread(term, between, belief) / 4
     for _pass in range(1 if between else 2):
-        within = term.spreads[-2]
-        level, _ = item_levels(term.earned, term.expected, between, within)
+        within = term.spreads[-1]
+        level, _ = item_levels(term.earned, term.expected, between, np.full(groups.shape[1], within))
         for g, grouping in enumerate(groups):
             _apply(term, grouping, -1)
-            if g == 0:
+            if g == 0 and not between:
                 term.spreads[g] = belief.largest
             elif learn:
-                odds = belief.odds_shared if between else 1.0
+                odds = belief.odds_shared if between and g else 1.0
                 term.spreads[g] = learn_spread(
                     term.earned, term.expected, grouping, between, within, belief.largest, odds
                 )
             _refit_groups(term, grouping, level, term.spreads[g])
             _apply(term, grouping, 1)
         if learn:
-            _learn_own_spread(term, between, belief)
+            term.spreads[-1] = _usual_spread(term, between, belief)
 
 
 @inner
-def _learn_own_spread(term: _Term, between: float, belief: Belief) -> None:
-    alone = np.arange(term.own.shape[1])
-    odds, least = (belief.odds_own, belief.least_within) if between else (_SURELY, belief.least_between_items)
-    term.spreads[-2] = learn_spread(term.earned, term.expected, alone, between, 0.0, belief.largest, odds)
-    term.spreads[-1] = max(term.spreads[-2], least)
+def _usual_spread(term: _Term, between: float, belief: Belief) -> float:
+    alone, odds = np.arange(term.own.shape[1]), belief.odds_own if between else _SURELY
+    return learn_spread(term.earned, term.expected, alone, between, 0.0, belief.largest, odds)
+
+
+@inner
+def _learn_item_spreads(term: _Term, between: float, belief: Belief) -> None:
+    usual, odds = term.spreads[-1], belief.odds_specialist
+    if between:
+        spreads = item_spreads(term.earned, term.expected, between, usual, belief.largest / 2, odds)
+    else:
+        spreads = np.full(len(term.own_spread), max(usual, belief.least_between_items))
+    for i, spread in enumerate(spreads):
+        term.own_spread[i] = spread
 
 
 @inner
@@ -176,7 +196,7 @@ def _refit_groups(term: _Term, grouping: Indices, level: Floats, spread: float) 
         above, below = np.ones(len(shared)), np.ones(len(shared))
         for i, group in enumerate(grouping):
             mean = term.expected[k, i] * level[i]
-            weight = spread / (1 + term.spreads[-2] * mean * shared[group])
+            weight = spread / (1 + term.spreads[-1] * mean * shared[group])
             above[group] += weight * term.earned[k, i]
             below[group] += weight * mean
         for group in range(grouping.min(), grouping.max() + 1):
@@ -186,29 +206,27 @@ def _refit_groups(term: _Term, grouping: Indices, level: Floats, spread: float) 
 
 @inner
 def _refit_own(term: _Term, everyone: Floats, between: float) -> None:
-    spread = term.spreads[-1]
+    spread = term.own_spread
     level, _ = item_levels(term.earned, term.expected, between, spread)
     for i in range(len(level)):
         everyone[i] = level[i]
     for k, own in enumerate(term.own):
         for i in range(len(own)):
-            own[i] = (1 + spread * term.earned[k, i]) / (1 + spread * term.expected[k, i] * level[i])
+            own[i] = (1 + spread[i] * term.earned[k, i]) / (1 + spread[i] * term.expected[k, i] * level[i])
 
 
 @inner
-def _combine(term: _Term, groups: Indices, between: float, product: Floats, share: float) -> None:
+def _combine(term: _Term, groups: Indices, between: float, product: Floats) -> None:
     """Multiply out the term's multipliers, and add up their doubts."""
     segments, items = term.own.shape
     for k in range(segments):
-        for g in range(term.shared.shape[1]):
-            # What all items share does not change their order.
-            term.shared_doubt[k, g] *= share if g else 0.0
+        term.shared_doubt[k, 0] = 0  # What all items share does not change their order.
     for i in range(items):
         precision = 1.0
         for k in range(segments):
             precision += between * term.expected[k, i] * term.own[k, i]
         for k in range(segments):
-            product[k, i], spread = term.own[k, i] if between else 1.0, term.spreads[-1]
+            product[k, i], spread = term.own[k, i] if between else 1.0, term.own_spread[i]
             for group in groups[:, i]:
                 product[k, i] *= term.shared[k, group]
                 spread += term.shared_doubt[k, group]

@@ -13,7 +13,7 @@ def forecast(
     shared_doubt: Floats,
     own: Floats,
     doubt: Floats,
-    spreads: Floats,
+    own_spread: Floats,
     segments: Indices,
     groups: Indices,
     column: Indices,
@@ -21,22 +21,22 @@ def forecast(
     """Four rows for the audience in these segments: each item's multiplier going by items like it, the
     same going also by its own rewards, and the doubt of each. An unobserved item has `column` -1."""
     product, spread = np.ones(shared.shape[1]), np.zeros(shared.shape[1])
-    own_spread = 0.0
-    for term, k in enumerate(segments):
-        own_spread += spreads[term, -1]
+    for k in segments:
         for group in range(len(product)):
             product[group] *= shared[k, group]
             spread[group] += shared_doubt[k, group]
+    usual = own_spread.sum() / own_spread.shape[1] if len(column) > own_spread.shape[1] else 0.0
     rows = np.zeros((4, len(column)))
     for i, c in enumerate(column):
-        prior, prior_doubt = 1.0, own_spread
+        prior, prior_doubt = 1.0, usual if c < 0 else 0.0
         for g in range(len(groups)):
             prior *= product[groups[g, i]]
             prior_doubt += spread[groups[g, i]]
         mean, mean_doubt = prior, prior_doubt
         if c >= 0:
             mean_doubt = 0.0
-            for k in segments:
+            for term, k in enumerate(segments):
+                prior_doubt += own_spread[term, c]
                 mean *= own[k, c]
                 mean_doubt += doubt[k, c]
         rows[0, i], rows[1, i], rows[2, i], rows[3, i] = prior, mean, prior_doubt, mean_doubt

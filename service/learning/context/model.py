@@ -10,21 +10,22 @@ import numpy as np
 from combandit.service.document.session import SessionDocument
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.context.cells import Cells
+from combandit.service.learning.context.fit import Fit
 from combandit.service.learning.context.kinship import kinship_of
 from combandit.service.learning.context.layers import MISSING, Bundle, Codes, Layers, Values
-from combandit.service.learning.context.positions import known_positions
+from combandit.service.learning.context.positions import Positions, known_positions
 from combandit.service.learning.context.segments import terms_of
-from combandit.service.learning.context.snapshot import Audiences, Setting, Snapshot
+from combandit.service.learning.context.snapshot import Audiences, Snapshot
 from combandit.service.learning.evidence import NEGLIGIBLE, Evidence
 from combandit.service.learning.frame import Priors
 from combandit.service.learning.statistics import Statistics
 
 # A fit serves until the rewards have changed by this share. Once they are many, it serves for a number of
-# rewards that pays for the next fit, so the cost per reward stays level.
+# rewards in proportion to its work, so the cost per reward stays level.
 _STALE_SHARE = 1 / 12
 _STALE_REWARDS = 2000
-# Up to this many cells and items, reports are fitted afresh.
-_SMALL = 20_000
+# Up to this much work, some 20 ms of it, reports are fitted afresh.
+_SMALL_WORK = 30_000
 
 _NOTHING_RECENT = np.zeros(0)
 
@@ -40,9 +41,11 @@ class ContextModel:
         self._layers = Layers(document)
         self._cells = Cells(self._layers, len(index))
         self._readers = [_Reader(bundle) for bundle in self._layers.bundles]
-        self._has_slots = bool(document.actions.slots)
-        self._setting = _setting(document, index)
+        self._kinship = kinship_of(document.items or (), index)
+        self._slots = len(document.actions.slots or ())
+        self._given = _given_positions(document)
         self._snapshot: Snapshot | None = None
+        self._fit: Fit | None = None
         self._fitted_count = self._patience = self._changes = 0.0
         self._recent: defaultdict[str, array[float]] = defaultdict(partial(array, "d"))
 
@@ -65,25 +68,24 @@ class ContextModel:
 
     def position_effects(self) -> Floats | None:
         """Those behind the evidence that was last given."""
-        return (self._snapshot or self._fit()).positions.effects if self._has_slots else None
+        return (self._snapshot or self._refit()).positions.effects if self._slots else None
 
     def evidence(self, plain: Evidence, context: Values | None) -> Evidence:
         """What is known for one visitor. Without a context, each feature is missing."""
-        snapshot = self._current()
+        self._current()
         audiences = [bundle.audience(context or {}) for bundle in self._layers.bundles]
         # With several bundles, no layer holds the rewards of exactly this audience.
         recent = None if len(audiences) > 1 else self._recent.get(audiences[0][0] if audiences else "")
-        codes = [codes for _, codes in audiences]
-        return _enriched(plain, snapshot, codes, np.frombuffer(recent) if recent else _NOTHING_RECENT)
+        return self._enriched(plain, [codes for _, codes in audiences], recent)
 
     def report(self, plain: Evidence, context: Values | None) -> Evidence:
         """What is known of an audience. Without a context, that is everyone."""
-        snapshot = self._fresh()
-        return self.evidence(plain, context) if context else _enriched(plain, snapshot, [], _NOTHING_RECENT)
+        self._fresh()
+        return self.evidence(plain, context) if context else self._enriched(plain, [], None)
 
     def observations(self, plain: Evidence, context: Values | None) -> Evidence:
         """Rewards whose plain mean and interval describe each observed item, as if in the best slot."""
-        if not (context or self._has_slots):
+        if not (context or self._slots):
             return plain
         snapshot = self._fresh()
         if snapshot.scale is None:
@@ -103,32 +105,48 @@ class ContextModel:
         squares = count * mean**2 + np.maximum(count - 1, 0) * noise
         return Evidence(count, count * mean, squares, plain.selected, plain.pending, plain.t, plain.frame)
 
+    def _enriched(self, plain: Evidence, codes: list[Codes], recent: "array[float] | None") -> Evidence:
+        if self._fit is None:
+            return plain
+        changes = np.frombuffer(recent) if recent else _NOTHING_RECENT
+        rows = self._fit.rewards(codes, changes, *(plain.frame.range or (-np.inf, np.inf)))
+        mean, strength = rows[3], rows[4]
+        if (stated := plain.priors) is not None:
+            mean, strength = np.where(stated.strength > 0, (stated.mean, stated.strength), (mean, strength))
+        priors = Priors(mean, strength)
+        return Evidence(
+            rows[0], rows[1], rows[2], plain.selected, plain.pending, plain.t, plain.frame, priors
+        )
+
     def _current(self) -> Snapshot:
-        drift = abs(float(np.add.reduce(self._statistics.count)) - self._fitted_count) * max(
-            len(self._readers), 1
-        )
-        return (
-            self._fit()
-            if self._snapshot is None or max(self._changes, drift) > self._patience
-            else self._snapshot
-        )
+        """The last snapshot, unless it is stale."""
+        # Fading, and rewards from before there were layers, show only in the overall count.
+        drift = abs(float(np.add.reduce(self._statistics.count)) - self._fitted_count)
+        changed = max(self._changes / (len(self._readers) or 1), drift)
+        first_reward = self._fit is None and changed and self._statistics.total.any()
+        if self._snapshot is None or changed > self._patience or first_reward:
+            return self._refit()
+        return self._snapshot
 
     def _fresh(self) -> Snapshot:
         changed = self._changes or self._statistics.count.sum() != self._fitted_count
-        small = max(len(self._cells), len(self._statistics.count)) <= _SMALL
-        return self._fit() if changed and small else self._current()
+        return self._refit() if changed and self._work() <= _SMALL_WORK else self._current()
 
-    def _fit(self) -> Snapshot:
+    def _refit(self) -> Snapshot:
         bundles = [reader.audiences(self._cells.audiences) for reader in self._readers]
-        self._snapshot = Snapshot(self._setting, self._statistics.table[:3], self._cells.table(), bundles)
-        self._fitted_count = float(self._statistics.count.sum())
-        share = _STALE_SHARE * self._fitted_count * max(len(bundles), 1)
-        self._patience = (
-            min(share, max(_STALE_REWARDS, len(self._cells) / 2)) if self._snapshot.scale else 0.0
+        overall = self._statistics.table[:3]
+        self._snapshot = snapshot = Snapshot(
+            overall, self._cells.table(), bundles, self._slots or 1, self._given
         )
+        self._fit = Fit(snapshot, snapshot.scale, self._kinship) if snapshot.scale else None
+        self._fitted_count = float(self._statistics.count.sum())
+        self._patience = min(_STALE_SHARE * self._fitted_count, max(_STALE_REWARDS, self._work() / 4))
         self._changes = 0.0
         self._recent.clear()
-        return self._snapshot
+        return snapshot
+
+    def _work(self) -> int:
+        return len(self._cells) + len(self._statistics.count) + (self._fit.multipliers if self._fit else 0)
 
 
 class _Reader:
@@ -154,19 +172,8 @@ class _Reader:
         return Audiences(self._terms, table, np.array(self._relevant, bool))
 
 
-def _setting(document: SessionDocument, index: Mapping[str, int]) -> Setting:
-    slots = document.actions.slots or [""]
-    given = document.slot_effects or (dict.fromkeys(slots, 1.0) if len(slots) == 1 else None)
-    positions = known_positions(np.array([given[slot] for slot in slots])) if given else None
-    return Setting(kinship_of(document.items or (), index), len(slots), positions)
-
-
-def _enriched(plain: Evidence, snapshot: Snapshot, codes: list[Codes], recent: Floats) -> Evidence:
-    if snapshot.scale is None:
-        return plain
-    rows = snapshot.rewards(codes, recent, plain.frame.range or (-np.inf, np.inf))
-    mean, strength = rows[3], rows[4]
-    if (stated := plain.priors) is not None:
-        mean, strength = np.where(stated.strength > 0, (stated.mean, stated.strength), (mean, strength))
-    priors = Priors(mean, strength)
-    return Evidence(rows[0], rows[1], rows[2], plain.selected, plain.pending, plain.t, plain.frame, priors)
+def _given_positions(document: SessionDocument) -> Positions | None:
+    slots = document.actions.slots or ()
+    if document.slot_effects:
+        return known_positions(np.array([document.slot_effects[slot] for slot in slots]))
+    return None if len(slots) > 1 else known_positions(np.ones(1))

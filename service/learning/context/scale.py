@@ -38,7 +38,7 @@ def scale_of(overall: Floats, table: Table, items: int, weakest: float = 1.0) ->
     `weakest` is the smallest effect of a slot: a loss seen there would be that much larger in the best.
     """
     count, total, squares = overall.sum(axis=1).tolist()
-    if not (count > 0 and squares > 1e-12 * abs(total) and np.abs(overall[1]).max() > 0):
+    if not (count > 0 and squares > 0 and overall[1].any()):
         return None
     square = squares / count
     variance = square - (total / count) ** 2

@@ -15,10 +15,10 @@ _CANDIDATES = 7
 
 
 @inner
-def item_levels(earned: Floats, expected: Floats, between: float, within: float) -> tuple[Floats, Floats]:
+def item_levels(earned: Floats, expected: Floats, between: float, within: Floats) -> tuple[Floats, Floats]:
     """Each item's multiplier for everyone, and its precision as a multiple of the prior's.
 
-    Those multipliers have the spread `between`. An item's own vary by `within` from segment to segment,
+    Those multipliers have the spread `between`. Item i's own vary by `within[i]` from segment to segment,
     so no single segment can say everything about it, however many rewards it has.
     """
     segments, items = earned.shape
@@ -30,7 +30,7 @@ def item_levels(earned: Floats, expected: Floats, between: float, within: float)
             below += between * expected[k, i]
         rough = above / below
         for k in range(segments):
-            weight = between / (1 + within * expected[k, i] * rough)
+            weight = between / (1 + within[i] * expected[k, i] * rough)
             level[i] += weight * earned[k, i]
             precision[i] += weight * expected[k, i]
         level[i] /= precision[i]
@@ -55,7 +55,7 @@ def learn_spread(
     # Likelihoods are ratios to that of a spread of 0, and are scaled by the largest so far.
     top, evidence, mean, spread = 0.0, 1.0, 0.0, largest
     for _ in range(_CANDIDATES):
-        likelihood = _log_likelihood(weights, excess, spread)
+        likelihood = _log_likelihood(weights, excess, spread, 0, 1)
         if likelihood > top:
             fall = math.exp(top - likelihood)
             top, evidence, mean = likelihood, evidence * fall, mean * fall
@@ -67,12 +67,31 @@ def learn_spread(
 
 
 @inner
+def item_spreads(
+    earned: Floats, expected: Floats, between: float, usual: float, wide: float, odds: float
+) -> Floats:
+    """Each item's own spread: the `usual` one, or with these prior `odds` that much and `wide` more.
+
+    Where the busiest items suit everyone alike, this lets a specialist stand out after a few rewards.
+    """
+    items = earned.shape[1]
+    weights, excess = _residuals(earned, expected, np.arange(items), between, 0.0)
+    spreads = np.full(items, usual)
+    for i in range(items):
+        against = _log_likelihood(weights, excess, usual, i, items) - _log_likelihood(
+            weights, excess, usual + wide, i, items
+        )
+        spreads[i] += wide * odds / (odds + math.exp(min(against, 100.0)))
+    return spreads
+
+
+@inner
 def _residuals(
     earned: Floats, expected: Floats, grouping: Indices, between: float, within: float
 ) -> tuple[Floats, Floats]:
-    """For each segment and group with rewards: a weight w, and a square whose mean is w + spread × w²."""
+    """For each segment, for each group: a weight w, and a square whose mean is w + spread × w²."""
     segments, items = earned.shape
-    level, precision = item_levels(earned, expected, between, within)
+    level, precision = item_levels(earned, expected, between, np.full(items, within))
     # Each segment's share in an item's level, which absorbs as much of the segment's surprise.
     shares, concentration = np.zeros((segments, items)), np.zeros(items)
     for k in range(segments):
@@ -80,7 +99,7 @@ def _residuals(
             shares[k, i] = between * expected[k, i] / (1 + within * expected[k, i] * level[i]) / precision[i]
             concentration[i] += shares[k, i] ** 2
     size = grouping.max() + 1
-    weights, excess, found = np.ones(segments * size), np.ones(segments * size), 0
+    weights, excess = np.zeros(segments * size), np.zeros(segments * size)
     for k in range(segments):
         sums = np.zeros((size, 4))
         for i, group in enumerate(grouping):
@@ -95,20 +114,19 @@ def _residuals(
                 )
                 sums[group, 2] += surprise
                 sums[group, 3] += surprise * free**2
-        for noise, signal, surprise, skew in sums:
+        for group, (noise, signal, surprise, skew) in enumerate(sums):
             if noise > 0:
                 # Less the skew, one rare click is no evidence of spread, and two are.
-                weights[found] = signal**2 / noise
-                excess[found] = (surprise**2 - skew) * (signal / noise) ** 2
-                found += 1
-    return weights[:found], excess[:found]
+                weights[k * size + group] = signal**2 / noise
+                excess[k * size + group] = (surprise**2 - skew) * (signal / noise) ** 2
+    return weights, excess
 
 
 @inner
-def _log_likelihood(weights: Floats, excess: Floats, spread: float) -> float:
+def _log_likelihood(weights: Floats, excess: Floats, spread: float, first: int, step: int) -> float:
     gain, volume = 0.0, 1.0
-    for u, weight in enumerate(weights):
-        widening = 1 + spread * weight
+    for u in range(first, len(weights), step):
+        widening = 1 + spread * weights[u]
         gain += spread * excess[u] / widening
         volume *= widening
         if volume > 1e100:  # One logarithm serves many factors.

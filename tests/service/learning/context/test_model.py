@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from combandit.service.learning.context import cells, snapshot
+from combandit.service.learning.context import cells, fit
 from tests.service.learning.context.sessions import Session
 
 DEVICE = {"device": "categorical"}
@@ -99,6 +99,15 @@ def test_a_feature_without_effect_costs_no_certainty():
     assert np.median(widths[0] / widths[1]) < 1.25
 
 
+def test_one_item_that_suits_one_audience_stands_out_though_the_busy_ones_suit_all_alike():
+    session = Session(20, features=DEVICE)
+    for device in range(5):
+        rates = [0.3] * 19 + [0.75 if device == 4 else 0.05]
+        session.history({"device": device}, rates, [2000] * 19 + [20])
+    assert session.means({"device": 4}).argmax() == 19
+    assert session.means({"device": 3}).argmin() == 19
+
+
 def test_a_restart_or_a_replica_that_loads_rows_in_any_order_draws_the_same():
     live, loaded = two_audiences(), Session(features=DEVICE)
     phone, desk = live.rows(PHONE, [0.4, 0.1, 0.3, 0.05], 2000), live.rows(DESK, [0.1, 0.4, 0.3, 0.05], 2000)
@@ -158,7 +167,7 @@ def test_a_stated_prior_holds_in_every_context():
 
 def test_memory_is_bounded_and_busy_audiences_are_kept(monkeypatch):
     monkeypatch.setattr(cells, "MOST_CELLS", 400)
-    monkeypatch.setattr(snapshot, "MOST_MULTIPLIERS", 100)
+    monkeypatch.setattr(fit, "_MULTIPLIERS", 0)
     session = two_audiences()
     for visitor in range(1000):
         session.history({"device": f"visitor {visitor}"}, [visitor % 4 == 0] * 4, 1)

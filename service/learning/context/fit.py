@@ -1,0 +1,124 @@
+"""The model fitted to a snapshot, and a pure function of it: one set of multipliers for each bundle."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.context.backfit import Belief, Multipliers, Strata, backfit
+from combandit.service.learning.context.forecast import as_rewards, forecast
+from combandit.service.learning.context.kinship import Kinship
+from combandit.service.learning.context.layers import MISSING, Codes
+from combandit.service.learning.context.scale import Scale
+from combandit.service.learning.context.segments import Segments
+from combandit.service.learning.context.snapshot import Audiences, Snapshot
+
+# There are multipliers for each segment times each observed item and group, up to this many and so many
+# more for each cell. Past that, a term's quietest segments are pooled.
+_MULTIPLIERS = 100_000
+_MULTIPLIERS_PER_CELL = 4
+_FEWEST_SEGMENTS = 4
+
+# What is believed before any reward. The prior on an item is never worth more than this many clicks.
+_MOST_PRIOR_CLICKS = 4
+_LARGEST_SPREAD = 2.0
+_ODDS_SHARED = 0.5
+_ODDS_OWN = 0.4
+_ODDS_SPECIALIST = 0.2
+
+
+class Fit:
+    def __init__(self, snapshot: Snapshot, scale: Scale, kinship: Kinship) -> None:
+        self._snapshot, self._scale, self._groups = snapshot, scale, kinship.groups
+        seen = snapshot.seen
+        # Only observed items have multipliers of their own, each in its column.
+        self._column = np.full(len(snapshot.total), MISSING)
+        self._column[seen] = np.arange(len(seen))
+        self._kinship = Kinship(kinship.groups.take(seen, axis=1), kinship.bounds)
+        in_best_slot = float(snapshot.total[seen].sum() / snapshot.exposure[seen].sum())
+        self._pooled = max(in_best_slot - scale.origin, scale.mean)
+        self._belief = _belief(scale, snapshot.bundles)
+        self._bundles = [self._fit_bundle(bundle) for bundle in snapshot.bundles]
+        self.multipliers = sum(fit.own.size + fit.shared.size for _, fit in self._bundles)
+
+    def rewards(self, codes: Sequence[Codes], recent: Floats, low: float, high: float) -> Floats:
+        """`as_rewards` for the audience with these codes in each bundle, or without codes for everyone."""
+        each = [
+            forecast(*fit, segments.of_one(own), self._groups, self._column)
+            for own, (segments, fit) in zip(codes, self._bundles, strict=False)
+        ]
+        return as_rewards(
+            each[0] if len(each) == 1 else self._combined(each),
+            self._pooled,
+            self._scale.origin,
+            self._scale.dispersions,
+            self._snapshot.placing_doubt,
+            recent,
+            self._snapshot.effects,
+            low,
+            high,
+        )
+
+    def _combined(self, each: list[Floats]) -> Floats:
+        """Bundles are taken to be independent: each moves the forecast for everyone by its own factor."""
+        everyone = self._everyone
+        if not each:
+            return everyone
+        stacked = np.array(each)
+        means = everyone[:2] * (stacked[:, :2] / everyone[:2]).prod(axis=0)
+        doubts = everyone[2:] + np.maximum(stacked[:, 2:] - everyone[2:], 0).sum(axis=0)
+        return np.concatenate([means, doubts])
+
+    @cached_property
+    def _everyone(self) -> Floats:
+        seen, one_segment = self._snapshot.seen, np.zeros((1, 1), np.intp)
+        strata = self._strata(
+            np.zeros_like(seen), seen, self._snapshot.total[seen], self._snapshot.exposure[seen]
+        )
+        fit = backfit(strata, one_segment, np.arange(2), self._kinship, self._belief)
+        return forecast(*fit, one_segment[0], self._groups, self._column)
+
+    def _fit_bundle(self, bundle: Audiences) -> tuple[Segments, Multipliers]:
+        snapshot, table, items = self._snapshot, self._snapshot.table, len(self._column)
+        audience, item = table.audience[table.starts], table.item[table.starts]
+        kept = np.flatnonzero(bundle.relevant[audience] & (self._column[item] >= 0))
+        audience, item = audience[kept], item[kept]
+        total, exposure = (
+            np.add.reduceat(sums, table.starts)[kept] for sums in (table.total, snapshot.cell_exposure)
+        )
+        # What the overall table has and these cells lack was learned without the bundle's features.
+        rest_total = snapshot.total - np.bincount(item, total, items)
+        rest_exposure = snapshot.exposure - np.bincount(item, exposure, items)
+        rest = np.flatnonzero((rest_exposure > 1e-6 * snapshot.exposure) & (self._column >= 0))
+        strata = self._strata(
+            np.append(audience, np.full(len(rest), len(bundle.codes) - 1)),
+            np.append(item, rest),
+            np.append(total, rest_total[rest]),
+            np.append(exposure, rest_exposure[rest]),
+        )
+        room = (_MULTIPLIERS + _MULTIPLIERS_PER_CELL * len(table.item)) // len(snapshot.bundles)
+        most = max(room // (len(snapshot.seen) + self._kinship.bounds[-1]), _FEWEST_SEGMENTS)
+        traffic = np.bincount(strata.audience, strata.expected, len(bundle.codes))
+        segments = Segments(bundle.terms, bundle.codes, traffic, most)
+        return segments, backfit(
+            strata, segments.of(bundle.codes), segments.bounds, self._kinship, self._belief
+        )
+
+    def _strata(self, audience: Indices, item: Indices, total: Floats, exposure: Floats) -> Strata:
+        dispersions = self._scale.dispersions[item]
+        earned = np.maximum(total - self._scale.origin * exposure, 0)
+        return Strata(
+            audience, self._column[item], earned / dispersions, self._pooled * exposure / dispersions
+        )
+
+
+def _belief(scale: Scale, bundles: Sequence[Audiences]) -> Belief:
+    """The more features there are, the less likely each is to matter."""
+    return Belief(
+        largest=_LARGEST_SPREAD * min(scale.variance / scale.mean**2, 1.0),
+        least_between_items=scale.dispersion / (_MOST_PRIOR_CLICKS * scale.typical),
+        odds_shared=_ODDS_SHARED / max(len(bundles), 1),
+        odds_own=_ODDS_OWN / max(len(bundles), 1),
+        odds_specialist=_ODDS_SPECIALIST / max(sum(len(bundle.terms) - 1 for bundle in bundles), 1),
+    )
