@@ -14,7 +14,7 @@ from combandit.service.sessions.life import lessons
 from combandit.service.sessions.live import LiveSession
 from combandit.service.sessions.messages import instant
 from combandit.service.sessions.observing import view
-from combandit.service.sessions.pacing import Pacer
+from combandit.service.sessions.pacing import REST, Pacer
 from combandit.service.sessions.registry import Registry, unknown_session
 from combandit.service.store import decisions
 from combandit.service.store.decisions import Decision, first_id
@@ -46,7 +46,7 @@ class Log:
     async def _pages(
         self, session: LiveSession, after: str, end: str
     ) -> AsyncIterator[tuple[LiveSession, list[Decision]]]:
-        key, pacer = session.key, Pacer()
+        key, pacer = session.key, Pacer(REST)
         while after < end and (
             page := await self._store.read(
                 partial(decisions.page, key=key, after_id=after, limit=DECISIONS_AT_ONCE)

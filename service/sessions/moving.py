@@ -14,7 +14,7 @@ from combandit.service.sessions.committer import Committer, Job
 from combandit.service.sessions.engine import Engine
 from combandit.service.sessions.ledger import Ledger
 from combandit.service.sessions.live import LiveSession
-from combandit.service.sessions.pacing import Pacer
+from combandit.service.sessions.pacing import REST, Pacer
 from combandit.service.sessions.problems import Problem
 from combandit.service.sessions.registry import Registry, generator
 from combandit.service.sessions.retries import Retry
@@ -53,7 +53,7 @@ class Mover:
                     heads = await read(lambda db: sessions.heads(db, [session.key]))
                     state = _handed_over(session)
                 head = session.check(heads.get(session.key))
-                writer, pacer = archive.Writer(file), Pacer()
+                writer, pacer = archive.Writer(file), Pacer(REST)
                 await asyncio.to_thread(
                     writer.begin, Header(head=head, definition=session.definition, generator=state)
                 )
@@ -97,7 +97,7 @@ class Mover:
     async def _checked(self, file: IO[bytes], new_id: str | None) -> tuple[Head, LiveSession]:
         reader = await asyncio.to_thread(archive.Reader, file)
         header = await self._workshop.run(reader.header)
-        inspector, pacer = archive.Inspector(header), Pacer()
+        inspector, pacer = archive.Inspector(header), Pacer(REST)
         for table, rows in reader.pages():
             inspector.check(table, rows)
             await pacer.pause()

@@ -4,13 +4,16 @@ import asyncio
 from time import perf_counter
 
 TURN = 0.002
+REST = 0.001
+"""A request takes several passes of the loop. Work that can wait rests, to let it make them all."""
 
 
 class Pacer:
-    def __init__(self) -> None:
+    def __init__(self, rest: float = 0) -> None:
+        self._rest = rest
         self._until = perf_counter() + TURN
 
     async def pause(self) -> None:
         if perf_counter() > self._until:
-            await asyncio.sleep(0)
+            await asyncio.sleep(self._rest)
             self._until = perf_counter() + TURN

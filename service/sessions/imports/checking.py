@@ -11,7 +11,7 @@ from combandit.service.sessions.imports.messages import ImportOptions
 from combandit.service.sessions.imports.reading import EVENT, Reader, Row
 from combandit.service.sessions.live import LiveSession
 from combandit.service.sessions.observing import Observer
-from combandit.service.sessions.pacing import Pacer
+from combandit.service.sessions.pacing import REST, Pacer
 from combandit.service.sessions.problems import Problem
 from combandit.service.store import decisions, imports
 from combandit.service.store.decisions import Decision, made_at
@@ -51,7 +51,7 @@ class Plan:
         self.notes: list[str] = []
 
     async def read(self) -> None:
-        rows, pacer, record = self._reader.rows(), Pacer(), self.record
+        rows, pacer, record = self._reader.rows(), Pacer(REST), self.record
         while some := list(islice(rows, PART)):
             good = [row for row in some if row is not None]
             self._scratch.append("read", [tuple(row) for row in good])
@@ -63,7 +63,7 @@ class Plan:
         record.rows = record.pending + record.blank + record.refused
 
     async def check(self, store: Store, observer: Observer) -> None:
-        pacer, record, done = Pacer(), self.record, 0
+        pacer, record, done = Pacer(REST), self.record, 0
         for part in self._scratch.drain("read"):
             rows = self._marked(part, done)
             known = await store.read(partial(imports.marks, ids=[row.identity for row in rows]))
