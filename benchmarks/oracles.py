@@ -62,8 +62,8 @@ def row(problem, rounds, seconds):
     median, tail = np.percentile(theirs, [50, 99]) * 1e3
     methods = " or ".join(Counter(answer.solver for answer in answers))
     return (
-        f"| {problem.name} | {methods} | {our_median:.3f} / {our_tail:.2f} | {best} | {median:.1f} / {tail:.1f} "
-        f"| {median / our_median:.1f} / {tail / our_tail:.1f} | {len(theirs)} |"
+        f"| {problem.name} | {methods} | {our_median:.3f} / {our_tail:.2f} | {best} "
+        f"| {median:.1f} / {tail:.1f} | {median / our_median:.1f} / {tail / our_tail:.1f} | {len(theirs)} |"
     )
 
 

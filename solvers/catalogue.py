@@ -71,7 +71,7 @@ class Catalogue:
         for position, value in zip(scope.tolist(), values, strict=True):
             if isinstance(value, str | bool):
                 raise InvalidProblem(
-                    f"{user} adds the attribute {attribute!r}, which is not a number for item {self.ids[position]!r}"
+                    f"{user} adds {attribute!r}, which is not a number for item {self.ids[position]!r}"
                 )
         return np.array(values, float)
 

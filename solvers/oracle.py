@@ -57,7 +57,7 @@ class Oracle:
         return self._vectorized is not None
 
     def survey(self, time_limit: float = 2.0) -> Survey:
-        """Make sure that there is an action, keep it to fall back on, and find the items that none can hold."""
+        """Make sure there is an action, keep some to fall back on, and find the items that none can hold."""
         solver = self._solver if isinstance(self._solver, Auto) else Auto(self.actions)
         task = self.actions.task(deadline=time.monotonic() + time_limit)
         result = self._run(solver.solve, task)

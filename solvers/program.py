@@ -1,12 +1,14 @@
 """An action set written as a mixed-integer program."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from combandit.solvers.query import Floats, Mask
 from combandit.solvers.rows import NO_ROWS, Rows
 from combandit.solvers.solver import Task
+
+ROOM = 2e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,18 @@ class Instance:
     row_upper: Floats
 
 
+def _eased(rows: Rows) -> Rows:
+    """Scaled, and with a little room where sums can lie closer together than solvers can tell.
+
+    Without it they reject some actions that meet a bound exactly. What the room lets in is caught later.
+    """
+    delicate = rows.totals((rows.value != np.rint(rows.value)) | (np.abs(rows.value) > 1000)) > 0
+    rows = rows.scaled()
+    lower = np.where(delicate, rows.lower - ROOM * (1 + np.abs(rows.lower)), rows.lower)
+    upper = np.where(delicate, rows.upper + ROOM * (1 + np.abs(rows.upper)), rows.upper)
+    return replace(rows, lower=lower, upper=upper)
+
+
 class Program:
     """The items are the first variables. Only the objective and bounds change from task to task."""
 
@@ -41,7 +55,7 @@ class Program:
         self.upper: Floats = np.concatenate([usable, helpers.upper])
         self.integer: Mask = np.concatenate([np.ones(count, bool), helpers.integer])
         size = Rows.of(1, [(0, np.arange(count), 1)], 0, count)
-        self.rows = Rows.stack([size, helpers.rows, item_rows.scaled()])
+        self.rows = Rows.stack([size, helpers.rows, _eased(item_rows)])
         self._nodes = helpers.nodes
 
     def instance(self, task: Task) -> Instance:

@@ -31,7 +31,7 @@ class SolverInfo(BaseModel):
     """Why it is not available."""
     kinds: list[Kind]
     capabilities: list[Capability]
-    """`rules`: any linear rules. `bonus`: ESCB's index. `helpers`: models with variables that are not items."""
+    """`rules`: any linear rules. `bonus`: ESCB's index. `helpers`: models with other variables than items."""
 
 
 @cache

@@ -104,7 +104,7 @@ class Rows:
         return Rows(self.row, self.column, np.ldexp(self.value, shift[self.row]), lower, upper, self.names)
 
     def tightened(self) -> "Rows":
-        """For 0/1 variables: the same constraints, without idle rows and with whole bounds where they can be."""
+        """For 0/1 variables: the same constraints, with no idle rows and no needless fractions."""
         whole = self.totals(self.value != np.rint(self.value)) == 0
         lower = np.where(whole, np.ceil(self.lower), self.lower)
         upper = np.where(whole, np.floor(self.upper), self.upper)

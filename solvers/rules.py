@@ -29,7 +29,7 @@ def compile_rules(rules: Sequence[Rule], catalogue: Catalogue, *, fresh: bool) -
             raise InvalidProblem(f"{user} passes the limit of {limits.ROWS:,} rules after `per` is expanded")
         if coefficients > limits.COEFFICIENTS:
             raise InvalidProblem(
-                f"{user} passes the limit of {limits.COEFFICIENTS:,} items in the scopes of all rules together"
+                f"{user} passes the limit of {limits.COEFFICIENTS:,} items in all rules' scopes together"
             )
     return blocks
 

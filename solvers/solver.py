@@ -86,7 +86,7 @@ class Solver(ABC):
 
     kinds: ClassVar[frozenset[Kind]]
     capabilities: ClassVar[frozenset[Capability]] = frozenset()
-    """`rules`: any linear rules. `bonus`: ESCB's index. `helpers`: models with variables that are not items."""
+    """`rules`: any linear rules. `bonus`: ESCB's index. `helpers`: models with other variables than items."""
 
     def __init__(self, actions: "ActionSet") -> None:
         self.actions = actions

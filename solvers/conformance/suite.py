@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -24,7 +25,7 @@ _ACTIONS: TypeAdapter[Actions] = TypeAdapter(Actions)
 
 
 def check_solver(name: str, kind: Kind, seeds: Iterable[int] = range(50)) -> int:
-    """Raise AssertionError at the first disagreement with brute force. Returns how many answers were checked."""
+    """Raise AssertionError at the first disagreement with brute force. Returns the number of problems."""
     solver = load_solver(name)
     takes = solver.capabilities
     checked = 0
@@ -43,13 +44,10 @@ def check_solver(name: str, kind: Kind, seeds: Iterable[int] = range(50)) -> int
             continue
         # One oracle serves all the requests, two at a time, so state that leaks between them shows.
         with ThreadPoolExecutor(2) as pool:
-            for request, fault in zip(
-                requests,
-                pool.map(_fault, *zip(*((oracle, case, r) for r in requests), strict=True)),
-                strict=True,
-            ):
-                if fault:
-                    raise AssertionError(f"{name} on {kind}, seed {seed}: {fault}\n{case}\n{request}")
+            faults = list(pool.map(partial(_fault, oracle, case), requests))
+        for request, fault in zip(requests, faults, strict=True):
+            if fault:
+                raise AssertionError(f"{name} on {kind}, seed {seed}: {fault}\n{case}\n{request}")
         checked += len(requests)
     return checked
 

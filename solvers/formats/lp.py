@@ -74,7 +74,7 @@ class _Reader:
             yield Token("heading", "the end of the text", line_number)
 
     def _is_heading(self, heading: re.Match[str], whole_line: str) -> bool:
-        """Variables may be called `bin` or `end`, and PuLP lists them unindented, each on a line of its own."""
+        """Variables may be called `bin` or `end`, and PuLP lists them unindented, one to a line."""
         word, rest = heading[0].strip(), heading.string[heading.end() :]
         if word in self.file.variables and word not in self.declared:
             return word.istitle() and not rest and not whole_line[0].isspace()

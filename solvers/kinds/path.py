@@ -69,7 +69,7 @@ class Path(Graph):
         return exits
 
     def walk(self, items: Indices, source: int) -> tuple[list[int], list[int]]:
-        """Follow `items` from the source as far as they lead to new nodes. Gives the items and nodes passed."""
+        """Follow `items` from the source while they lead to new nodes. Gives the items and nodes passed."""
         exits = self._exits(items, directed=self.directed)
         route, visited, node = [], {source: None}, source
         while onward := [step for step in exits.get(node, ()) if step[1] not in visited]:

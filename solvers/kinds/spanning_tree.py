@@ -36,7 +36,7 @@ class SpanningTree(Graph):
         return items
 
     def helpers(self) -> Helpers:
-        """Every node but the first has one arc in, and draws one unit of flow from the first along such arcs."""
+        """Each node but the first has one arc in, and draws a unit of flow from the first along those."""
         count = len(self.nodes)
         _, tail, head = self.arcs(directed=False)
         arcs, links = self.directions()

@@ -98,7 +98,7 @@ def _narrow(lp: Lp, trail: Floats, length: int, variable: int, lower: float, upp
 def branch(
     problem: Problem, state: Indices, core: Core, lp: Lp, best: Mask, value: float, most_work: Indices
 ) -> tuple[float, bool]:
-    """Put into `best` any action of the core that beats `value`. Returns the new value, and if all was seen."""
+    """Put into `best` any action of the core that beats `value`. Returns its value, and if all was seen."""
     # Each item is fixed once on the way down, and each of its two counts narrows once for it.
     depth = 3 * len(core.items) + 1
     trail = np.empty((depth, 3))  # variable, and the bounds to restore

@@ -204,7 +204,7 @@ def relax(lp: Lp, has_root: bool, cutoff: float, most_work: Indices) -> float:
             if not _add_tangent(lp, max(min(margin / 4, 1e-3), 1e-9)):
                 break
         if status == STOPPED:
-            break
+            return math.inf
         bound = simplex.bound(lp, 1.0 if status == SOLVED else 0.0)
         if status != SOLVED:
             if bound < 0:
@@ -212,4 +212,5 @@ def relax(lp: Lp, has_root: bool, cutoff: float, most_work: Indices) -> float:
         elif bound <= cutoff or abs(bound - lp.x[-1]) < 1e-8 or (attempt and lp.x[-1] >= cutoff - 2e-8):
             return bound
         simplex.reset(lp)
-    return math.inf
+    # Rounding spoiled a fresh start too. The bound that ignores the rows still lets the search go on.
+    return simplex.bound(lp, 1.0)

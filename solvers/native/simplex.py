@@ -60,7 +60,9 @@ def reset(lp: Lp) -> None:
     """Start again from the basis in which no row binds."""
     count = len(lp.cost)
     for variable in range(len(lp.x)):
-        lp.place[variable] = LOOSE
+        lp.place[variable], lp.x[variable] = LOOSE, 0
+    for row in range(len(lp.dual)):
+        lp.dual[row] = 0
     objective = 0.0
     for j in range(count):
         lp.place[j] = lp.nonbasic[j] = j

@@ -44,7 +44,8 @@ def test_auto_finds_the_structure_and_answers_at_once(fields, method):
 def test_top_k_loads_no_heavy_library():
     code = (
         "import sys; from tests.solvers.problems import *; oracle = oracle_of(9, size=2); oracle.survey();"
-        "ask(oracle, range(9), exclude=['8']); print({'numba', 'scipy', 'ortools', 'pulp'} & set(sys.modules))"
+        "ask(oracle, range(9), exclude=['8']);"
+        "print({'numba', 'scipy', 'ortools', 'pulp'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 

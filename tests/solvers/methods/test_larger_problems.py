@@ -1,4 +1,4 @@
-"""Problems large enough for cores, pricing and deep searches, where the enumerator or SCIP is the reference."""
+"""Problems large enough for cores, pricing and deep searches, checked by the enumerator or SCIP."""
 
 import itertools
 
