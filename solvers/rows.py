@@ -89,7 +89,7 @@ class Rows:
     @cached_property
     def counting(self) -> Mask:
         """The rows that count their items."""
-        return self.totals(self.value != 1) == 0
+        return ~self.totals(self.value != 1).astype(bool)
 
     def scaled(self) -> "Rows":
         """The same constraints with each row's largest coefficient between 1 and 2.

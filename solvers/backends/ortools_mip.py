@@ -40,7 +40,7 @@ class OrToolsMip(MipSolver):
             return Result(None, proven=solver.status() == Status.INFEASIBLE)
         bound = solver.best_objective_bound()
         return self.result(
-            solver.variable_values(),
+            np.asarray(solver.variable_values(), float),
             proven=solver.status() == Status.OPTIMAL,
             bound=bound / MAGNIFY if abs(bound) < SCIP_INFINITY else math.inf,
         )

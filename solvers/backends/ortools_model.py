@@ -1,5 +1,7 @@
 """A program held by OR-Tools."""
 
+from typing import Any
+
 import numpy as np
 from ortools.linear_solver.python import model_builder_helper as ortools
 from scipy.sparse import csr_matrix
@@ -18,10 +20,10 @@ class Template:
         self._program = program
         rows, count = program.rows, len(program.lower)
         matrix = csr_matrix((rows.value, (rows.row, rows.column)), shape=(len(rows), count))
+        # OR-Tools' stubs mistype arrays.
+        arrays: list[Any] = [program.lower, program.upper, np.zeros(count), rows.lower, rows.upper, matrix]
         self._model = ortools.ModelBuilderHelper()
-        self._model.fill_model_from_sparse_data(
-            program.lower, program.upper, np.zeros(count), rows.lower, rows.upper, matrix
-        )
+        self._model.fill_model_from_sparse_data(*arrays)
         self._model.set_maximize(True)
         for variable in np.flatnonzero(program.integer & integer).tolist():
             self._model.set_var_integrality(variable, True)

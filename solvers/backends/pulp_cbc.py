@@ -16,7 +16,6 @@ from combandit.solvers.solver import Result, Task
 
 # The binary that PuLP ships until its version 4.
 CBC = pulp.PULP_CBC_CMD.pulp_cbc_path
-OPTIONS = []
 
 
 class PulpCbc(MipSolver):
@@ -79,7 +78,7 @@ class PulpCbc(MipSolver):
 
     def _run(self, problem: pulp.LpProblem, task: Task) -> Result:
         seconds = min(max(task.seconds_left, 1e-3), 1e6)
-        command = pulp.COIN_CMD(path=CBC, msg=False, timeLimit=seconds, gapRel=0, options=OPTIONS)
+        command = pulp.COIN_CMD(path=CBC, msg=False, timeLimit=seconds, gapRel=0)
         # PuLP leaves its files behind when CBC fails.
         with tempfile.TemporaryDirectory() as command.tmpDir:
             problem.solve(command)

@@ -83,10 +83,8 @@ def _obeys(ids: set[str], playable: Sequence[Json], rule: Json) -> bool:
     totals: dict[object, Decimal] = {} if "per" in rule else {None: Decimal(0)}
     for item in playable:
         id_, attributes = item["id"], item["attributes"]
-        if (
-            id_ in rule.get("items", rule.get("terms", [id_]))
-            and rule.get("where", {}).items() <= attributes.items()
-        ):
+        named = rule.get("items") or rule.get("terms") or [id_]
+        if id_ in named and rule.get("where", {}).items() <= attributes.items():
             amount = attributes[rule["sum"]] if "sum" in rule else rule.get("terms", {}).get(id_, 1)
             group = attributes.get(rule.get("per"))
             totals[group] = totals.get(group, Decimal(0)) + Decimal(str(amount)) * (id_ in ids)

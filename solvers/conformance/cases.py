@@ -1,6 +1,7 @@
 """Small seeded problems of every kind, in users' terms."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -112,7 +113,7 @@ def _lp_text(ids: list[str], constraints: list[Json]) -> str:
 
 def make_request(case: Case, rng: random.Random, *, bonus: bool, restricted: bool) -> Request:
     scale = 10.0 ** rng.randint(-6, 6)
-    draws = [
+    draws: list[Callable[[], float]] = [
         lambda: rng.uniform(-1, 1),
         lambda: rng.random(),
         lambda: -rng.random(),

@@ -155,7 +155,8 @@ class Path(Graph):
         """Ignoring direction, the edges that share a biconnected block with an added source-target edge."""
         source, target = self.ends
         exits = self._exits(np.flatnonzero(usable), directed=False)
-        depth, low, parent = {source: 0, target: 1}, {target: 1}, {}
+        depth, low = {source: 0, target: 1}, {target: 1}
+        parent: dict[int, int] = {}
         stack = [(target, iter(exits.get(target, ())))]
         while stack:
             node, rest = stack[-1]

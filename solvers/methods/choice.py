@@ -29,7 +29,7 @@ def _for_graph(graph: Graph, actions: ActionSet, bonus: bool) -> list[Method]:
     from combandit.solvers.methods.kruskal import Kruskal
     from combandit.solvers.methods.shortest_path import ShortestPath
 
-    method = ShortestPath(graph) if isinstance(graph, Path) else Kruskal(graph)
+    method: Method = ShortestPath(graph) if isinstance(graph, Path) else Kruskal(graph)
     if actions.has_rules:
         method = Relaxed(method, actions)
     if bonus:

@@ -76,4 +76,4 @@ class Labels(Method):
 def _front(labels: Floats) -> Floats:
     labels = labels[np.lexsort((labels[:, WEIGHT], labels[:, BONUS]))[::-1]]
     heaviest = np.maximum.accumulate(labels[:, WEIGHT])
-    return labels[np.append(True, heaviest[1:] > heaviest[:-1])]
+    return np.compress(np.append(True, heaviest[1:] > heaviest[:-1]), labels, axis=0)

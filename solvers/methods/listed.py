@@ -33,14 +33,10 @@ class Listed(Vectorized):
             self._members = csr_array(
                 (np.ones(starts[-1]), table[held], starts), shape=(len(table), item_count)
             )
-        self._used = np.bincount(table[held], minlength=item_count) > 0
+        self.used: Mask = np.bincount(table[held], minlength=item_count) > 0
+        """The items that some action holds."""
         self._size_range = int(self._sizes.min(initial=item_count)), int(self._sizes.max(initial=0))
         self.fast = table.size <= FAST_CELLS
-
-    @property
-    def used(self) -> Mask:
-        """The items that some action holds."""
-        return self._used
 
     def attempt(self, task: Task) -> Result:
         table = self.solve_many(task.weights[None], None if task.bonus is None else task.bonus[None], task)
@@ -64,10 +60,11 @@ class Listed(Vectorized):
 
     def _barred(self, task: Task) -> Mask | None:
         fits = task.fewest <= self._size_range[0] and self._size_range[1] <= task.most
-        if fits and not len(task.pinned) and task.allowed[self._used].all():
+        if fits and not len(task.pinned) and task.allowed[self.used].all():
             return None
         # Only an action with every pin and nothing forbidden scores as many marks as there are pins.
         marks = task.allowed - 1.0
         marks[task.pinned] = 1
-        barred: Mask = self._members @ marks < len(task.pinned)
-        return barred | (self._sizes < task.fewest) | (self._sizes > task.most)
+        barred: Mask = (self._sizes < task.fewest) | (self._sizes > task.most)
+        barred |= self._members @ marks < len(task.pinned)
+        return barred

@@ -44,7 +44,7 @@ class Relaxed(Method):
             if result.items is None:
                 return best.merged(Result(None, result.proven), task)
             limits = np.where(prices > 0, rows.upper, np.where(prices < 0, rows.lower, 0))
-            bound = (charged.value(result.items) if result.proven else result.bound) + prices @ limits
+            bound = (charged.value(result.items) if result.proven else result.bound) + float(prices @ limits)
             obeys = self._actions.obeyed_by(result.items[None])[0]
             best = best.merged(Result(result.items if obeys else None, False, bound), task)
             if best.items is not None and best.bound <= task.value(best.items) + TOLERANCE:

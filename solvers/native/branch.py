@@ -6,7 +6,7 @@ import numpy as np
 
 from combandit.solvers.native.check import within
 from combandit.solvers.native.core import IN, Core, Problem, relax
-from combandit.solvers.native.jit import in_place, inner
+from combandit.solvers.native.jit import ZERO, in_place, inner
 from combandit.solvers.native.simplex import HEIGHT, SMALLEST_PIVOT, WORK, Lp, set_bounds
 from combandit.solvers.query import Floats, Indices, Mask
 
@@ -99,12 +99,12 @@ def branch(
     problem: Problem, state: Indices, core: Core, lp: Lp, best: Mask, value: float, most_work: Indices
 ) -> tuple[float, bool]:
     """Put into `best` any action of the core that beats `value`. Returns its value, and if all was seen."""
-    # Each item is fixed once on the way down, and each of its two counts narrows once for it.
-    depth = 3 * len(core.items) + 1
+    # Each item is fixed once on the way down, and each of its three counts narrows once for it.
+    depth = 4 * len(core.items) + 1
     trail = np.empty((depth, 3))  # variable, and the bounds to restore
     waiting = np.empty((depth, 5))  # length of the trail, variable, its bounds, and the parent's bound
     trial = np.empty(len(state), np.bool_)
-    length = pending = np.intp(0)
+    length = pending = ZERO
     while lp.meter[WORK] <= most_work[0]:
         cutoff = value + problem.step - core.offset
         bound = relax(lp, problem.root_weight > 0, cutoff, most_work)

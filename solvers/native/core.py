@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from combandit.solvers.native import simplex
-from combandit.solvers.native.jit import in_place, inner
+from combandit.solvers.native.jit import ZERO, in_place, inner
 from combandit.solvers.native.selection import POSITION, Positions
 from combandit.solvers.native.simplex import LOOSE, SOLVED, STOPPED, WORK, Lp
 from combandit.solvers.query import Floats, Indices
@@ -48,14 +48,15 @@ class Core(NamedTuple):
 
 
 @inner
-def _classes(values: Floats, items: Indices, following: Indices, heads: Indices) -> int:
+def _classes(values: Floats, roughly: bool, items: Indices, following: Indices, heads: Indices) -> int:
     """Chain alike items through `following`, and list the chains that are long enough in `heads`."""
     mask = 1
     while mask < 2 * len(items):
         mask = 2 * mask + 1
     table = np.zeros((mask + 1, 3), np.intp)  # key, first member, size
     for j in range(len(items)):
-        key = int(values[items[j]] / GRAIN + 1e9 + 0.37)
+        value = values[items[j]]
+        key = int((math.log2(value + GRAIN) / 2 if roughly else value / GRAIN) + 1e9 + 0.37)
         slot = (key * 2654435761 >> 8) & mask
         while table[slot, 2] and table[slot, 0] != key:
             slot = (slot + 1) & mask
@@ -71,8 +72,12 @@ def _classes(values: Floats, items: Indices, following: Indices, heads: Indices)
 
 
 @inner
-def extract(problem: Problem, state: Indices, count_classes: bool) -> tuple[Core, Lp]:
-    """The relaxation over the FREE items, without the rows that they cannot break."""
+def extract(problem: Problem, state: Indices, families: int) -> tuple[Core, Lp]:
+    """The relaxation over the FREE items, without the rows that they cannot break.
+
+    Rows are added that count classes of items, to branch on. The first of the `families` has classes of equal
+    items, and the second has classes of bonuses within a factor of 4.
+    """
     local, items = np.empty(len(state), np.intp), np.empty(len(state), np.intp)
     count, offset, fixed_bonus = 0, 0.0, 0.0
     for item in range(len(state)):
@@ -83,7 +88,7 @@ def extract(problem: Problem, state: Indices, count_classes: bool) -> tuple[Core
             fixed_bonus += problem.bonus[item]
     items = items[:count]
     width = count + (2 if problem.root_weight else 0)
-    most_rows, most_entries = len(problem.lower) + count + 1 + TANGENTS, len(problem.value) + 2 * count + 8
+    most_rows, most_entries = len(problem.lower) + count + 1 + TANGENTS, len(problem.value) + 3 * count + 8
     starts, origin = np.empty(most_rows + 1, POSITION), np.empty(most_rows, np.intp)
     column, value = np.empty(most_entries, POSITION), np.empty(most_entries)
     lower, upper = np.empty(width + most_rows + 1), np.empty(width + most_rows + 1)
@@ -109,7 +114,7 @@ def extract(problem: Problem, state: Indices, count_classes: bool) -> tuple[Core
             fixed += (state[item] == IN) * coefficient
         low, high = problem.lower[row] - fixed, problem.upper[row] - fixed
         if row and low <= least and most <= high:
-            end = np.intp(starts[rows])
+            end = starts[rows] + ZERO
         else:
             lower[width + rows], upper[width + rows] = (
                 max(low, min(floor, high)),
@@ -120,10 +125,10 @@ def extract(problem: Problem, state: Indices, count_classes: bool) -> tuple[Core
             starts[rows] = end
     origin = origin[:rows]
 
-    if count_classes:
-        following, heads = np.empty(count, np.intp), np.empty(count, np.intp)
-        likeness = problem.bonus if problem.root_weight else problem.weights
-        for number in range(_classes(likeness, items, following, heads)):
+    following, heads = np.empty(count, np.intp), np.empty(count, np.intp)
+    likeness = problem.bonus if problem.root_weight else problem.weights
+    for family in range(families):
+        for number in range(_classes(likeness, family == 1, items, following, heads)):
             j = heads[number]
             while j >= 0:
                 column[end], value[end] = j, 1

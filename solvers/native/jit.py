@@ -5,15 +5,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 
 from combandit.solvers.solver import TOLERANCE
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = _COMMON | {"no_cpython_wrapper": True}
+_IN_PLACE: dict[str, Any] = _INNER | {"_nrt": False}
 _SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
 _FINGERPRINT = zlib.crc32(b"".join([*_SOURCES, repr(TOLERANCE).encode()]))
+
+# Numba compiles a function again for each literal that it is called with, but not for this.
+ZERO = cast(int, np.intp(0))
 
 
 def entry(function: Function) -> Function:
@@ -28,9 +34,9 @@ def entry(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Called only from compiled code."""
-    return cast(Function, njit(no_cpython_wrapper=True, **_COMMON)(function))
+    return cast(Function, njit(**_INNER)(function))
 
 
 def in_place(function: Function) -> Function:
     """Called only from compiled code, and makes no arrays, so it need not count references to them."""
-    return cast(Function, njit(no_cpython_wrapper=True, _nrt=False, **_COMMON)(function))
+    return cast(Function, njit(**_IN_PLACE)(function))

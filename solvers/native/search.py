@@ -11,7 +11,7 @@ import numpy as np
 
 from combandit.solvers.native.branch import branch
 from combandit.solvers.native.core import FREE, IN, OUT, Core, Problem, extract, relax
-from combandit.solvers.native.jit import entry, in_place, inner
+from combandit.solvers.native.jit import ZERO, entry, in_place, inner
 from combandit.solvers.native.selection import POSITION, Positions, take_smallest
 from combandit.solvers.native.simplex import HEIGHT, WORK, Lp
 from combandit.solvers.query import Floats, Indices, Mask
@@ -25,7 +25,7 @@ FINEST_GRID = 1e-4
 def _free_cheapest(state: Indices, open_: Mask, key: Floats, limit: float, wanted: int) -> None:
     """Free up to `wanted` more open items, by rising key below `limit`."""
     order, ones = np.empty(len(state), POSITION), np.empty(len(state))
-    count = np.intp(0)
+    count = ZERO
     for item in range(len(state)):
         order[count], ones[item] = item, 1
         count += open_[item] & (state[item] != FREE) & (key[item] < limit)
@@ -102,7 +102,7 @@ def search(
     work, wanted = 0, 2 * int(upper[0]) + 2 * FIRST_CORE
     _free_cheapest(state, open_, loss, math.inf, wanted)
     while True:
-        core, lp = extract(problem, state, np.bool_(False))
+        core, lp = extract(problem, state, ZERO)
         lp.meter[WORK] += work + 20 * count
         bound = relax(lp, root_weight > 0, -math.inf, most_work)
         work = lp.meter[WORK]
@@ -123,10 +123,12 @@ def search(
     for item in range(count):
         side[item] = (IN if loss[item] < 0 else OUT) if open_[item] else state[item]
         state[item], loss[item] = side[item], abs(loss[item])
+    # Rough classes pay only where the bonus is all that keeps the relaxation from being whole.
+    families = 2 if root_weight and len(lower) == 1 else 1
     found, wanted = -math.inf, lp.meter[HEIGHT] + FIRST_CORE
     while bound > found + step:
         _free_cheapest(state, open_, loss, bound - found - step, wanted)
-        core, lp = extract(problem, state, np.bool_(True))
+        core, lp = extract(problem, state, families)
         lp.meter[WORK] += work + 20 * count
         found, finished = branch(problem, state, core, lp, best, found, most_work)
         work = lp.meter[WORK]

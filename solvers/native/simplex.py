@@ -9,9 +9,7 @@ Rounding errors here can cost time but not exactness, since `bound` works from t
 
 from typing import NamedTuple
 
-import numpy as np
-
-from combandit.solvers.native.jit import in_place
+from combandit.solvers.native.jit import ZERO, in_place
 from combandit.solvers.native.selection import Positions, take_smallest
 from combandit.solvers.query import Floats, Indices
 
@@ -161,7 +159,7 @@ def _drop_line(lp: Lp, line: int) -> None:
 @in_place
 def _entering(lp: Lp, line: int, direction: float, need: float) -> int:
     """The long-step ratio test: flip the cheapest variables that fall short, and return the next, or -1."""
-    count, cheapest, least = np.intp(0), -1, 1e300
+    count, cheapest, least = ZERO, -1, 1e300
     for j in range(len(lp.cost)):
         lp.order[count] = j
         count += lp.tableau[line, j] * lp.move[j] * direction > SMALLEST_PIVOT
@@ -180,7 +178,7 @@ def _entering(lp: Lp, line: int, direction: float, need: float) -> int:
     if passed == count:
         return -1
     for k in range(passed):
-        j = np.intp(lp.order[k])
+        j = lp.order[k] + ZERO
         _shift(lp, j, lp.upper[lp.nonbasic[j]] if lp.move[j] > 0 else lp.lower[lp.nonbasic[j]])
         lp.move[j] = -lp.move[j]
     lp.meter[WORK] += 10 * count + passed * lp.meter[HEIGHT]
@@ -239,7 +237,7 @@ def optimize(lp: Lp, cutoff: float, most_work: Indices) -> int:
                 _drop_line(lp, line)
             return INFEASIBLE
         _pivot(lp, line, j, target, direction)
-    _read_duals(lp, np.intp(0), 1.0)
+    _read_duals(lp, ZERO, 1.0)
     return SOLVED
 
 

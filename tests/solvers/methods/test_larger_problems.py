@@ -138,3 +138,16 @@ def test_a_tree_under_a_budget_is_good_even_when_the_search_is_cut_short():
     result = Auto(actions).methods[0].persist(task)
     assert actions.allows(result.items)
     assert 0.97 * result.bound < task.value(result.items) <= result.bound
+
+
+@pytest.mark.parametrize("solver", ["auto", "ortools-mip", "pulp"])
+@pytest.mark.parametrize("seed", range(8))
+def test_bounds_met_exactly_by_numbers_of_very_different_sizes(solver, seed):
+    rng = np.random.default_rng(seed)
+    table = np.round(10 ** rng.uniform(-3, 7, (3, 12)), 3)
+    totals = np.round(table[:, rng.random(12) < 0.5].sum(axis=1), 3).tolist()
+    rules = [
+        {"terms": dict(zip(map(str, range(12)), amounts, strict=True)), "min": total, "max": total}
+        for amounts, total in zip(table.tolist(), totals, strict=True)
+    ]
+    agree([oracle_of(12, solver=name, rules=rules) for name in (solver, "enumerate")], rng.normal(size=12))
