@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.load.wrk import load, top_ten
 from benchmarks.scale import megabytes
-from tests.support.api import ok
 from tests.support.server import Server
 
 RECIPIENTS = 100_000
@@ -38,7 +37,7 @@ def in_batches(server, named):
 
 def main():
     with TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as folder, Server(Path(folder)) as server:
-        ok(server.client.post("/sessions", json=top_ten(100)), 201)
+        server.client.post("/sessions", json=top_ten(100)).raise_for_status()
         load(server.port)  # Something to have learned.
         single = rate(server, "/select", recipients(3_000), 3_000)
         before = megabytes(server)

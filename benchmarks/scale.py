@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.load.wrk import load, top_ten
-from tests.support.api import ok
 from tests.support.server import Server
 
 CASES = {
@@ -24,7 +23,7 @@ def megabytes(server):
 def measure(server, sessions, items, open_decisions):
     post = server.client.post
     for number in range(1, sessions + 1):
-        ok(post("/sessions", json=top_ten(items, f"s{number}", rewards={"window": 86_400})), 201)
+        post("/sessions", json=top_ten(items, f"s{number}", rewards={"window": 86_400})).raise_for_status()
     for _ in range(open_decisions // 10_000):
         post("/select/batch", json={"requests": [{"session": "s1"}] * 10_000}).raise_for_status()
     rate, _, p99 = load(server.port, seconds=5, sessions=sessions)
@@ -32,7 +31,7 @@ def measure(server, sessions, items, open_decisions):
     server.kill()
     started = time.perf_counter()
     server.start()
-    ok(post("/select", json={"session": "s1"}))
+    post("/select", json={"session": "s1"}).raise_for_status()
     return f"{rate:,.0f} | {p99:.0f} | {memory:.0f} | {time.perf_counter() - started:.1f}"
 
 

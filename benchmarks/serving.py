@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.load.peers import peer
 from benchmarks.load.wrk import carousel, in_turns, load, top_ten
-from tests.support.api import ok
 from tests.support.server import Server
 
 
@@ -30,7 +29,9 @@ def observe_only(server):
     path = server.folder / "reports"
     with path.open("w") as file:
         for _ in range(6):
-            batch = ok(server.client.post("/select/batch", json={"requests": [{"session": "s1"}] * 10_000}))
+            batch = server.client.post(
+                "/select/batch", json={"requests": [{"session": "s1"}] * 10_000}
+            ).json()
             for answer in batch["results"]:
                 rewards = {item: int(item.endswith("7")) for item in answer["items"]}
                 print(json.dumps({"decision": answer["decision"], "rewards": rewards}), file=file)
@@ -39,7 +40,7 @@ def observe_only(server):
 
 def serve(stack, folder, document):
     server = stack.enter_context(Server(Path(stack.enter_context(TemporaryDirectory(dir=folder)))))
-    ok(server.client.post("/sessions", json=document), 201)
+    server.client.post("/sessions", json=document).raise_for_status()
     return server
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.load.wrk import carousel, in_turns, load, top_ten
-from tests.support.api import ok
 from tests.support.postgres import Postgres
 from tests.support.server import Server
 
@@ -18,7 +17,7 @@ CASES = {
 def measure(one, two, document):
     for server in (one, two):
         server.client.delete("/sessions/s1")
-        ok(server.client.post("/sessions", json=document), 201)
+        server.client.post("/sessions", json=document).raise_for_status()
         load(server.port, seconds=2)  # Each worker loads the session.
     results = in_turns({1: lambda: load(one.port), 2: lambda: load(two.port)})
     return f"{results[1].rate:,.0f} | {results[2].rate:,.0f} | {results[2].rate / results[1].rate:.2f}"

@@ -17,7 +17,7 @@ def api(tmp_path_factory):
 
 
 def run_carousel(api, name, policy, rounds):
-    """The mean true click rate of what was shown in the second half of a run."""
+    """How far the true click rate shown in the second half of a run falls short of the best allowed."""
     with public_file("open-bandit/items.csv").open() as file:
         groups = {row["item_id"]: row["item_feature_1"] for row in csv.DictReader(file)}
     rng = np.random.default_rng(3)
@@ -32,7 +32,10 @@ def run_carousel(api, name, policy, rounds):
         api.observe(answer, {item: int(rng.random() < rates[item]) for item in answer["items"]})
         earned += [rates[item] for item in answer["items"]]
     assert sum(count for count, _ in api.learned(name).values()) == 3 * rounds
-    return np.mean(earned[len(earned) // 2 :])
+    best_of_groups = [
+        max(rates[item] for item in groups if groups[item] == each) for each in {*groups.values()}
+    ]
+    return np.mean(sorted(best_of_groups)[-3:]) - np.mean(earned[len(earned) // 2 :])
 
 
 @pytest.mark.parametrize(
@@ -47,7 +50,7 @@ def test_every_policy_obeys_the_rule_on_the_open_bandit_catalogue(api, policy):
 
 def test_auto_clearly_beats_random(api):
     auto, random = (run_carousel(api, name, {"name": name}, rounds=600) for name in ("auto", "random"))
-    assert auto > 2 * random
+    assert auto < random / 4
 
 
 @pytest.fixture
