@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
@@ -8,9 +6,10 @@ pytest.register_assert_rewrite("tests.support")
 @pytest.fixture(scope="session")
 def postgres():
     from tests.support.postgres import Postgres, programs
+    from tests.support.programs import missing
 
     if programs() is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("the PostgreSQL server is not installed")
+        missing("the PostgreSQL server is not installed")
     with Postgres() as server:
         yield server
 

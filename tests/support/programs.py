@@ -11,8 +11,8 @@ DELIVERY = "`pip install -r requirements/delivery.txt` brings it"
 
 
 def missing(reason):
-    """Skip the test, except in CI, which installs everything."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    """Skip the test, except under .ci/run, which installs everything."""
+    (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(reason)
 
 
 def program(name, remedy="the system's package manager has it"):
