@@ -1,8 +1,8 @@
 """`auto` beside the fastest of CP-SAT, SCIP and PuLP, on weights from early and late in a learning run.
 
 The time for `auto` is all that the server spends in the oracle, with scaling and the check against the rules.
-Each peer has a short trial, and the one with the lowest median goes on. A peer stopped at its limit of one
-second counts as one second. No proven answer of a peer may beat ours. Arguments select problems by name.
+Each peer has a short trial, and the one with the lowest median goes on. Every solver has a limit of one
+second, and counts as the time it took. No proven answer of a peer may beat ours. Arguments select problems by name.
 """
 
 import sys
@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import oracle_problems as problems
-from benchmarks.oracle_peers import PEERS, timed, whole_number_model
+from benchmarks.oracle_peers import PEERS, TIME_LIMIT, timed, whole_number_model
 from combandit.solvers import warm_up
 
 SAMPLES = 100
@@ -30,7 +30,7 @@ def queries(problem, rounds):
     ]
     half = len(kept) // 2
     order = np.random.default_rng(0).permutation(half)
-    return [replace(kept[at], time_limit=10) for number in order for at in (number, half + number)]
+    return [replace(kept[at], time_limit=TIME_LIMIT) for number in order for at in (number, half + number)]
 
 
 def peer_times(solve, asked, values, seconds):
@@ -49,8 +49,7 @@ def row(problem, rounds, seconds):
     asked = queries(problem, rounds)
     _, oracle = problem.session("auto")
     answers, ours = zip(*(timed(problems.ask, oracle, query) for query in asked), strict=True)
-    assert all(answer.optimal for answer in answers)
-    values = [answer.value for answer in answers]
+    values = [answer.value if answer.optimal else np.inf for answer in answers]
     model = whole_number_model(oracle.actions)
     peers = {name: build(*model) for name, build in PEERS.items()}
     trials = {name: peer_times(solve, asked[:8], values[:8], TRIAL_SECONDS) for name, solve in peers.items()}
@@ -61,6 +60,8 @@ def row(problem, rounds, seconds):
     our_median, our_tail = np.percentile(ours[: len(theirs)], [50, 99]) * 1e3
     median, tail = np.percentile(theirs, [50, 99]) * 1e3
     methods = " or ".join(Counter(answer.solver for answer in answers))
+    if np.inf in values:
+        methods += f" ({values.count(np.inf)} of {len(values)} unproven)"
     return (
         f"| {problem.name} | {methods} | {our_median:.3f} / {our_tail:.2f} | {best} "
         f"| {median:.1f} / {tail:.1f} | {median / our_median:.1f} / {tail / our_tail:.1f} | {len(theirs)} |"

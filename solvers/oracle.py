@@ -37,6 +37,7 @@ class Oracle:
     def __init__(self, actions: ActionSet, solver: str = "auto", *, bonus: bool = False) -> None:
         self.actions = actions
         self._name = solver
+        self._all_usable = bool(actions.shape.usable.all())
         self._solver = build_solver(solver, actions, bonus=bonus)
         self._recent: deque[Indices] = deque(maxlen=REMEMBERED)
         self._surveyed: list[Indices] = []
@@ -131,8 +132,10 @@ class Oracle:
         task = self.actions.task(query.weights, query.bonus, query.restriction, deadline)
         if task.weights.shape != task.allowed.shape:
             raise InvalidProblem("there must be one weight for each item")
-        weights = np.where(task.allowed, task.weights, 0.0)
-        scale = float(np.abs(weights).max())
+        everything = self._all_usable and query.restriction is None
+        weights = np.asarray(task.weights, float) if everything else np.where(task.allowed, task.weights, 0.0)
+        sizes = np.abs(weights)
+        scale = sizes.item(sizes.argmax())  # Faster than `max` on short arrays.
         if helper_weights is not None:
             # A power of two, so that the model's own value comes back without rounding.
             scale = 2.0 ** (math.frexp(max(scale, np.abs(helper_weights).max(initial=0)))[1] - 1)

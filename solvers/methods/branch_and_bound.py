@@ -22,6 +22,8 @@ PATIENT_WORK, WORK_PER_ENTRY = 30_000_000, 30_000
 BONUS_PATIENCE = 30
 FAST_ENTRIES = 30_000
 
+_QUICK = np.array([QUICK_WORK])
+
 
 class BranchAndBound(Method):
     name = "branch-and-bound"
@@ -35,7 +37,7 @@ class BranchAndBound(Method):
         self.fast = self._entries <= FAST_ENTRIES
 
     def attempt(self, task: Task) -> Result:
-        return self._search(task, np.array([QUICK_WORK]))
+        return self._search(task, _QUICK)
 
     def persist(self, task: Task) -> Result:
         if self.fast and (result := self.attempt(task)).proven:

@@ -6,6 +6,7 @@ from scipy.sparse.csgraph import dijkstra
 from combandit.solvers.kinds.path import Path
 from combandit.solvers.methods.arcs import FAST_ARCS, Arcs
 from combandit.solvers.methods.method import Method
+from combandit.solvers.query import Floats, Indices
 from combandit.solvers.solver import TOLERANCE, Result, Task
 
 
@@ -21,30 +22,36 @@ class ShortestPath(Method):
         self.fast = len(arcs.item) <= FAST_ARCS
 
     def attempt(self, task: Task) -> Result:
-        arcs = self._arcs
-        source, target = task.ends or self._path.ends
-        costs = -task.weights[arcs.item]
-        if self._climb is None:
-            costs = np.maximum(costs, 0)
-        else:
-            # Every path between two nodes climbs as far, so a toll on climbing changes no choice.
-            costs += self._climb * max(-costs.min(initial=0), 0)
-        costs[~task.allowed[arcs.item]] = np.inf
-        distance, previous = dijkstra(arcs.matrix(costs), indices=source, return_predecessors=True)
-        if distance[target] == np.inf:
+        costs = -task.weights[self._arcs.item]
+        gain = max(-costs.min(initial=0), 0)
+        # Without cycles, every path between two nodes climbs as far, so a toll on climbing changes no choice.
+        items = self._cheapest(
+            np.maximum(costs, 0) if self._climb is None else costs + gain * self._climb, task
+        )
+        if items is None:
             return Result(None, proven=True)
+        bound = value = task.value(items)
+        if self._climb is None and gain:
+            # Gains were seen as 0, and another path might collect them.
+            others = task.weights.copy()
+            others[items] = 0
+            bound += np.sort(others[others > 0])[-self._path.largest :].sum()
+        proven = bool(bound <= value + 2 * TOLERANCE)
+        # A guess that heeds the gains, in case the exact search runs out of time.
+        if not proven and (guess := self._cheapest(costs + gain, task)) is not None:
+            items = max(items, guess, key=task.value)
+        if len(task.pinned) and not np.isin(task.pinned, items).all():
+            return Result(None, False, bound)
+        return Result(items, proven, bound)
+
+    def _cheapest(self, costs: Floats, task: Task) -> Indices | None:
+        source, target = task.ends or self._path.ends
+        costs = np.where(task.allowed[self._arcs.item], costs, np.inf)
+        distance, previous = dijkstra(self._arcs.matrix(costs), indices=source, return_predecessors=True)
+        if distance[target] == np.inf:
+            return None
         route = [target]
         while route[-1] != source:
             route.append(previous.item(route[-1]))
         nodes = np.array(route[::-1])
-        items = arcs.cheapest(costs, nodes[:-1], nodes[1:])
-
-        bound = value = task.value(items)
-        if self._climb is None and task.weights.max() > 0:
-            # Dijkstra saw positive weights as 0, and another path might collect them.
-            others = task.weights.copy()
-            others[items] = 0
-            bound += np.sort(others[others > 0])[-self._path.largest :].sum()
-        if len(task.pinned) and not np.isin(task.pinned, items).all():
-            return Result(None, False, bound)
-        return Result(items, bool(bound <= value + 2 * TOLERANCE), bound)
+        return self._arcs.cheapest(costs, nodes[:-1], nodes[1:])

@@ -6,14 +6,14 @@ import numpy as np
 
 from combandit.solvers.native.check import within
 from combandit.solvers.native.core import IN, Core, Problem, relax
-from combandit.solvers.native.jit import ZERO, in_place, inner
+from combandit.solvers.native.jit import ZERO, inlined, inner
 from combandit.solvers.native.simplex import HEIGHT, SMALLEST_PIVOT, WORK, Lp, set_bounds
 from combandit.solvers.query import Floats, Indices, Mask
 
 WHOLE = 1e-6
 
 
-@in_place
+@inlined
 def _exact_value(problem: Problem, state: Indices, core: Core, lp: Lp, trial: Mask) -> float:
     """Round the relaxation's solution into `trial`. Returns its value, or -inf if it breaks a row."""
     for item in range(len(state)):
@@ -39,7 +39,7 @@ def _exact_value(problem: Problem, state: Indices, core: Core, lp: Lp, trial: Ma
     return weight + problem.root_weight * math.sqrt(bonus)
 
 
-@in_place
+@inlined
 def _fractional_count(core: Core, lp: Lp) -> int:
     """The variable of a row that counts all items, or a class of alike items, if its count is fractional.
 
@@ -55,7 +55,7 @@ def _fractional_count(core: Core, lp: Lp) -> int:
     return found
 
 
-@in_place
+@inlined
 def _fractional_item(core: Core, lp: Lp) -> tuple[int, bool]:
     """The item whose rounding costs the most both ways, judged by one pivot, and whether up costs less."""
     found, rise, best = -1, True, -1.0
@@ -77,7 +77,7 @@ def _fractional_item(core: Core, lp: Lp) -> tuple[int, bool]:
     return found, rise
 
 
-@in_place
+@inlined
 def _unsettled_item(core: Core, lp: Lp) -> int:
     """An item that is not fixed yet, one that is chosen if possible."""
     found = -1
@@ -87,7 +87,7 @@ def _unsettled_item(core: Core, lp: Lp) -> int:
     return found
 
 
-@in_place
+@inlined
 def _narrow(lp: Lp, trail: Floats, length: int, variable: int, lower: float, upper: float) -> int:
     trail[length, 0], trail[length, 1], trail[length, 2] = variable, lp.lower[variable], lp.upper[variable]
     set_bounds(lp, variable, lower, upper)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from combandit.solvers.native.jit import entry, in_place
+from combandit.solvers.native.jit import entry, inlined
 from combandit.solvers.query import Floats, Indices, Mask
 from combandit.solvers.rows import Rows
 
 EPSILON = float(np.finfo(float).eps)
 
 
-@in_place
+@inlined
 def within(total: float, magnitude: float, terms: float, lower: float, upper: float) -> bool:
     """Allow for what rounding decimals to binary, and adding them, can have done to a sum."""
     slack = (terms + 1) * EPSILON * magnitude

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from combandit.solvers.native import simplex
-from combandit.solvers.native.jit import ZERO, in_place, inner
+from combandit.solvers.native.jit import ZERO, in_place, inlined, inner
 from combandit.solvers.native.selection import POSITION, Positions
 from combandit.solvers.native.simplex import LOOSE, SOLVED, STOPPED, WORK, Lp
 from combandit.solvers.query import Floats, Indices
@@ -175,7 +175,7 @@ def extract(problem: Problem, state: Indices, families: int) -> tuple[Core, Lp]:
     return core, lp
 
 
-@in_place
+@inlined
 def _add_tangent(lp: Lp, precision: float) -> bool:
     """If z overstates the root by more than `precision` of the objective, cut that off."""
     y, z = len(lp.cost) - 2, len(lp.cost) - 1

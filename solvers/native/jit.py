@@ -15,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _COMMON: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _INNER: dict[str, Any] = _COMMON | {"no_cpython_wrapper": True}
 _IN_PLACE: dict[str, Any] = _INNER | {"_nrt": False}
+_INLINED: dict[str, Any] = _IN_PLACE | {"forceinline": True}
 _SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
 _FINGERPRINT = zlib.crc32(b"".join([*_SOURCES, repr(TOLERANCE).encode()]))
 
@@ -40,3 +41,8 @@ def inner(function: Function) -> Function:
 def in_place(function: Function) -> Function:
     """Called only from compiled code, and makes no arrays, so it need not count references to them."""
     return cast(Function, njit(**_IN_PLACE)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Like `in_place`, and copied into its callers, since passing a tuple of many arrays is slow."""
+    return cast(Function, njit(**_INLINED)(function))

@@ -11,7 +11,7 @@ import numpy as np
 
 from combandit.solvers.native.branch import branch
 from combandit.solvers.native.core import FREE, IN, OUT, Core, Problem, extract, relax
-from combandit.solvers.native.jit import ZERO, entry, in_place, inner
+from combandit.solvers.native.jit import ZERO, entry, inlined, inner
 from combandit.solvers.native.selection import POSITION, Positions, take_smallest
 from combandit.solvers.native.simplex import HEIGHT, WORK, Lp
 from combandit.solvers.query import Floats, Indices, Mask
@@ -34,7 +34,7 @@ def _free_cheapest(state: Indices, open_: Mask, key: Floats, limit: float, wante
         state[order[k]] = FREE
 
 
-@in_place
+@inlined
 def _charge(problem: Problem, core: Core, lp: Lp, cost_share: float, loss: Floats) -> None:
     """What the relaxation's multipliers say that choosing each item would lose."""
     per_bonus = lp.dual[core.classes_end] if problem.root_weight else 0.0
@@ -46,7 +46,7 @@ def _charge(problem: Problem, core: Core, lp: Lp, cost_share: float, loss: Float
                 loss[problem.column[k]] += lp.dual[row] * problem.value[k]
 
 
-@in_place
+@inlined
 def _step(weights: Floats, allowed: Mask, fewest: float, most: float) -> float:
     """Nearly the least by which values can differ, if weights lie on a grid, as whole numbers do."""
     origin = grid = 0.0

@@ -9,7 +9,7 @@ Rounding errors here can cost time but not exactness, since `bound` works from t
 
 from typing import NamedTuple
 
-from combandit.solvers.native.jit import ZERO, in_place
+from combandit.solvers.native.jit import ZERO, inlined
 from combandit.solvers.native.selection import Positions, take_smallest
 from combandit.solvers.query import Floats, Indices
 
@@ -53,7 +53,7 @@ class Lp(NamedTuple):
     meter: Indices
 
 
-@in_place
+@inlined
 def reset(lp: Lp) -> None:
     """Start again from the basis in which no row binds."""
     count = len(lp.cost)
@@ -72,7 +72,7 @@ def reset(lp: Lp) -> None:
     lp.meter[HEIGHT], lp.meter[NEXT_ROW] = 1, 0
 
 
-@in_place
+@inlined
 def _shift(lp: Lp, j: int, target: float) -> None:
     step = target - lp.x[lp.nonbasic[j]]
     if step:
@@ -81,7 +81,7 @@ def _shift(lp: Lp, j: int, target: float) -> None:
             lp.x[lp.basic[i]] += lp.tableau[i, j] * step
 
 
-@in_place
+@inlined
 def set_bounds(lp: Lp, variable: int, lower: float, upper: float) -> None:
     lp.lower[variable], lp.upper[variable] = lower, upper
     j = lp.place[variable]
@@ -91,7 +91,7 @@ def set_bounds(lp: Lp, variable: int, lower: float, upper: float) -> None:
         _shift(lp, j, upper if high else lower)
 
 
-@in_place
+@inlined
 def _most_broken(lp: Lp) -> int:
     count, worst, found = len(lp.cost), 0.0, -1
     for i in range(1, lp.meter[HEIGHT]):
@@ -121,7 +121,7 @@ def _most_broken(lp: Lp) -> int:
     return found
 
 
-@in_place
+@inlined
 def _add_line(lp: Lp, target: int, source: int, factor: float) -> None:
     to, of = lp.tableau[target], lp.tableau[source]
     for j in range(len(to)):
@@ -129,7 +129,7 @@ def _add_line(lp: Lp, target: int, source: int, factor: float) -> None:
     lp.meter[WORK] += len(to) // 2
 
 
-@in_place
+@inlined
 def _enter_row(lp: Lp, variable: int) -> None:
     """Write a loose row's sum into the tableau, as its last line."""
     line, row = lp.meter[HEIGHT], variable - len(lp.cost)
@@ -145,7 +145,7 @@ def _enter_row(lp: Lp, variable: int) -> None:
     lp.meter[HEIGHT] += 1
 
 
-@in_place
+@inlined
 def _drop_line(lp: Lp, line: int) -> None:
     lp.meter[HEIGHT] -= 1
     last, leaving = lp.meter[HEIGHT], lp.basic[line]
@@ -156,7 +156,7 @@ def _drop_line(lp: Lp, line: int) -> None:
     lp.place[leaving] = LOOSE
 
 
-@in_place
+@inlined
 def _entering(lp: Lp, line: int, direction: float, need: float) -> int:
     """The long-step ratio test: flip the cheapest variables that fall short, and return the next, or -1."""
     count, cheapest, least = ZERO, -1, 1e300
@@ -185,7 +185,7 @@ def _entering(lp: Lp, line: int, direction: float, need: float) -> int:
     return int(lp.order[passed])
 
 
-@in_place
+@inlined
 def _pivot(lp: Lp, line: int, j: int, target: float, direction: float) -> None:
     leaving, entering, pivot = lp.basic[line], lp.nonbasic[j], lp.tableau[line, j]
     _shift(lp, j, lp.x[entering] + (target - lp.x[leaving]) / pivot)
@@ -207,14 +207,14 @@ def _pivot(lp: Lp, line: int, j: int, target: float, direction: float) -> None:
         _drop_line(lp, line)
 
 
-@in_place
+@inlined
 def _read_duals(lp: Lp, line: int, direction: float) -> None:
     for row in range(len(lp.dual)):
         j = lp.place[len(lp.cost) + row]
         lp.dual[row] = direction * lp.tableau[line, j] if j >= 0 else 0
 
 
-@in_place
+@inlined
 def optimize(lp: Lp, cutoff: float, most_work: Indices) -> int:
     """Pivot to the optimum, or until the objective is below `cutoff`. `dual` then holds the proof."""
     count = len(lp.cost)
@@ -241,7 +241,7 @@ def optimize(lp: Lp, cutoff: float, most_work: Indices) -> int:
     return SOLVED
 
 
-@in_place
+@inlined
 def bound(lp: Lp, cost_share: float) -> float:
     """The Lagrangian bound, valid whatever `dual` holds. With no share of cost, below 0 means infeasible."""
     count, total, magnitude = len(lp.cost), 0.0, 0.0

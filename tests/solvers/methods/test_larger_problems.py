@@ -151,3 +151,13 @@ def test_bounds_met_exactly_by_numbers_of_very_different_sizes(solver, seed):
         for amounts, total in zip(table.tolist(), totals, strict=True)
     ]
     agree([oracle_of(12, solver=name, rules=rules) for name in (solver, "enumerate")], rng.normal(size=12))
+
+
+def test_a_longest_path_that_is_cut_short_still_follows_the_weights():
+    roads = grid(10, np.random.default_rng(0))
+    oracle = oracle_of(roads, "path", source=0, target=99, directed=False)
+    for along in (lambda node: node < 10 or node % 10 == 9, lambda node: node >= 90 or node % 10 == 0):
+        weights = [1 if along(road["from"]) and along(road["to"]) else 0.1 for road in roads]
+        answer = ask(oracle, weights, time_limit=0)
+        assert (answer.value, answer.optimal) == (pytest.approx(18), False)
+        assert answer.gap > 0
