@@ -1,7 +1,7 @@
 """Slots and context, beside Vowpal Wabbit's conditional contextual bandit on the same traffic.
 
 By default this is a short run against one of its settings. The manual's figures come from `--full`, which
-tries all of them over 40,000 rounds and takes about half an hour.
+tries all of them over 20,000 rounds and takes about a quarter of an hour.
 """
 
 import argparse
@@ -12,11 +12,14 @@ import numpy as np
 from scipy.stats import gmean
 
 from benchmarks import context_peer
-from benchmarks.context_traffic import PROBLEMS, SLOTS, Traffic
+from benchmarks.context_traffic import EFFECTS, PROBLEMS, SLOTS, VISITS, Traffic
+from combandit.service.document.policy import PolicySettings
+from combandit.service.document.scenario import Scenario
 from combandit.service.document.session import SessionDocument
 from combandit.service.learning.context.layers import Layers
 from combandit.service.learning.context.warm_up import warm_up
 from combandit.service.learning.learner import Learner
+from combandit.service.learning.simulation.runner import simulate
 from combandit.service.learning.simulation.visits import teach
 from combandit.solvers import Oracle, Query, compile_actions
 from combandit.solvers.slots import SlotOracle
@@ -32,13 +35,13 @@ class Run(NamedTuple):
     effects: np.ndarray
 
 
-def play(traffic: Traffic, *, features: bool = True, seed: int = 0) -> Run:
+def play(traffic: Traffic, rounds: int) -> Run:
     """The default policy on the server's learner and oracle, with slot effects to be learned."""
     document = SessionDocument.model_validate(
         {
             "items": [{"id": str(i), "attributes": values} for i, values in enumerate(traffic.attributes)],
             "actions": {"kind": "subset", "size": len(SLOTS), "slots": SLOTS},
-            "features": traffic.kinds if features else {},
+            "features": traffic.kinds,
         }
     )
     actions = compile_actions(document.items, document.actions)
@@ -46,11 +49,11 @@ def play(traffic: Traffic, *, features: bool = True, seed: int = 0) -> Run:
     learner, layers, rng = (
         Learner(document, actions, len(SLOTS)),
         Layers(document),
-        np.random.default_rng(seed),
+        np.random.default_rng(0),
     )
-    shown = np.empty((len(traffic.contexts), len(SLOTS)), dtype=int)
+    shown = np.empty((rounds, len(SLOTS)), dtype=int)
     start = time.process_time()
-    for visit, context in enumerate(traffic.contexts):
+    for visit, context in enumerate(traffic.contexts[:rounds]):
         query = Query(learner.scores(rng, context).weights)
         answer, slots = oracle.quick(query, learner.position_effects(), {})
         shown[visit] = items = answer.items
@@ -61,56 +64,67 @@ def play(traffic: Traffic, *, features: bool = True, seed: int = 0) -> Run:
     return Run(traffic.regret(shown), seconds, learner.position_effects())
 
 
-def _peer_regrets(traffic: Traffic, settings: tuple[str, ...], early: int) -> dict[str, np.ndarray]:
-    """Every setting plays the early rounds. The leader then, and the first setting, play all of them."""
-    rounds, (first, *others) = len(traffic.contexts), settings
-    regrets = {first: context_peer.play(traffic, first, rounds)[0]}
-    regrets |= {setting: context_peer.play(traffic, setting, early)[0] for setting in others}
-    if (leader := min(regrets, key=lambda setting: regrets[setting][early - 1])) != first:
-        regrets[leader] = context_peer.play(traffic, leader, rounds)[0]
-    return regrets
-
-
 def compare_regret(rounds: int, settings: tuple[str, ...]) -> None:
-    early, ratios = rounds // 8, []
-    print(
-        f"| problem | regret at {rounds:,} | VW | its best setting | ratio | ratio at {early:,} | slot effects |"
-    )
+    """VW gets, for each problem and horizon, the setting that turned out best."""
+    horizons, ratios = np.array([rounds, rounds // 4]), []
+    print("| problem | regret | VW | its best setting | ratio | ratio after a quarter | slot effects |")
     print("| --- | ---: | ---: | --- | ---: | ---: | --- |")
     for name, problem in PROBLEMS.items():
-        traffic = Traffic(problem, rounds, SEED)
-        ours = play(traffic)
-        theirs = _peer_regrets(traffic, settings, early)
-        best = min((s for s in settings if len(theirs[s]) == rounds), key=lambda s: theirs[s][-1])
-        ratios.append(
-            ours.regret[[-1, early - 1]]
-            / [theirs[best][-1], min(regret[early - 1] for regret in theirs.values())]
+        traffic = Traffic(problem, SEED)
+        ours = play(traffic, rounds)
+        theirs = np.array(
+            [context_peer.play(traffic, setting, rounds)[0][horizons - 1] for setting in settings]
         )
+        ratios.append(ours.regret[horizons - 1] / theirs.min(axis=0))
+        best, effects = theirs[:, 0].argmin(), ", ".join(f"{effect:.2f}" for effect in ours.effects)
         print(
-            f"| {name} | {ours.regret[-1]:,.0f} | {theirs[best][-1]:,.0f} | `{best}` "
-            f"| {ratios[-1][0]:.2f} | {ratios[-1][1]:.2f} | {', '.join(f'{e:.2f}' for e in ours.effects)} |",
+            f"| {name} | {ours.regret[-1]:,.0f} | {theirs[best, 0]:,.0f} | `{settings[best]}` "
+            f"| {ratios[-1][0]:.2f} | {ratios[-1][1]:.2f} | {effects} |",
             flush=True,
         )
     print("| geometric mean | | | | {:.2f} | {:.2f} | |\n".format(*gmean(ratios)))
 
 
-def compare_without_context(rounds: int, runs: int) -> None:
+def compare_without_context(runs: int) -> None:
+    """Two features that mean nothing, against the same session without them."""
+    rng = np.random.default_rng(SEED)
+    costs = {"goal": "minimize", "rewards": {"kind": "real"}, "noise": 2}
+    carousel = {"kind": "subset", "size": len(SLOTS), "slots": SLOTS}
+    effects = {"true_slot_effects": dict(zip(SLOTS, EFFECTS.tolist(), strict=True))}
+    problems = {
+        "5 of 50, rates 0.1 to 0.9": (rng.uniform(0.1, 0.9, 50), {"kind": "subset", "size": 5}, {}),
+        "3 of 100, rates near 3%": (rng.beta(2, 60, 100), {"kind": "subset", "size": 3}, {}),
+        "3 slots, 100 items, rates near 6%": (rng.beta(4, 60, 100), carousel, effects),
+        "3 of 30, Gaussian costs": (rng.normal(10, 1, 30), {"kind": "subset", "size": 3}, costs),
+    }
+    useless = {
+        "features": {"a": "categorical", "b": "categorical"},
+        "audiences": [{"context": {"a": a, "b": b}} for a in range(3) for b in range(4)],
+    }
     print(f"| mean regret of {runs} runs | with features | without | ratio |\n| --- | ---: | ---: | ---: |")
-    for name, problem in PROBLEMS.items():
-        if problem.effect is None:
-            traffics = (Traffic(problem, rounds, SEED + run) for run in range(runs))
-            regrets = [
-                [play(t, features=features).regret[-1] for features in (True, False)] for t in traffics
-            ]
-            aware, blind = np.mean(regrets, axis=0)
-            print(f"| {name} | {aware:,.0f} | {blind:,.0f} | {aware / blind:.2f} |")
+    for name, (means, actions, more) in problems.items():
+        truth = {str(item): mean for item, mean in enumerate(means.tolist())}
+        plain = {
+            "items": [{"id": id_} for id_ in truth],
+            "actions": actions,
+            "means": truth,
+            "rounds": 4000,
+            **more,
+        }
+        aware, blind = (
+            simulate(Scenario.model_validate(fields), {"auto": PolicySettings()}, runs, workers=1)[
+                "auto"
+            ].mean
+            for fields in (plain | useless, plain)
+        )
+        print(f"| {name} | {aware:,.0f} | {blind:,.0f} | {aware / blind:.2f} |", flush=True)
     print()
 
 
 def compare_time(rounds: int) -> None:
     """Our early rounds cost most, so the whole run is timed. VW's all cost the same."""
-    traffic = Traffic(PROBLEMS[TIMED], rounds, SEED)
-    ours = play(traffic).seconds
+    traffic = Traffic(PROBLEMS[TIMED], SEED)
+    ours = play(traffic, rounds).seconds
     print("| 3 of 100 items, 3 features | CPU µs per round | times ours |\n| --- | ---: | ---: |")
     print(f"| combandit, over {rounds:,} rounds | {ours * 1e6:,.0f} | 1 |")
     for label, once in (("given text", False), ("items parsed once", True)):
@@ -120,9 +134,9 @@ def compare_time(rounds: int) -> None:
 
 def main(full: bool = False) -> None:
     warm_up()
-    compare_regret(*((40_000, context_peer.SETTINGS) if full else (4_000, context_peer.SETTINGS[:1])))
-    compare_without_context(*((20_000, 12) if full else (4_000, 3)))
-    compare_time(40_000)
+    compare_regret(*((20_000, context_peer.SETTINGS) if full else (3_000, context_peer.SETTINGS[:1])))
+    compare_without_context(8 if full else 2)
+    compare_time(VISITS)
 
 
 if __name__ == "__main__":

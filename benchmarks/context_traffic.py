@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 SLOTS = ("first", "second", "third")
 EFFECTS = np.array([1, 0.6, 1 / 3])
 CATEGORIES, BRANDS = 8, 12
+VISITS = 40_000
 
 
 class Shop:
@@ -101,7 +102,7 @@ PROBLEMS = {
 class Traffic:
     """One run of a problem. Every learner meets the same visitors with the same luck."""
 
-    def __init__(self, problem: Problem, rounds: int, seed: int) -> None:
+    def __init__(self, problem: Problem, seed: int, rounds: int = VISITS) -> None:
         rng = np.random.default_rng(seed)
         shop = Shop(rng, problem.items, rounds)
         logits = logit(problem.rate) + shop.quality() + np.zeros((rounds, 1))
@@ -123,7 +124,7 @@ class Traffic:
         return (self.rates[visit][shown] > self._thresholds[visit]).astype(float)
 
     def regret(self, shown: np.ndarray) -> np.ndarray:
-        """Expected clicks lost so far, against the best items in the best order. `shown` is (rounds, slots)."""
+        """Expected clicks lost so far against the best items in the best order."""
         rates = self.rates[: len(shown)]
         best = np.sort(rates)[:, : -len(SLOTS) - 1 : -1]
         return np.cumsum((best - np.take_along_axis(rates, shown, axis=1)) @ EFFECTS)

@@ -29,7 +29,7 @@ class Expansion:
         if items * slots > MOST_VARIABLES or len(actions.rows.value) * slots > limits.COEFFICIENTS:
             raise InvalidProblem(
                 f"with rules such as these, or `escb`, items times `slots` may not pass "
-                f"{MOST_VARIABLES:,}, nor the items in all rules' scopes times `slots` {limits.COEFFICIENTS:,}"
+                f"{MOST_VARIABLES:,}, nor the items in rules' scopes times `slots` {limits.COEFFICIENTS:,}"
             )
         shape = _Expanded(actions, slots)
         rows = Rows.stack([shape.rows, _spread(actions.rows, items, slots)]).over(shape.usable).tightened()

@@ -54,6 +54,8 @@ class Multipliers(NamedTuple):
     """Shape (segments, items): what the segment adds to the item's doubt, through `own` and `shared`."""
     own_spread: Floats
     """Shape (terms, items)."""
+    spreads: Floats
+    """Shape (terms, groupings + 1): for each grouping, and last the usual one of single items."""
 
 
 class _Term(NamedTuple):
@@ -65,7 +67,6 @@ class _Term(NamedTuple):
     doubt: Floats
     own_spread: Floats
     spreads: Floats
-    """For each grouping, and last the usual one of single items."""
     earned: Floats
     expected: Floats
     """By every multiplier but the items' own, for everyone and in this term."""
@@ -76,8 +77,10 @@ def backfit(
 ) -> Multipliers:
     """`segments` has each audience's segment in each term, and `bounds` says where terms begin."""
     by_group, by_item = (bounds[-1], kinship.bounds[-1]), (bounds[-1], kinship.groups.shape[1])
-    own_spread = np.zeros((len(bounds) - 1, by_item[1]))
-    fit = Multipliers(np.ones(by_group), np.zeros(by_group), np.ones(by_item), np.zeros(by_item), own_spread)
+    own_spread, spreads = (np.zeros((len(bounds) - 1, n)) for n in (by_item[1], len(kinship.groups) + 1))
+    fit = Multipliers(
+        np.ones(by_group), np.zeros(by_group), np.ones(by_item), np.zeros(by_item), own_spread, spreads
+    )
     earned, product = np.zeros(by_item), np.ones(by_item)
     _sweep(*strata, np.ascontiguousarray(segments.T), bounds, kinship.groups, *fit, earned, product, belief)
     return fit
@@ -97,6 +100,7 @@ def _sweep(
     own: Floats,
     doubt: Floats,
     own_spread: Floats,
+    spreads: Floats,
     earned: Floats,
     product: Floats,
     belief: Belief,
@@ -106,7 +110,6 @@ def _sweep(
     `predicted` and `product` leave out each item's level for everyone, which moves along with every term.
     """
     predicted, level = baseline.copy(), own[0]
-    spreads = np.zeros((len(segments), len(groups) + 1))
     for sweep in range(_SWEEPS):
         for t, segment_of in enumerate(segments):
             first, end = bounds[t], bounds[t + 1]
@@ -144,7 +147,7 @@ def _refit(term: _Term, groups: Indices, between: float, belief: Belief, learn: 
     """Refit the shared multipliers, and perhaps the spreads. `between` is 0 in the term for everyone."""
     for grouping in groups:
         _apply(term, grouping, 1)
-    if term.spreads[-1] == 0:
+    if term.own_spread[0] == 0:
         # Attributes get the first chance to explain how items differ.
         term.spreads[-1] = _usual_spread(term, between, belief) / 4
     for _pass in range(1 if between else 2):
@@ -179,7 +182,7 @@ def _learn_item_spreads(term: _Term, between: float, belief: Belief) -> None:
     else:
         spreads = np.full(len(term.own_spread), max(usual, belief.least_between_items))
     for i, spread in enumerate(spreads):
-        term.own_spread[i] = spread
+        term.own_spread[i] = max(spread, 1e-300)
 
 
 @inner

@@ -21,10 +21,10 @@ _MULTIPLIERS_PER_CELL = 4
 _FEWEST_SEGMENTS = 4
 
 # What is believed before any reward. The prior on an item is never worth more than this many clicks.
-_MOST_PRIOR_CLICKS = 4
+_MOST_PRIOR_CLICKS = 2
 _LARGEST_SPREAD = 2.0
-_ODDS_SHARED = 0.5
-_ODDS_OWN = 0.4
+_ODDS_SHARED = 5.0
+_ODDS_OWN = 1.0
 _ODDS_SPECIALIST = 0.2
 
 
@@ -40,12 +40,19 @@ class Fit:
         self._pooled = max(in_best_slot - scale.origin, scale.mean)
         self._belief = _belief(scale, snapshot.bundles)
         self._bundles = [self._fit_bundle(bundle) for bundle in snapshot.bundles]
+        self._variety = np.zeros(len(self._column))
+        """The spread of each item's mean from one audience to another."""
+        for _, fit in self._bundles:
+            own = fit.own_spread[1:].sum(axis=0)
+            self._variety += fit.spreads[1:, :-1].sum() + np.append(own, own.mean())[self._column]
         self.multipliers = sum(fit.own.size + fit.shared.size for _, fit in self._bundles)
 
-    def rewards(self, codes: Sequence[Codes], recent: Floats, low: float, high: float) -> Floats:
+    def rewards(
+        self, codes: Sequence[Codes], lately: Floats, recent: Floats, low: float, high: float
+    ) -> Floats:
         """`as_rewards` for the audience with these codes in each bundle, or without codes for everyone."""
         each = [
-            forecast(*fit, segments.of_one(own), self._groups, self._column)
+            forecast(*fit[:5], segments.of_one(own), self._groups, self._column)
             for own, (segments, fit) in zip(codes, self._bundles, strict=False)
         ]
         return as_rewards(
@@ -54,8 +61,9 @@ class Fit:
             self._scale.origin,
             self._scale.dispersions,
             self._snapshot.placing_doubt,
+            self._variety,
+            lately,
             recent,
-            self._snapshot.effects,
             low,
             high,
         )
@@ -77,7 +85,7 @@ class Fit:
             np.zeros_like(seen), seen, self._snapshot.total[seen], self._snapshot.exposure[seen]
         )
         fit = backfit(strata, one_segment, np.arange(2), self._kinship, self._belief)
-        return forecast(*fit, one_segment[0], self._groups, self._column)
+        return forecast(*fit[:5], one_segment[0], self._groups, self._column)
 
     def _fit_bundle(self, bundle: Audiences) -> tuple[Segments, Multipliers]:
         snapshot, table, items = self._snapshot, self._snapshot.table, len(self._column)
@@ -116,7 +124,7 @@ class Fit:
 def _belief(scale: Scale, bundles: Sequence[Audiences]) -> Belief:
     """The more features there are, the less likely each is to matter."""
     return Belief(
-        largest=_LARGEST_SPREAD * min(scale.variance / scale.mean**2, 1.0),
+        largest=_LARGEST_SPREAD * scale.variance / (scale.variance + scale.mean**2),
         least_between_items=scale.dispersion / (_MOST_PRIOR_CLICKS * scale.typical),
         odds_shared=_ODDS_SHARED / max(len(bundles), 1),
         odds_own=_ODDS_OWN / max(len(bundles), 1),

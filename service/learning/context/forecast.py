@@ -50,19 +50,21 @@ def as_rewards(
     origin: float,
     dispersions: Floats,
     placing_doubt: Floats,
+    variety: Floats,
+    lately: Floats,
     recent: Floats,
-    effects: Floats,
     low: float,
     high: float,
 ) -> Floats:
     """Five rows from a `forecast`: count, total, squares, and the prior's mean and strength.
 
-    `recent` has an item, slot, count and total for each change since the fit, one after another.
+    Since the fit, each item has had the exposure and total in `lately`, from all audiences. `recent` lists
+    the item, exposure and total of this audience's part in that. All are flat arrays.
     """
     rows = np.zeros((5, len(dispersions)))
-    for r in range(0, len(recent), 4):
-        rows[0, int(recent[r])] += recent[r + 2] * effects[int(recent[r + 1])]
-        rows[1, int(recent[r])] += recent[r + 3]
+    for r in range(0, len(recent), 3):
+        rows[0, int(recent[r])] += recent[r + 1]
+        rows[1, int(recent[r])] += recent[r + 2]
     for i, dispersion in enumerate(dispersions):
         # A product of multipliers can overshoot what a reward can be.
         prior = min(max(pooled * multipliers[0, i], low - origin), high - origin)
@@ -79,8 +81,12 @@ def as_rewards(
         count, total = known - strength, known * (mean + origin) - strength * (prior + origin)
         if count <= 1e-9 * known:
             count, total, prior = 0.0, 0.0, mean
-        count = max(count + rows[0, i], 0.0)
-        total = min(max(total + rows[1, i], low * count), high * count) if count else 0.0
+        # Other audiences' new rewards count as far as audiences are alike.
+        others = lately[2 * i] - rows[0, i]
+        alike = 1 / (1 + variety[i] * abs(others) * mean / dispersion)
+        count = max(count + rows[0, i] + alike * others, 0.0)
+        total += rows[1, i] + alike * (lately[2 * i + 1] - rows[1, i])
+        total = min(max(total, low * count), high * count) if count else 0.0
         squares = dispersion * mean * max(count - 1, 0.0) + total**2 / count if count else 0.0
         rows[0, i], rows[1, i], rows[2, i] = count, total, squares
         rows[3, i], rows[4, i] = prior + origin, strength

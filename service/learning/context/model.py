@@ -1,9 +1,7 @@
 """What a `Learner` adds for a session with features or slots."""
 
 from array import array
-from collections import defaultdict
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 
@@ -33,7 +31,7 @@ _NOTHING_RECENT = np.zeros(0)
 class ContextModel:
     """Keeps the layers, and refits as they change.
 
-    Between fits, an audience's own new rewards count at once; what they say about others waits for the next.
+    Between fits, new rewards count at once for their item; what they say of other items waits for the next.
     """
 
     def __init__(self, document: SessionDocument, index: Mapping[str, int], statistics: Statistics) -> None:
@@ -47,16 +45,17 @@ class ContextModel:
         self._snapshot: Snapshot | None = None
         self._fit: Fit | None = None
         self._fitted_count = self._patience = self._changes = 0.0
-        self._recent: defaultdict[str, array[float]] = defaultdict(partial(array, "d"))
+        self._copies = len(self._readers) or 1
+        self._recent = _Recent(len(index), self._copies)
 
     def write(self, layer: str, items: Indices, rows: Floats, *, replace: bool) -> None:
         """Add columns of count, total and squares to a layer, or `replace` what is there."""
         number, audience, slot = self._cells.locate(layer)
         for item, sums in zip(items.tolist(), rows.T.tolist(), strict=True):
             count, total, _ = self._cells.write(number, item, sums[:3], replace)
-            self._changes += abs(count) or total != 0
-            if self._changes <= self._patience:
-                self._recent[audience].extend((item, slot, count, total))
+            self._changes += (abs(count) or total != 0) / self._copies
+            if self._snapshot and self._changes <= self._patience:
+                self._recent.note(audience, item, count * self._snapshot.effects[slot], total)
         self._cells.make_room()
 
     def fade(self, factor: float) -> None:
@@ -74,9 +73,8 @@ class ContextModel:
         """What is known for one visitor. Without a context, each feature is missing."""
         self._current()
         audiences = [bundle.audience(context or {}) for bundle in self._layers.bundles]
-        # With several bundles, no layer holds the rewards of exactly this audience.
-        recent = None if len(audiences) > 1 else self._recent.get(audiences[0][0] if audiences else "")
-        return self._enriched(plain, [codes for _, codes in audiences], recent)
+        name = audiences[0][0] if audiences else ""
+        return self._enriched(plain, [codes for _, codes in audiences], name)
 
     def report(self, plain: Evidence, context: Values | None) -> Evidence:
         """What is known of an audience. Without a context, that is everyone."""
@@ -105,11 +103,10 @@ class ContextModel:
         squares = count * mean**2 + np.maximum(count - 1, 0) * noise
         return Evidence(count, count * mean, squares, plain.selected, plain.pending, plain.t, plain.frame)
 
-    def _enriched(self, plain: Evidence, codes: list[Codes], recent: "array[float] | None") -> Evidence:
+    def _enriched(self, plain: Evidence, codes: list[Codes], audience: str | None) -> Evidence:
         if self._fit is None:
             return plain
-        changes = np.frombuffer(recent) if recent else _NOTHING_RECENT
-        rows = self._fit.rewards(codes, changes, *(plain.frame.range or (-np.inf, np.inf)))
+        rows = self._fit.rewards(codes, *self._recent.of(audience), *(plain.frame.range or (-np.inf, np.inf)))
         mean, strength = rows[3], rows[4]
         if (stated := plain.priors) is not None:
             mean, strength = np.where(stated.strength > 0, (stated.mean, stated.strength), (mean, strength))
@@ -122,7 +119,7 @@ class ContextModel:
         """The last snapshot, unless it is stale."""
         # Fading, and rewards from before there were layers, show only in the overall count.
         drift = abs(float(np.add.reduce(self._statistics.count)) - self._fitted_count)
-        changed = max(self._changes / (len(self._readers) or 1), drift)
+        changed = max(self._changes, drift)
         first_reward = self._fit is None and changed and self._statistics.total.any()
         if self._snapshot is None or changed > self._patience or first_reward:
             return self._refit()
@@ -142,11 +139,34 @@ class ContextModel:
         self._fitted_count = float(self._statistics.count.sum())
         self._patience = min(_STALE_SHARE * self._fitted_count, max(_STALE_REWARDS, self._work() / 4))
         self._changes = 0.0
-        self._recent.clear()
+        self._recent = _Recent(len(overall[0]), self._copies)
         return snapshot
 
     def _work(self) -> int:
         return len(self._cells) + len(self._statistics.count) + (self._fit.multipliers if self._fit else 0)
+
+
+class _Recent:
+    """Each item's exposure and total since the fit: from all audiences, and by audience."""
+
+    def __init__(self, items: int, copies: int) -> None:
+        """Each reward comes in so many `copies`, one for each bundle."""
+        self._copies = copies
+        self._all = np.zeros(2 * items)
+        self._by_audience: dict[str, array[float]] = {}
+
+    def note(self, audience: str, item: int, exposure: float, total: float) -> None:
+        self._all[2 * item] += exposure / self._copies
+        self._all[2 * item + 1] += total / self._copies
+        # With several bundles, no layer holds the rewards of exactly one audience.
+        if self._copies == 1:
+            if audience not in self._by_audience:
+                self._by_audience[audience] = array("d")
+            self._by_audience[audience].extend((item, exposure, total))
+
+    def of(self, audience: str | None) -> tuple[Floats, Floats]:
+        own = None if audience is None else self._by_audience.get(audience)
+        return self._all, np.frombuffer(own) if own else _NOTHING_RECENT
 
 
 class _Reader:

@@ -49,7 +49,8 @@ def learn_spread(
 ) -> float:
     """The posterior mean of the spread of one multiplier for each segment and group of items.
 
-    `odds` are those that it is above 0, before any reward.
+    `odds` are those that it is above 0, before any reward. The mean is scaled by the chance of that once more:
+    policies explore in proportion to doubt, and should not for a difference that is probably not there.
     """
     weights, excess = _residuals(earned, expected, grouping, between, within)
     # Likelihoods are ratios to that of a spread of 0, and are scaled by the largest so far.
@@ -63,7 +64,7 @@ def learn_spread(
         evidence += posterior
         mean += posterior * spread
         spread /= 3
-    return mean / evidence
+    return mean / evidence * (1 - math.exp(-top) / evidence)
 
 
 @inner
@@ -81,7 +82,7 @@ def item_spreads(
         against = _log_likelihood(weights, excess, usual, i, items) - _log_likelihood(
             weights, excess, usual + wide, i, items
         )
-        spreads[i] += wide * odds / (odds + math.exp(min(against, 100.0)))
+        spreads[i] += wide * (odds / (odds + math.exp(min(against, 100.0)))) ** 2
     return spreads
 
 
