@@ -64,8 +64,9 @@ class Scenario(SessionDocument):
             check_context(self.features, audience.context)
         if self.rewards.range:
             low, high = self.rewards.range
-            for means in (self.means, *(part.means for part in (*self.changes, *self.audiences))):
-                for item, mean in means.items():
+            parts: list[Scenario | Change | Audience] = [self, *self.changes, *self.audiences]
+            for part in parts:
+                for item, mean in part.means.items():
                     if not low <= mean <= high:
                         raise ValueError(f"the mean of item {item!r} must be between {low:g} and {high:g}")
         return self

@@ -8,7 +8,7 @@ from combandit.service.learning.arrays import Floats, Mask
 from combandit.service.learning.frame import Frame, Priors
 from combandit.service.learning.statistics import Statistics
 from combandit.service.learning.variance import NEGLIGIBLE as NEGLIGIBLE
-from combandit.service.learning.variance import variances
+from combandit.service.learning.variance import scatters, variances
 
 
 @dataclass(slots=True)
@@ -70,9 +70,8 @@ class Evidence:
         return variances(by_run[0], by_run[1], by_run[2], self.frame.active).reshape(self.count.shape)
 
     def scatter(self) -> Floats:
-        """Each item's sum of squared deviations from its own mean."""
-        scatter = self.squares - self.total**2 / np.maximum(self.count, NEGLIGIBLE)
-        return np.where(self.count > 1, np.maximum(scatter, 0), 0)
+        """Each item's sum of squared deviations from its own mean, for one run."""
+        return scatters(self.count, self.total, self.squares)
 
     def _pool(self, values: Floats) -> Floats:
         return np.asarray(values @ self.frame.active)[..., None]

@@ -37,7 +37,9 @@ def frame_of(
     document: SessionDocument, action_set: ActionSet, largest: int, unusable: Sequence[int] = ()
 ) -> Frame:
     active = action_set.active.copy()
-    active[list(unusable)] = False
+    # A request may move a path's ends, and so bring any edge into use.
+    if action_set.kind != "path":
+        active[list(unusable)] = False
     minimizing = document.goal == "minimize"
     return Frame(
         policy=document.policy,
@@ -71,6 +73,8 @@ class Priors:
 
     mean: Floats
     strength: Floats
+    learned: bool = False
+    """Whether they were fitted to rewards, rather than stated by the user."""
 
 
 def priors_of(document: SessionDocument, action_set: ActionSet) -> Priors | None:

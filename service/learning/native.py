@@ -12,7 +12,5 @@ def formula(function: Function) -> Function:
 
     Numba's disk cache watches only the caller's file: after editing a formula, delete `__pycache__`.
     """
-    compile_ = njit(
-        error_model="numpy", fastmath={"reassoc", "nsz", "nnan"}, forceinline=True, no_cpython_wrapper=True
-    )
+    compile_ = njit(error_model="numpy", fastmath={"reassoc", "nsz", "nnan"}, forceinline=True)
     return cast(Function, compile_(function))

@@ -17,7 +17,7 @@ WEAKEST_PRIOR = 1e-6
 class Rewards(NamedTuple):
     """One item's."""
 
-    count: float
+    n: float
     total: float
     noise: float
     """The variance of one of them; with a range, as a share of the widest that their mean allows."""
@@ -81,13 +81,13 @@ def shifted(prior: Prior, deviations: float, scale: Scale) -> Prior:
 
 @formula
 def shrunk_mean(rewards: Rewards, mean: float, strength: float) -> float:
-    return (rewards.total + strength * mean) / (rewards.count + strength)
+    return (rewards.total + strength * mean) / (rewards.n + strength)
 
 
 @formula
 def posterior(rewards: Rewards, prior: Prior, share: float, scale: Scale) -> Posterior:
     """Only a `share` of the prior's strength pulls at the mean. All of it steadies the variance."""
-    known = rewards.count + share * prior.strength
+    known = rewards.n + share * prior.strength
     mean = shrunk_mean(rewards, prior.mean, share * prior.strength)
     if scale.high == scale.low:
         return Posterior(mean, sqrt(rewards.noise / known), 0.0)
@@ -95,7 +95,7 @@ def posterior(rewards: Rewards, prior: Prior, share: float, scale: Scale) -> Pos
     variance = rewards.noise * widest_variance(steady, scale)
     if scale.variance and not scale.binary:
         variance = min(variance, scale.variance)
-    skew = rewards.noise * ((scale.low + scale.high) / 2 - steady) / (rewards.count + prior.strength + 1)
+    skew = rewards.noise * ((scale.low + scale.high) / 2 - steady) / (rewards.n + prior.strength + 1)
     return Posterior(mean, sqrt(variance / known), skew)
 
 

@@ -46,6 +46,11 @@ def pooled_variance(count: Floats, total: Floats, squares: Floats, active: Mask)
 
 
 @entry
+def scatters(count: Floats, total: Floats, squares: Floats) -> Floats:
+    return np.array([scatter(count[i], total[i], squares[i]) for i in range(len(count))])
+
+
+@entry
 def variances(count: Floats, total: Floats, squares: Floats, active: Mask) -> Floats:
     """Each item's variance, shrunk to the pooled one. The arrays have a row per run."""
     result = np.empty_like(count)

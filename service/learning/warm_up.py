@@ -10,13 +10,13 @@ from combandit.solvers import compile_actions
 def warm_up() -> None:
     """Compile the policies' native code, or load it from Numba's disk cache."""
     rng = np.random.default_rng(0)
-    for policy in ("auto", "g-cts"):
+    for policy, kind, ends in [("auto", "bounded", {"low": 0, "high": 1}), ("g-cts", "real", {})]:
         document = SessionDocument.model_validate(
             {
                 "items": [{"id": "a"}, {"id": "b"}],
                 "actions": {"kind": "subset", "size": 1},
                 "policy": {"name": policy},
-                "rewards": {"kind": "real", "default": None},
+                "rewards": {"kind": kind, "default": None, **ends},
             }
         )
         learner = Learner(document, compile_actions(document.items, document.actions), largest=1)

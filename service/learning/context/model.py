@@ -110,7 +110,7 @@ class ContextModel:
         mean, strength = rows[3], rows[4]
         if (stated := plain.priors) is not None:
             mean, strength = np.where(stated.strength > 0, (stated.mean, stated.strength), (mean, strength))
-        priors = Priors(mean, strength)
+        priors = Priors(mean, strength, learned=True)
         return Evidence(
             rows[0], rows[1], rows[2], plain.selected, plain.pending, plain.t, plain.frame, priors
         )

@@ -48,13 +48,15 @@ class _Setting(NamedTuple):
     sign: float
     swap: int
     floored: bool
-    has_priors: bool
+    own_share: float
+    """The share of an item's own prior that pulls at its mean; 0 if no item has one."""
 
 
 def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
     frame = evidence.frame
     theta = rng.standard_normal(shape)
-    _draw(theta, evidence.pending, frame.sign, frame.swap, frame.floored, *_known(evidence))
+    own_share = 1 / frame.swap if evidence.priors and evidence.priors.learned else 1.0
+    _draw(theta, evidence.pending, frame.sign, frame.swap, frame.floored, own_share, *_known(evidence))
     return Scores(theta)
 
 
@@ -81,6 +83,7 @@ def _draw(
     sign: float,
     swap: int,
     floored: bool,
+    own_share: float,
     count: Floats,
     total: Floats,
     squares: Floats,
@@ -100,10 +103,10 @@ def _draw(
         sums = (counts[run], totals[run], all_squares[run], waiting[run])
         if scale.binary and not floored and not len(prior_strength):
             # The same call with constants, which the compiler makes into a loop without branches.
-            clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, swap, False, False)
+            clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, swap, False, 0.0)
             _fill_terms(terms, sums, prior_mean, prior_strength, pool, clicks)
         else:
-            setting = _Setting(scale, sign, swap, floored, len(prior_strength) > 0)
+            setting = _Setting(scale, sign, swap, floored, own_share if len(prior_strength) else 0.0)
             _fill_terms(terms, sums, prior_mean, prior_strength, pool, setting)
         for row in range(run * draws, (run + 1) * draws):
             for i in range(d):
@@ -121,19 +124,19 @@ def _fill_terms(
 ) -> None:
     """For each item, a column of `_terms`."""
     count, total, squares, pending = sums
-    scale, sign, swap, floored, has_priors = setting
+    scale, sign, swap, floored, own_share = setting
     spread = SPREAD if swap <= 2 else WIDE_SPREAD
     # Logarithms get a loop of their own, since they would keep the next one from using vector instructions.
     for i in range(len(count)):
         terms[0, i] = _bonus(max(count[i], 0.0), pool, swap)
     for i in range(len(count)):
         rewards = rewards_of(count[i], total[i], squares[i], pool, scale)
-        if has_priors and prior_strength[i] > 0:
-            prior, share = own_prior(rewards, prior_mean[i], prior_strength[i], scale), 1.0
+        if own_share and prior_strength[i] > 0:
+            prior, share = own_prior(rewards, prior_mean[i], prior_strength[i], scale), own_share
         else:
             prior, share = pooled_prior(rewards, pool, scale), 1 / swap
         # Optimism is a reason to try an item, so it is spent by the open decisions that already do.
-        known = rewards.count + share * prior.strength
+        known = rewards.n + share * prior.strength
         optimism = known / (known + max(pending[i], 0.0))
         belief = posterior(rewards, shifted(prior, sign * optimism, scale), share, scale)
         bonus = optimism * terms[0, i]
@@ -162,7 +165,7 @@ def _above_floor(
 ) -> tuple[Posterior, float]:
     """Where costs are rare, most edges are at 0 already, and the few others must carry a route's doubt."""
     deviation = max(belief.deviation, sqrt(rewards.noise * widest_variance(belief.mean, scale) / known))
-    edges_per_carrier = min(1 + pool.rarity / (rewards.count + 1), swap)
+    edges_per_carrier = min(1 + pool.rarity / (rewards.n + 1), swap)
     return Posterior(belief.mean, deviation, belief.skew), bonus * sqrt(edges_per_carrier)
 
 

@@ -23,7 +23,8 @@ def play(
     """After each round, every run's regret so far. The same array is yielded each time."""
     action_set, survey = oracle.actions, oracle.survey()
     policy = POLICIES[scenario.policy.name]
-    frame = frame_of(scenario, action_set, survey.largest, survey.unusable)
+    unusable = [action_set.index[item] for item in survey.unusable]
+    frame = frame_of(scenario, action_set, survey.largest, unusable)
     shape = (runs, len(action_set.ids))
     statistics = Statistics(*shape)
     evidence = Evidence.of(statistics, frame, priors_of(scenario, action_set))

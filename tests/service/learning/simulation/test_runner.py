@@ -130,3 +130,8 @@ def test_means_must_match_the_items(means, message):
 def test_a_scenario_that_makes_no_sense_is_refused(fields, message):
     with pytest.raises(ValidationError, match=message):
         top(1, [0.1, 0.2], **fields)
+
+
+@pytest.mark.parametrize("policy", ["auto", "cucb"])
+def test_an_item_in_no_action_does_not_stall_exploration(policy):
+    assert regret(listed([[0], [1]], [0.1, 0.9, 1.0], rounds=300), policy).mean < 10
