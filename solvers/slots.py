@@ -67,7 +67,7 @@ class SlotOracle:
         seating = Seating(query, effects, pins)
         if self._sorting_is_exact:
             answer = self._oracle.quick(query)
-            return answer and seating.sort(answer)
+            return None if answer is None else seating.sort(answer)
         if self._listing and self._own_methods and self._listing.cells <= _QUICK_CELLS:
             return self._placed(seating, self._listing.best(seating), True, "listed-sets")
         if self._search and self._cells <= _QUICK_CELLS // 4:

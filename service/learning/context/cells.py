@@ -22,7 +22,8 @@ class Table(NamedTuple):
     audience: Indices
     item: Indices
     slot: Indices
-    count: Floats
+    shows: Floats
+    """The count of rewards."""
     total: Floats
     squares: Floats
     starts: Indices

@@ -107,7 +107,7 @@ class Fit:
         )
         room = (_MULTIPLIERS + _MULTIPLIERS_PER_CELL * len(table.item)) // len(snapshot.bundles)
         most = max(room // (len(snapshot.seen) + self._kinship.bounds[-1]), _FEWEST_SEGMENTS)
-        traffic = np.bincount(strata.audience, strata.expected, len(bundle.codes))
+        traffic = np.bincount(strata.audience, strata.expected, len(bundle.codes)).astype(float)
         segments = Segments(bundle.terms, bundle.codes, traffic, most)
         return segments, backfit(
             strata, segments.of(bundle.codes), segments.bounds, self._kinship, self._belief

@@ -37,7 +37,7 @@ def clearest(table: Table, bundles: list[Mask]) -> Table:
 
     It is the one within whose strata slots vary least: its features are those that sway where items go.
     """
-    count = table.count * (table.slot >= 0)
+    count = table.shows * (table.slot >= 0)
     shows, first, second = (np.add.reduceat(count * table.slot**power, table.starts) for power in range(3))
     degrees = np.maximum(shows - 1, 0)
     scatter = (second - first**2 / np.maximum(shows, 1)) * (degrees > 0)
@@ -48,7 +48,7 @@ def clearest(table: Table, bundles: list[Mask]) -> Table:
         [(scatter @ own + _USUAL_SHOWS * usual) / (degrees @ own + _USUAL_SHOWS) for own in members]
     )
     kept = (bundles[best] | ~np.any(bundles, axis=0))[table.audience]
-    return table._replace(count=table.count * kept, total=table.total * kept)
+    return table._replace(shows=table.shows * kept, total=table.total * kept)
 
 
 def learn_positions(table: Table, slots: int, noise: float, signed: bool) -> Positions:
@@ -62,7 +62,7 @@ def learn_positions(table: Table, slots: int, noise: float, signed: bool) -> Pos
         effects = np.exp(logs)
         weights = effects if signed else np.ones(slots)
         score, information = _compare(
-            table.starts, table.slot, table.count, table.total, effects, weights, signed
+            table.starts, table.slot, table.shows, table.total, effects, weights, signed
         )
         # Rewards without noise would otherwise drown the prior in rounding, and leave no inverse.
         noise = max(noise, 1e-10 * information.max())

@@ -45,7 +45,7 @@ def scale_of(overall: Floats, table: Table, items: int, weakest: float = 1.0) ->
     if variance <= 1e-14 * square:
         variance = square  # All rewards are equal, so their size is the only scale there is.
 
-    means = table.total / table.count
+    means = table.total / table.shows
     lowest = min(means.min(initial=0), (overall[1] / overall[0]).min())
     # Taking rewards back can leave a total a rounding error below 0.
     origin = lowest / weakest - variance**0.5 if lowest < -1e-6 * square**0.5 else 0.0
@@ -53,7 +53,7 @@ def scale_of(overall: Floats, table: Table, items: int, weakest: float = 1.0) ->
     if mean <= 0:
         return None
 
-    degrees = np.maximum(table.count - 1, 0)
+    degrees = np.maximum(table.shows - 1, 0)
     scatter = np.bincount(
         table.item, np.maximum(table.squares - table.total * means, 0) * (degrees > 0), items
     )

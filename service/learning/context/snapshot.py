@@ -39,14 +39,14 @@ class Snapshot:
 
         self.effects: Floats = np.append(self.positions.effects, self.positions.effects.sum() / slots)
         """The last, their average, is for rewards whose slot is not known."""
-        self.cell_exposure: Floats = table.count * self.effects[table.slot]
+        self.cell_exposure: Floats = table.shows * self.effects[table.slot]
         # The layers may hold an item's rewards several times over, or only some, so only ratios are used.
-        placed = np.bincount(table.item, table.count, items) + NEGLIGIBLE
+        placed = np.bincount(table.item, table.shows, items) + NEGLIGIBLE
         exposed = np.bincount(table.item, self.cell_exposure, items) + NEGLIGIBLE * self.effects[-1]
         self.usual_effect: Floats = exposed / placed
         self.exposure: Floats = overall[0] * self.usual_effect
         self.total: Floats = overall[1].copy()
-        doubts = table.count * np.append(self.positions.doubt, 0)[table.slot]
+        doubts = table.shows * np.append(self.positions.doubt, 0)[table.slot]
         self.placing_doubt: Floats = np.bincount(table.item, doubts, items) / placed
         """What doubt about the effects adds to that about each item. It keeps close items changing places."""
 

@@ -1,6 +1,7 @@
 """How much a set of multipliers varies around 1: their spread, or prior variance, learned from rewards.
 
 Arrays have shape (segments, items). Rewards are scaled so that their variance equals their mean.
+This is compiled into `backfit`, whose disk cache does not notice edits here: touch that file too.
 """
 
 import math
@@ -49,7 +50,7 @@ def learn_spread(
 ) -> float:
     """The posterior mean of the spread of one multiplier for each segment and group of items.
 
-    `odds` are those that it is above 0, before any reward. The mean is scaled by the chance of that once more:
+    `odds` are those that it is above 0, before any reward. The mean is scaled by the chance of that again:
     policies explore in proportion to doubt, and should not for a difference that is probably not there.
     """
     weights, excess = _residuals(earned, expected, grouping, between, within)
