@@ -13,6 +13,8 @@ Headers = dict[bytes, bytes]
 # The health checks, and pages that hold no data.
 _PUBLIC = re.compile(r"/(healthz|readyz|docs|static/.+)?")
 _FOR_CLIENTS = re.compile(r"/(select|observe)(/batch)?|/decisions/[^/]+/void")
+# The log and exports name every visitor.
+_NOT_FOR_VIEWERS = re.compile(r"/keys.*|/sessions/[^/]+/(log|export)\s*", re.DOTALL)
 
 
 class Access:
@@ -43,7 +45,7 @@ class Access:
 def _may(role: Role, method: str, path: str) -> bool:
     if role == "client":
         return method == "POST" and _FOR_CLIENTS.fullmatch(path) is not None
-    return role == "admin" or (method in ("GET", "HEAD") and not path.startswith("/keys"))
+    return role == "admin" or (method in ("GET", "HEAD") and not _NOT_FOR_VIEWERS.fullmatch(path))
 
 
 def _host_name(authority: str) -> str:

@@ -15,7 +15,7 @@ class KeyRequest(Document):
     """Asks for a key."""
 
     role: Role
-    """A `client` selects, observes and voids; a `viewer` reads; an `admin` does everything."""
+    """A `client` selects, observes and voids; a `viewer` reads statistics; an `admin` does everything."""
 
 
 class Keys(TypedDict):

@@ -62,7 +62,8 @@ def test_roles(guarded):
         refused(get(path, headers=client), 403, "client")
         assert get(path, headers=viewer).status_code == 200
     for headers in (client, viewer):
-        refused(get("/keys", headers=headers), 403)
+        for path in ("/keys", "/sessions/s/log", "/sessions/s/export", "/sessions/s/log%0A"):
+            refused(get(path, headers=headers), 403)
         refused(guarded.http.delete("/sessions/s", headers=headers), 403)
         refused(post("/sessions/s/items", json={"items": [{"id": "x"}]}, headers=headers), 403)
 
