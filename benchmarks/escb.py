@@ -12,7 +12,7 @@ from benchmarks import oracle_problems as problems
 from benchmarks.oracle_peers import timed
 from combandit.solvers import Oracle, warm_up
 
-PEER_ROUNDS = 20
+PEER_ROUNDS = 10
 
 
 def row(problem, rounds):

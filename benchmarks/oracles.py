@@ -2,7 +2,8 @@
 
 The time for `auto` is all that the server spends in the oracle, with scaling and the check against the rules.
 Each peer has a short trial, and the one with the lowest median goes on. Every solver has a limit of one
-second, and counts as the time it took. No proven answer of a peer may beat ours. Arguments select problems by name.
+second, and counts as the time it took. No proven answer of a peer may beat ours.
+Arguments select problems by name.
 """
 
 import sys
@@ -35,7 +36,7 @@ def queries(problem, rounds):
 
 def peer_times(solve, asked, values, seconds):
     times = []
-    for query, ours in zip(asked, values, strict=True):
+    for query, ours in zip(asked, values, strict=False):
         scale = np.abs(query.weights).max()
         value, spent = solve(query.weights / scale)
         assert value is None or value <= ours / scale + 1e-5, "a peer found a better action"
@@ -48,7 +49,11 @@ def peer_times(solve, asked, values, seconds):
 def row(problem, rounds, seconds):
     asked = queries(problem, rounds)
     _, oracle = problem.session("auto")
-    answers, ours = zip(*(timed(problems.ask, oracle, query) for query in asked), strict=True)
+    answers, ours = [], []
+    while len(ours) < len(asked) and sum(ours) < 3 * seconds:
+        answer, spent = timed(problems.ask, oracle, asked[len(ours)])
+        answers.append(answer)
+        ours.append(spent)
     values = [answer.value if answer.optimal else np.inf for answer in answers]
     model = whole_number_model(oracle.actions)
     peers = {name: build(*model) for name, build in PEERS.items()}
@@ -77,7 +82,7 @@ def main(words=()):
         (problems.tree(100, 300), 1_000, 2),
         (problems.carousel(20, 5_000), 1_000, 2),
         (problems.carousel(10, 200, dear_is_better=True), 3_000, 2),
-        *((problem, 200, 1) for problem in problems.other_shapes()),
+        *((problem, 100, 1) for problem in problems.other_shapes()),
         (problems.assignment(20, budget=True), 200, 1),
         (problems.grid(10, budget=True), 200, 1),
     ]

@@ -18,8 +18,8 @@ from combandit.solvers.structure import Structure
 QUICK_WORK = 1_200_000
 # About what SCIP needs for a problem that is not trivial, and how that grows with the problem.
 PATIENT_WORK, WORK_PER_ENTRY = 30_000_000, 30_000
-# With a bonus, SCIP has to solve many such problems.
-BONUS_PATIENCE = 30
+# SCIP is much less help with a bonus, which takes it many solves, or with dense rows, which its cuts miss.
+MORE_PATIENCE = 30
 FAST_ENTRIES = 30_000
 
 _QUICK = np.array([QUICK_WORK])
@@ -34,6 +34,7 @@ class BranchAndBound(Method):
         rows = Rows.stack([Rows.of(1, [(0, np.arange(item_count), 1)]), structure.rows.scaled()])
         self._matrix = rows.starts.astype(POSITION), rows.column.astype(POSITION), rows.value
         self._bounds, self._entries = (rows.lower, rows.upper), len(rows.value)
+        self._dense = 2 * len(structure.rows.value) > len(structure.rows) * item_count
         self.fast = self._entries <= FAST_ENTRIES
 
     def attempt(self, task: Task) -> Result:
@@ -43,7 +44,7 @@ class BranchAndBound(Method):
         if self.fast and (result := self.attempt(task)).proven:
             return result
         work = PATIENT_WORK + WORK_PER_ENTRY * self._entries
-        most_work = np.array([work if task.bonus is None else work * BONUS_PATIENCE])
+        most_work = np.array([work * MORE_PATIENCE if self._dense or task.bonus is not None else work])
         # Compiled code has no clock, so another thread takes its allowance away at the deadline.
         alarm = threading.Timer(min(task.seconds_left, threading.TIMEOUT_MAX), most_work.fill, [0])
         alarm.start()
