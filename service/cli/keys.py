@@ -30,7 +30,7 @@ def list_keys(client: Client) -> None:
     type=click.Choice(["client", "viewer", "admin"]),
     default="client",
     show_default=True,
-    help="A client selects, observes and voids; a viewer reads; an admin does everything.",
+    help="A client selects, observes and voids; a viewer reads statistics; an admin does everything.",
 )
 @remote
 def make(client: Client, name: str, role: str) -> None:

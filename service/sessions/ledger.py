@@ -152,7 +152,8 @@ class Ledger:
         """Add what a decision teaches, or take it back, and give its total reward so far."""
         rewards = lessons(decision)
         total = sum(filter(None, rewards), 0.0)
-        if decision.closed and not decision.void:
+        # A decision that teaches nothing stays out of the timeline too, where it would read as a 0.
+        if decision.closed and rewards.count(None) < len(rewards):
             account.learn(
                 decision.items,
                 rewards,

@@ -150,7 +150,7 @@ class TimelinePoint(TypedDict):
     at: datetime
     holdout: bool
     decisions: int
-    """Decisions made in this step that have closed."""
+    """Decisions made in this step that have closed, and taught something."""
     reward: float
     """Their total."""
 

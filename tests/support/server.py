@@ -41,7 +41,11 @@ class Server:
             self.process = subprocess.Popen(
                 self.command, cwd=self.folder, env=self.environment, stdout=log, stderr=log
             )
-        eventually(self._is_up, seconds=180)  # A first start compiles the solvers.
+        try:
+            eventually(self._is_up, seconds=300)  # A first start compiles the solvers.
+        except BaseException:
+            self.kill()
+            raise
         return self
 
     def _is_up(self):

@@ -41,6 +41,13 @@ def test_silence_is_learned_as_the_default(api, fields, silence, closer):
     assert api.learned().get("i1") == silence
 
 
+def test_an_unreported_cost_is_not_plotted_as_zero(api):
+    api.create(goal="minimize", rewards={"kind": "real"})
+    api.observe(shown(api), {"i0": 3, "i1": 4})
+    api.observe(shown(api), {}, close=True)
+    assert [(point["decisions"], point["reward"]) for point in api.get("/timeline")["points"]] == [(1, 7)]
+
+
 def test_a_window_stays_open_until_it_has_passed(api):
     api.create(rewards={"window": 10})
     shown(api)
