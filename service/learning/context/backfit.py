@@ -18,6 +18,8 @@ from combandit.solvers.native.jit import entry, inner
 _SWEEPS = 4
 _SWEEPS_THAT_LEARN_SPREADS = 2
 _SURELY = 1e9
+# A term whose spreads are all below this share of the largest is not refined further.
+_NEGLIGIBLE_SPREAD = 0.003
 
 
 class Strata(NamedTuple):
@@ -112,6 +114,9 @@ def _sweep(
     predicted, level = baseline.copy(), own[0]
     for sweep in range(_SWEEPS):
         for t, segment_of in enumerate(segments):
+            idle = max(spreads[t].max(), own_spread[t].max()) < _NEGLIGIBLE_SPREAD * belief.largest
+            if t and idle and sweep >= _SWEEPS_THAT_LEARN_SPREADS:
+                continue
             first, end = bounds[t], bounds[t + 1]
             expected = np.zeros((end - first, len(level)))
             for s, i in enumerate(item):

@@ -56,21 +56,23 @@ class Cells:
             self._places.extend((self.audiences.setdefault(audience, len(self.audiences)), slot))
         return known
 
-    def write(self, layer: int, item: int, sums: list[float], replace: bool) -> list[float]:
-        """Add to a cell's count, total and squares, or replace them, and return the change."""
-        key = layer * self._items + item
+    def write(self, layer: int, item: int, row: list[float], replace: bool) -> tuple[float, float, float]:
+        """Add a row's first three numbers to a cell's sums, or replace them, and return the change."""
+        key, sums = layer * self._items + item, self._sums
         cell = self._cell_of.get(key)
         if cell is None:
-            self._cell_of[key] = len(self._sums)
+            cell = self._cell_of[key] = len(sums)
             self._keys.append(key)
-            self._sums.extend(sums)
-            return sums
+            sums.fromlist([0.0, 0.0, 0.0])
+        count, total, squares = row[0], row[1], row[2]
         if replace:
-            sums = [new - old for new, old in zip(sums, self._sums[cell : cell + 3], strict=True)]
-        self._sums[cell] += sums[0]
-        self._sums[cell + 1] += sums[1]
-        self._sums[cell + 2] += sums[2]
-        return sums
+            change = count - sums[cell], total - sums[cell + 1], squares - sums[cell + 2]
+            sums[cell], sums[cell + 1], sums[cell + 2] = count, total, squares
+            return change
+        sums[cell] += count
+        sums[cell + 1] += total
+        sums[cell + 2] += squares
+        return count, total, squares
 
     def fade(self, factor: float) -> None:
         np.frombuffer(self._sums)[:] *= factor

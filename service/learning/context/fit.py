@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from combandit.service.learning.context.snapshot import Audiences, Snapshot
 _MULTIPLIERS = 100_000
 _MULTIPLIERS_PER_CELL = 4
 _FEWEST_SEGMENTS = 4
+# The forecast for everyone averages those for so many evenly spaced visitors, or fewer in a large catalogue.
+_SAMPLED_VISITORS = 100
+_SAMPLED_FORECASTS = 1_000_000
 
 # What is believed before any reward. The prior on an item is never worth more than this many clicks.
 _MOST_PRIOR_CLICKS = 2
@@ -26,6 +30,14 @@ _LARGEST_SPREAD = 2.0
 _ODDS_SHARED = 5.0
 _ODDS_OWN = 1.0
 _ODDS_SPECIALIST = 0.2
+
+
+class _Bundle(NamedTuple):
+    segments: Segments
+    multipliers: Multipliers
+    codes: Indices
+    traffic: Floats
+    """Of each audience in `codes`."""
 
 
 class Fit:
@@ -42,19 +54,19 @@ class Fit:
         self._bundles = [self._fit_bundle(bundle) for bundle in snapshot.bundles]
         self._variety = np.zeros(len(self._column))
         """The spread of each item's mean from one audience to another."""
-        for _, fit in self._bundles:
+        for _, fit, *_ in self._bundles:
             own = fit.own_spread[1:].sum(axis=0)
             self._variety += fit.spreads[1:, :-1].sum() + np.append(own, own.mean())[self._column]
-        self.multipliers = sum(fit.own.size + fit.shared.size for _, fit in self._bundles)
+        self.multipliers = sum(fit.own.size + fit.shared.size for _, fit, *_ in self._bundles)
 
     def rewards(
         self, codes: Sequence[Codes], lately: Floats, recent: Floats, low: float, high: float
     ) -> Floats:
         """`as_rewards` for the audience with these codes in each bundle, or without codes for everyone."""
-        each = [
-            forecast(*fit[:5], segments.of_one(own), self._groups, self._column)
-            for own, (segments, fit) in zip(codes, self._bundles, strict=False)
-        ]
+        if codes:
+            each = [self._forecast(bundle, own) for bundle, own in zip(self._bundles, codes, strict=True)]
+        else:
+            each = self._averages
         return as_rewards(
             each[0] if len(each) == 1 else self._combined(each),
             self._pooled,
@@ -68,18 +80,36 @@ class Fit:
             high,
         )
 
+    def _forecast(self, bundle: _Bundle, codes: Codes) -> Floats:
+        return forecast(*bundle.multipliers[:5], bundle.segments.of_one(codes), self._groups, self._column)
+
+    @cached_property
+    def _averages(self) -> list[Floats]:
+        """Over all visitors. An item's plain mean would flatter it, as it is shown to those whom it suits."""
+        visitors = min(_SAMPLED_VISITORS, _SAMPLED_FORECASTS // len(self._column))
+        averages = []
+        for bundle in self._bundles:
+            reach = np.cumsum(bundle.traffic)
+            sampled = np.searchsorted(reach, (np.arange(visitors) + 0.5) / visitors * reach[-1])
+            averages.append(
+                np.mean(
+                    [self._forecast(bundle, tuple(codes)) for codes in bundle.codes[sampled].tolist()], axis=0
+                )
+            )
+        return averages
+
     def _combined(self, each: list[Floats]) -> Floats:
-        """Bundles are taken to be independent: each moves the forecast for everyone by its own factor."""
-        everyone = self._everyone
+        """Bundles are taken to be independent: each moves the forecast without features by its own factor."""
+        blind = self._blind
         if not each:
-            return everyone
+            return blind
         stacked = np.array(each)
-        means = everyone[:2] * (stacked[:, :2] / everyone[:2]).prod(axis=0)
-        doubts = everyone[2:] + np.maximum(stacked[:, 2:] - everyone[2:], 0).sum(axis=0)
+        means = blind[:2] * (stacked[:, :2] / blind[:2]).prod(axis=0)
+        doubts = blind[2:] + np.maximum(stacked[:, 2:] - blind[2:], 0).sum(axis=0)
         return np.concatenate([means, doubts])
 
     @cached_property
-    def _everyone(self) -> Floats:
+    def _blind(self) -> Floats:
         seen, one_segment = self._snapshot.seen, np.zeros((1, 1), np.intp)
         strata = self._strata(
             np.zeros_like(seen), seen, self._snapshot.total[seen], self._snapshot.exposure[seen]
@@ -87,7 +117,7 @@ class Fit:
         fit = backfit(strata, one_segment, np.arange(2), self._kinship, self._belief)
         return forecast(*fit[:5], one_segment[0], self._groups, self._column)
 
-    def _fit_bundle(self, bundle: Audiences) -> tuple[Segments, Multipliers]:
+    def _fit_bundle(self, bundle: Audiences) -> _Bundle:
         snapshot, table, items = self._snapshot, self._snapshot.table, len(self._column)
         audience, item = table.audience[table.starts], table.item[table.starts]
         kept = np.flatnonzero(bundle.relevant[audience] & (self._column[item] >= 0))
@@ -99,19 +129,19 @@ class Fit:
         rest_total = snapshot.total - np.bincount(item, total, items)
         rest_exposure = snapshot.exposure - np.bincount(item, exposure, items)
         rest = np.flatnonzero((rest_exposure > 1e-6 * snapshot.exposure) & (self._column >= 0))
+        exposure = np.append(exposure, rest_exposure[rest])
         strata = self._strata(
             np.append(audience, np.full(len(rest), len(bundle.codes) - 1)),
             np.append(item, rest),
             np.append(total, rest_total[rest]),
-            np.append(exposure, rest_exposure[rest]),
+            exposure,
         )
         room = (_MULTIPLIERS + _MULTIPLIERS_PER_CELL * len(table.item)) // len(snapshot.bundles)
         most = max(room // (len(snapshot.seen) + self._kinship.bounds[-1]), _FEWEST_SEGMENTS)
-        traffic = np.bincount(strata.audience, strata.expected, len(bundle.codes)).astype(float)
+        traffic = np.bincount(strata.audience, exposure, len(bundle.codes)).astype(float)
         segments = Segments(bundle.terms, bundle.codes, traffic, most)
-        return segments, backfit(
-            strata, segments.of(bundle.codes), segments.bounds, self._kinship, self._belief
-        )
+        fit = backfit(strata, segments.of(bundle.codes), segments.bounds, self._kinship, self._belief)
+        return _Bundle(segments, fit, bundle.codes, traffic)
 
     def _strata(self, audience: Indices, item: Indices, total: Floats, exposure: Floats) -> Strata:
         dispersions = self._scale.dispersions[item]

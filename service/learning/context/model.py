@@ -46,16 +46,16 @@ class ContextModel:
         self._fit: Fit | None = None
         self._fitted_count = self._patience = self._changes = 0.0
         self._copies = len(self._readers) or 1
-        self._recent = _Recent(len(index), self._copies)
+        self._recent = _Recent(len(index), self._copies, [1.0] * (self._slots + 1))
 
     def write(self, layer: str, items: Indices, rows: Floats, *, replace: bool) -> None:
         """Add columns of count, total and squares to a layer, or `replace` what is there."""
         number, audience, slot = self._cells.locate(layer)
         for item, sums in zip(items.tolist(), rows.T.tolist(), strict=True):
-            count, total, _ = self._cells.write(number, item, sums[:3], replace)
+            count, total, _ = self._cells.write(number, item, sums, replace)
             self._changes += (abs(count) or total != 0) / self._copies
-            if self._snapshot and self._changes <= self._patience:
-                self._recent.note(audience, item, count * self._snapshot.effects[slot], total)
+            if self._changes <= self._patience:
+                self._recent.note(audience, item, slot, count, total)
         self._cells.make_room()
 
     def fade(self, factor: float) -> None:
@@ -139,7 +139,7 @@ class ContextModel:
         self._fitted_count = float(self._statistics.count.sum())
         self._patience = min(_STALE_SHARE * self._fitted_count, max(_STALE_REWARDS, self._work() / 4))
         self._changes = 0.0
-        self._recent = _Recent(len(overall[0]), self._copies)
+        self._recent = _Recent(len(overall[0]), self._copies, snapshot.effects.tolist())
         return snapshot
 
     def _work(self) -> int:
@@ -149,20 +149,23 @@ class ContextModel:
 class _Recent:
     """Each item's exposure and total since the fit: from all audiences, and by audience."""
 
-    def __init__(self, items: int, copies: int) -> None:
+    def __init__(self, items: int, copies: int, effects: list[float]) -> None:
         """Each reward comes in so many `copies`, one for each bundle."""
-        self._copies = copies
-        self._all = np.zeros(2 * items)
+        self._copies, self._effects = copies, effects
+        # Plain arrays take single numbers several times faster than NumPy's.
+        self._sums = array("d", [0.0]) * (2 * items)
+        self._all = np.frombuffer(self._sums)
         self._by_audience: dict[str, array[float]] = {}
 
-    def note(self, audience: str, item: int, exposure: float, total: float) -> None:
-        self._all[2 * item] += exposure / self._copies
-        self._all[2 * item + 1] += total / self._copies
+    def note(self, audience: str, item: int, slot: int, count: float, total: float) -> None:
+        exposure = count * self._effects[slot]
+        self._sums[2 * item] += exposure / self._copies
+        self._sums[2 * item + 1] += total / self._copies
         # With several bundles, no layer holds the rewards of exactly one audience.
         if self._copies == 1:
             if audience not in self._by_audience:
                 self._by_audience[audience] = array("d")
-            self._by_audience[audience].extend((item, exposure, total))
+            self._by_audience[audience].fromlist([item, exposure, total])
 
     def of(self, audience: str | None) -> tuple[Floats, Floats]:
         own = None if audience is None else self._by_audience.get(audience)

@@ -25,7 +25,7 @@ class Positions(NamedTuple):
     effects: Floats
     """The largest is 1, so an item's mean is what it earns in the best slot."""
     doubt: Floats
-    """The variance of each effect's logarithm, such that two add up to about that of their ratio."""
+    """The variance of each effect's logarithm."""
 
 
 def known_positions(effects: Floats) -> Positions:
@@ -73,9 +73,9 @@ def learn_positions(table: Table, slots: int, noise: float, signed: bool) -> Pos
         logs = logs + np.append(0, step / max(longest, 1))
         if longest < _CLOSE_ENOUGH:
             break
-    shared = np.append(0, covariance.sum(axis=0) / slots)
-    doubt = np.append(0, covariance.diagonal()) - 2 * shared + shared.sum() / slots
-    return Positions(np.exp(logs - logs.max()), np.maximum(doubt, 0) * slots / (slots - 1))
+    covariance, best = np.pad(covariance, (1, 0)), logs.argmax()
+    doubt = covariance.diagonal() - 2 * covariance[best] + covariance[best, best]
+    return Positions(np.exp(logs - logs[best]), np.maximum(doubt, 0))
 
 
 @cache

@@ -27,6 +27,13 @@ def test_without_a_context_statistics_are_those_of_everyone():
     assert two_audiences().summary()[0] == pytest.approx([0.25, 0.25, 0.3, 0.05])
 
 
+def test_the_best_for_everyone_is_not_an_item_that_was_shown_only_to_its_fans():
+    session = Session(2, features=DEVICE)
+    session.history(PHONE, [0.5, 0.35], [5000, 100])
+    session.history(DESK, [0.05, 0.35], [100, 5000])
+    assert session.means() == pytest.approx([0.275, 0.35], abs=0.02)
+
+
 @pytest.mark.parametrize("context", [{"device": "watch"}, {"device": None}])
 def test_a_new_audience_starts_from_everyone_but_with_more_doubt(context):
     session = two_audiences()

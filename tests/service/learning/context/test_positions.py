@@ -60,6 +60,14 @@ def test_costs_of_either_sign_are_corrected_for_position(means):
     assert np.argsort(session.means()).tolist() == [0, 1, 2, 3]
 
 
+def test_while_items_never_change_places_only_the_best_slot_s_mean_is_certain():
+    session = Session(2, ["a", "b"])
+    session.history(None, [0.3, 0], [5000, 0], 0)
+    session.history(None, [0, 0.1], [0, 5000], 1)
+    widths = np.ptp(session.summary()[1:], axis=0)
+    assert widths[0] < 0.03 < 0.2 < widths[1]
+
+
 def test_until_anything_is_known_earlier_slots_are_taken_to_be_better():
     assert (np.diff(Session(4, SLOTS).learner.position_effects()) < 0).all()
 
