@@ -146,6 +146,7 @@ def other_shapes():
         "15 of 300: 100 needs, budget": (15, [*needs, {"sum": "price", "max": 400}]),
         "20 of 300: 40 covers": (20, covers),
         "any of 300: 600 pairs": (None, _pairs(300, 600, rng)),
+        "any of 300: 400 pairs": (None, _pairs(300, 400, rng)),
     }
     return [
         Problem(name, products, {"kind": "subset", "size": size, "rules": rules}, rng.beta(2, 20, 300))

@@ -19,6 +19,13 @@ misc/catchctrlc = FALSE
 limits/gap = 0
 limits/absgap = {TOLERANCE * MAGNIFY / 2}
 """
+# Where every row only counts items, SCIP's long rounds of cuts cost several times what they save.
+FEWER_CUTS = """
+presolving/maxrestarts = 0
+separating/maxroundsroot = 5
+separating/maxrounds = 1
+separating/aggregation/freq = -1
+"""
 
 
 class OrToolsMip(MipSolver):
@@ -27,6 +34,8 @@ class OrToolsMip(MipSolver):
     def __init__(self, actions: ActionSet) -> None:
         super().__init__(actions)
         self._template = Template(self.program, integer=True)
+        only_counts = actions.kind == "subset" and actions.rows.counting.all()
+        self._parameters = PARAMETERS + FEWER_CUTS if only_counts else PARAMETERS
 
     def optimize(self, instance: Instance, cuts: Sequence[Cut], task: Task) -> Result:
         model = self._template.model(replace(instance, objective=instance.objective * MAGNIFY))
@@ -35,7 +44,7 @@ class OrToolsMip(MipSolver):
         return self._run(model, task) if task.bonus is None else self._run_with_tangents(model, task)
 
     def _run(self, model: ModelBuilderHelper, task: Task) -> Result:
-        solver = run("scip", PARAMETERS, model, task.seconds_left)
+        solver = run("scip", self._parameters, model, task.seconds_left)
         if not solver.has_solution():
             return Result(None, proven=solver.status() == Status.INFEASIBLE)
         bound = solver.best_objective_bound()

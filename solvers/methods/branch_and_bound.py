@@ -35,13 +35,17 @@ class BranchAndBound(Method):
         self._matrix = rows.starts.astype(POSITION), rows.column.astype(POSITION), rows.value
         self._bounds, self._entries = (rows.lower, rows.upper), len(rows.value)
         self._dense = 2 * len(structure.rows.value) > len(structure.rows) * item_count
+        # A large action under many exclusive pairs falls into parts, which SCIP's presolving separates.
+        pairs = int((structure.rows.counting & (np.diff(structure.rows.starts) == 2)).sum())
+        self._suits_scip = 2 * pairs > max(len(structure.rows), item_count) and 2 * largest > item_count
         self.fast = self._entries <= FAST_ENTRIES
 
     def attempt(self, task: Task) -> Result:
         return self._search(task, _QUICK)
 
     def persist(self, task: Task) -> Result:
-        if self.fast and (result := self.attempt(task)).proven:
+        result = self.attempt(task) if self.fast else Result(None, proven=False)
+        if result.proven or (self._suits_scip and task.bonus is None):
             return result
         work = PATIENT_WORK + WORK_PER_ENTRY * self._entries
         most_work = np.array([work * MORE_PATIENCE if self._dense or task.bonus is not None else work])
