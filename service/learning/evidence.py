@@ -7,8 +7,7 @@ import numpy as np
 from combandit.service.learning.arrays import Floats, Mask
 from combandit.service.learning.frame import Frame, Priors
 from combandit.service.learning.statistics import Statistics
-from combandit.service.learning.variance import NEGLIGIBLE as NEGLIGIBLE
-from combandit.service.learning.variance import scatters, variances
+from combandit.service.learning.variance import NEGLIGIBLE, scatters, variances
 
 
 @dataclass(slots=True)

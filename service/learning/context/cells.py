@@ -7,7 +7,7 @@ import numpy as np
 
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.context.layers import Layers
-from combandit.service.learning.evidence import NEGLIGIBLE
+from combandit.service.learning.variance import NEGLIGIBLE
 
 MOST_CELLS = 250_000
 """Past this the lightest fifth is dropped. Their rewards still count overall, as if without context."""

@@ -14,9 +14,10 @@ from combandit.service.learning.context.layers import MISSING, Bundle, Codes, La
 from combandit.service.learning.context.positions import Positions, known_positions
 from combandit.service.learning.context.segments import terms_of
 from combandit.service.learning.context.snapshot import Audiences, Snapshot
-from combandit.service.learning.evidence import NEGLIGIBLE, Evidence
+from combandit.service.learning.evidence import Evidence
 from combandit.service.learning.frame import Priors
 from combandit.service.learning.statistics import Statistics
+from combandit.service.learning.variance import NEGLIGIBLE
 
 # A fit serves until the rewards have changed by this share. Once they are many, it serves for a number of
 # rewards in proportion to its work, so the cost per reward stays level.

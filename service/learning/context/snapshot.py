@@ -8,7 +8,7 @@ from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.context.cells import Table
 from combandit.service.learning.context.positions import Positions, clearest, learn_positions
 from combandit.service.learning.context.scale import scale_of
-from combandit.service.learning.evidence import NEGLIGIBLE
+from combandit.service.learning.variance import NEGLIGIBLE
 
 
 class Audiences(NamedTuple):
