@@ -45,6 +45,10 @@ class Files:
         try:
             with TemporaryFile() as file:
                 yield file
+        except OSError as error:
+            raise Problem(
+                "store_unavailable", f"the temporary folder cannot be used: {error.strerror}"
+            ) from None
         finally:
             self._count -= 1
 

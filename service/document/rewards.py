@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from combandit.solvers.fields import Document, Number
 
+SMALLEST_SCALE = 1e-15
 YEAR = 365 * 86_400
 Seconds = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0.001, le=10 * YEAR)]
 
@@ -18,7 +19,7 @@ class RewardSettings(Document):
     """The smallest `bounded` reward."""
     high: Number | None = None
     """The largest `bounded` reward."""
-    sigma: Annotated[Number, Field(gt=0)] | None = None
+    sigma: Annotated[Number, Field(ge=SMALLEST_SCALE)] | None = None
     """The noise's scale: half the range by default, and estimated for `real` rewards."""
     window: Seconds = 600
     """Seconds until a decision closes by itself."""
@@ -32,8 +33,10 @@ class RewardSettings(Document):
     def _check(self) -> Self:
         if self.kind != "bounded" and (self.low is not None or self.high is not None):
             raise ValueError('`low` and `high` go with `kind: "bounded"` only')
-        if self.kind == "bounded" and (self.low is None or self.high is None or self.low >= self.high):
-            raise ValueError("`bounded` rewards need `low` and a larger `high`")
+        if self.kind == "bounded" and (
+            self.low is None or self.high is None or self.high - self.low < SMALLEST_SCALE
+        ):
+            raise ValueError("`bounded` rewards need `low`, and a `high` at least 1e-15 above it")
         if self.kind == "binary" and self.combine == "sum":
             raise ValueError('`binary` rewards cannot be summed; use `combine: "max"` or another `kind`')
         if self.default is not None and not self.admits(self.default):

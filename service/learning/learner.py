@@ -1,6 +1,7 @@
 """One session's learning: statistics in, weights for the oracle out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 
 import numpy as np
 from numpy.random import Generator
@@ -17,6 +18,7 @@ from combandit.service.learning.statistics import Statistics
 from combandit.solvers import ActionSet
 
 Context = Mapping[str, bool | float | str | None]
+Sampler = Callable[[Generator, int], Scores]
 
 OVERALL = ""
 """The layer of statistics that every reward goes to."""
@@ -80,8 +82,12 @@ class Learner:
     def scores(self, rng: Generator, context: Context | None = None, draws: int | None = None) -> Scores:
         """The policy's weights for the next decision, or so many independent `draws` of them."""
         shape = (self._size,) if draws is None else (draws, self._size)
-        evidence = self._context.evidence(self._evidence(), context) if self._context else self._evidence()
-        return self._policy.scores(evidence, rng, shape)
+        return self._policy.scores(self._evidence_for(context), rng, shape)
+
+    def frozen(self, context: Context | None) -> Sampler:
+        """`scores` on what is known now, whatever is learned or chosen later."""
+        evidence = deepcopy(self._evidence_for(context), {id(self._frame): self._frame})
+        return lambda rng, draws: self._policy.scores(evidence, rng, (draws, self._size))
 
     def random_scores(self, rng: Generator) -> Scores:
         return POLICIES["random"].scores(self._evidence(), rng, (self._size,))
@@ -102,6 +108,9 @@ class Learner:
         """The items' plain means and the ends of their 95% intervals; NaN where unobserved."""
         plain = self._evidence()
         return summarize(self._context.observations(plain, context) if self._context else plain, items)
+
+    def _evidence_for(self, context: Context | None) -> Evidence:
+        return self._context.evidence(self._evidence(), context) if self._context else self._evidence()
 
     def _evidence(self) -> Evidence:
         return Evidence.of(self.statistics, self._frame, self._priors)

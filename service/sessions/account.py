@@ -26,6 +26,7 @@ class Account:
     def __init__(self, db: Connection, session: LiveSession, head: Head, now: float) -> None:
         self.session, self.head = session, head
         self._follows_memory = head.version == session.version
+        self._takes_back = False
         head.version += 1
         self.selected: Counter[int] = Counter()
         self.unselected: Counter[int] = Counter()
@@ -54,6 +55,7 @@ class Account:
         slots: Sequence[int] | None,
     ) -> None:
         """Add one observation per reward that is not None; a `sign` of -1 takes them back."""
+        self._takes_back |= sign < 0
         # The cap matters only where another replica's clock runs many half-lives ahead.
         weight = sign * 2.0 ** min(age - self.head.epoch, 2 * HALF_LIVES_PER_EPOCH)
         overall, layers = self._sums[OVERALL], self.session.layers[layout]
@@ -86,6 +88,8 @@ class Account:
             if items:
                 positions = np.fromiter(items, np.intp, len(items))
                 self.session.add(self.head.epoch, layer, positions, np.array(list(items.values()), float).T)
+        if self._takes_back and any(sums[3] < 0 for sums in self._sums[OVERALL].values()):
+            self.session.drop_residue()
         self.session.note_rounds(self.head)
         if self._follows_memory:
             self.session.version = self.head.version

@@ -53,6 +53,8 @@ class SessionChange(Document):
         if self.rewards is not None:
             changed["rewards"] = document.rewards.model_dump() | self.rewards.model_dump(exclude_unset=True)
         result = _revalidated(document, changed)
+        if result.actions.kind == "path" != document.actions.kind and self.goal is None:
+            raise Problem("invalid_request", "goal: a change to a `path` must repeat the session's `goal`")
         if (result.rewards.kind, result.rewards.range) != (document.rewards.kind, document.rewards.range):
             raise Problem(
                 "invalid_request", "rewards: the kind and range never change; create another session"

@@ -55,34 +55,40 @@ class Chooser:
     async def _choose(self, wish: Wish) -> None:
         session = wish.session
         session.age_to(self._clock())
+        rounds = session.learner.statistics.rounds
+        state = None if session.document.seed is None else session.rng.bit_generator.state
         try:
-            answer, slots = await self._draw(wish, session.rng, explain=wish.request.explain)
-            (draft,) = self._drafts([wish], [answer.items.tolist()], answer.solver)
-            draft.optimal, draft.gap, draft.short = answer.optimal, answer.gap, answer.short
-            draft.slots = None if slots is None else slots.tolist()
-            if wish.request.resamples:
-                await self._estimate_probabilities(wish, draft, wish.request.resamples)
-        except SolverError as error:
+            answer, slots = await self._draw(wish, session.rng, lambda: _scores_for(wish))
+        except (SolverError, Problem) as error:
             wish.refuse(error)
-        except Problem as problem:
-            wish.outcome = problem
-        else:
-            wish.outcome = draft
-            session.hold([draft])
+            if state is not None and rounds == session.learner.statistics.rounds:
+                session.rng.bit_generator.state = state  # A refusal leaves a seeded session's draws alone.
+            return
+        (draft,) = self._drafts([wish], [answer.items.tolist()], answer.solver)
+        draft.optimal, draft.gap, draft.short = answer.optimal, answer.gap, answer.short
+        draft.slots = None if slots is None else slots.tolist()
+        if draft.short or not draft.items:
+            draft.narrowing = wish.narrowing()
+        wish.outcome = draft
+        session.hold([draft])
+        if wish.request.resamples:
+            await self._estimate_probabilities(wish, draft, wish.request.resamples)
 
     def _choose_like(self, first: Wish, wishes: list[Wish]) -> None:
         if not isinstance(first.outcome, Decision):
             for wish in wishes:
                 wish.outcome = first.outcome
             return
-        actions = _draw_many(first, first.session.rng, len(wishes)).tolist()
+        session = first.session
+        scores = session.learner.scores(session.rng, first.context, len(wishes))
+        actions = session.engine.oracle.solve_many(scores.weights, scores.bonus).tolist()
         for items in actions:
             while items and items[-1] < 0:
                 items.pop()
         drafts = self._drafts(wishes, actions, first.outcome.solver)
         for wish, draft in zip(wishes, drafts, strict=True):
             wish.outcome = draft
-        first.session.hold(drafts)
+        session.hold(drafts)
 
     def _drafts(self, wishes: list[Wish], actions: list[list[int]], solver: str) -> list[Decision]:
         """For wishes of one session."""
@@ -110,7 +116,8 @@ class Chooser:
             )
         ]
 
-    async def _draw(self, wish: Wish, rng: Generator, *, explain: bool = False) -> Placed:
+    async def _draw(self, wish: Wish, rng: Generator, policy: Callable[[], Scores]) -> Placed:
+        """A held-out unit's action is drawn with `rng`, and any other's weights come from `policy`."""
         session, holdout = wish.session, wish.session.document.holdout
         baseline = None
         if wish.holdout and holdout and holdout.items:
@@ -123,8 +130,7 @@ class Chooser:
 
         def ask() -> Question:
             if not wish.holdout:
-                scores = session.learner.scores(rng, wish.context)
-                wish.scores = scores if explain else wish.scores
+                scores = policy()
             elif baseline is None:
                 scores = session.learner.random_scores(rng)
             else:
@@ -139,15 +145,18 @@ class Chooser:
         deadline = perf_counter() + wish.time_limit
         # The spare last place takes the padding of shorter actions.
         hits = np.zeros(len(session.actions.ids) + 1)
+        rng, sample = self._resampler, wish.sampler or session.learner.frozen(wish.context)
         done = 0
         while done < wanted and perf_counter() < deadline:
             if session.engine.vectorized and not wish.holdout and wish.restriction is None:
-                actions = _draw_many(wish, self._resampler, min(_draws_at_once(session), wanted - done))
+                scores = sample(rng, min(_draws_at_once(session), wanted - done))
+                actions = session.engine.oracle.solve_many(scores.weights, scores.bonus)
             else:
                 try:
-                    actions = (await self._draw(wish, self._resampler)).answer.items[np.newaxis]
-                except SolverError:
+                    answer, _ = await self._draw(wish, rng, lambda: sample(rng, 1).row(0))
+                except (SolverError, Problem):
                     break
+                actions = answer.items[np.newaxis]
             np.add.at(hits, actions, 1.0)
             done += len(actions)
             await pacer.pause()
@@ -165,9 +174,14 @@ def _draws_at_once(session: LiveSession) -> int:
     return max(1, WEIGHTS_AT_ONCE // len(session.actions.ids))
 
 
-def _draw_many(wish: Wish, rng: Generator, draws: int) -> Indices:
-    scores = wish.session.learner.scores(rng, wish.context, draws)
-    return wish.session.engine.oracle.solve_many(scores.weights, scores.bonus)
+def _scores_for(wish: Wish) -> Scores:
+    learner = wish.session.learner
+    scores = learner.scores(wish.session.rng, wish.context)
+    if wish.request.explain:
+        wish.scores = scores
+    if wish.request.resamples:
+        wish.sampler = learner.frozen(wish.context)
+    return scores
 
 
 def _nearest_to(baseline: Indices, size: int, rng: Generator) -> Scores:

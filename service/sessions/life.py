@@ -1,5 +1,6 @@
 """The life of one decision: what may be reported, and what it then teaches. No storage here."""
 
+import math
 from collections.abc import Mapping
 
 from combandit.service.document.rewards import RewardSettings
@@ -32,7 +33,7 @@ def news(session: LiveSession, decision: Decision, report: Mapping[str, float | 
                 "invalid_request", f"rewards.{name}: item {name!r} is not in decision {decision.id}"
             )
         if value is not None and not settings.admits(value):
-            raise Problem("invalid_request", f"rewards.{name}: {value:g} is not {settings.allowed}")
+            raise Problem("invalid_request", f"rewards.{name}: {value:.15g} is not {settings.allowed}")
         earlier = known.get(item)
         combined = value if earlier is None else _combine(settings, name, earlier, value)
         if item not in known or combined != earlier:
@@ -44,13 +45,20 @@ def _combine(settings: RewardSettings, name: str, earlier: float, value: float |
     if settings.combine == "first":
         if value != earlier:
             advice = "set `rewards.combine` to `sum` or `max` to report an item more than once"
-            raise Problem("reward_conflict", f"item {name!r} was already reported as {earlier:g}; {advice}")
+            raise Problem(
+                "reward_conflict", f"item {name!r} was already reported as {earlier:.15g}; {advice}"
+            )
         return earlier
     if value is None:
         return earlier
     combined = max(earlier, value) if settings.combine == "max" else earlier + value
+    for bound in settings.range or ():
+        if math.isclose(combined, bound, rel_tol=1e-12):  # As 0.1 + 0.2 is to 0.3.
+            return bound
     if not settings.admits(combined):
-        raise Problem("invalid_request", f"rewards.{name}: the sum, {combined:g}, is not {settings.allowed}")
+        raise Problem(
+            "invalid_request", f"rewards.{name}: the sum, {combined:.15g}, is not {settings.allowed}"
+        )
     return combined
 
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.context.layers import Layers
-from combandit.service.learning.learner import Learner
+from combandit.service.learning.learner import OVERALL, Learner
 from combandit.service.learning.scores import Scores
 from combandit.service.sessions.engine import Engine, Question
 from combandit.service.store.decisions import Decision
@@ -110,6 +110,14 @@ class LiveSession:
     def add(self, epoch: float, layer: str, items: Indices, sums: Floats) -> None:
         """Add sums that the store has committed, weighted for its `epoch`."""
         self.learner.add(layer, items, self._reweighted(sums, epoch))
+
+    def drop_residue(self) -> None:
+        """As the store does, for items whose last observation was taken back."""
+        known = self.learner.statistics
+        items = np.flatnonzero((known.observed == 0) & known.table[:WEIGHTED].any(axis=0))
+        sums = known.table[:, items]
+        sums[:WEIGHTED] = 0
+        self.learner.put(OVERALL, items, sums)
 
     def put(self, epoch: float, layer: str, items: Indices, sums: Floats) -> None:
         """Replace sums with the store's. Held choices are not there yet, so they are counted on top."""

@@ -66,6 +66,8 @@ class Observer:
             else:
                 decision = self.retained(request.decision, ledger.decision(request.decision))
             status = report(ledger, session, decision, request.rewards, close=request.close)
+            if decision.imported:
+                _confirm_imported(ledger, session, decision, request.rewards)
         except Problem as problem:
             return problem
         return {"status": status, "closed": decision.closed}
@@ -153,6 +155,19 @@ def report(
         decision.late = True
         head.late_decisions += 1
     return "late" if over else "accepted"
+
+
+def _confirm_imported(
+    ledger: Ledger, session: LiveSession, decision: Decision, rewards: Mapping[str, float | None]
+) -> None:
+    """A value that is also reported live must outlast the undoing of its import."""
+    standing, ids, imported = decision.rewards or {}, session.actions.ids, decision.imported or []
+    unconfirmed = [
+        item for item in imported if ids[item] not in rewards or rewards[ids[item]] != standing.get(item)
+    ]
+    if unconfirmed != imported:
+        decision.imported = unconfirmed or None
+        ledger.change(session, decision, decision.rewards, close=False)
 
 
 def view(session: LiveSession, decision: Decision) -> DecisionView:

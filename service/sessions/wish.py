@@ -6,6 +6,7 @@ from hashlib import blake2b
 import numpy as np
 
 from combandit.service.document.features import Context, check_context
+from combandit.service.learning.learner import Sampler
 from combandit.service.learning.scores import Scores
 from combandit.service.sessions.live import LiveSession
 from combandit.service.sessions.messages import Selection, SelectRequest, SlotPin, instant
@@ -42,19 +43,19 @@ class Wish:
     outcome: Decision | Problem | None = None
     reused: bool = False
     scores: Scores | None = None
+    sampler: Sampler | None = None
+    """With `resamples`: the policy as it stood when it chose."""
     passed_over: list[str] | None = None
     """The unit's open decisions that were found not to fit."""
 
     def __post_init__(self) -> None:
         try:
             self._check()
-        except SolverError as error:
+        except (SolverError, Problem) as error:
             self.refuse(error)
-        except Problem as problem:
-            self.outcome = problem
 
-    def refuse(self, error: SolverError) -> None:
-        self.outcome = Problem.from_solver(error, infeasible="no_action")
+    def refuse(self, error: SolverError | Problem) -> None:
+        self.outcome = error if isinstance(error, Problem) else Problem.from_solver(error, "no_action")
 
     def _check(self) -> None:
         session, request = self.session, self.request
@@ -80,6 +81,8 @@ class Wish:
             source=request.source,
             target=request.target,
         )
+        if self.restriction is not None and not self.restriction.allowed.any():
+            raise Problem("no_action", "`exclude` and `only` leave no item to choose from")
         slots = self.session.document.actions.slots or []
         for pin in pins:
             if not isinstance(pin, SlotPin):
@@ -95,6 +98,11 @@ class Wish:
     @property
     def time_limit(self) -> float:
         return self.request.time_limit or self.session.document.time_limit
+
+    def narrowing(self) -> str:
+        limits = self.restriction
+        allowed = b"" if limits is None else limits.allowed.tobytes() + limits.pinned.tobytes()
+        return blake2b(allowed, digest_size=8, salt=self.session.revision.to_bytes(8)).hexdigest()
 
     def reuse(self, candidates: list[Decision], now: float) -> bool:
         """Take the unit's latest open decision that this request allows, if there is one."""
@@ -114,6 +122,7 @@ class Wish:
             and (earlier.context, earlier.holdout) == (self.context, self.holdout)
             and earlier.experiment == (definition.experiment if self.session.document.holdout else None)
             and definition.layouts[earlier.layout].slots == definition.layouts[-1].slots
+            and (earlier.narrowing is None or earlier.narrowing == self.narrowing())
             and self.pins.items() <= slots.items()
             # A replica that has yet to hear of a new item cannot judge a decision that holds it.
             and max(earlier.items, default=-1) < len(self.session.actions.ids)

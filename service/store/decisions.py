@@ -33,6 +33,8 @@ class Decision:
     optimal: bool = True
     gap: float | None = 0.0
     short: bool = False
+    narrowing: str | None = None
+    """Of a short or empty action: a digest of what the request allowed, which alone excuses it."""
     unit: str | None = None
     context: Context | None = None
     slots: list[int] | None = None
@@ -44,6 +46,8 @@ class Decision:
     probabilities: list[float] | None = None
     resamples: int | None = None
     rewards: dict[int, float | None] | None = None
+    imported: list[int] | None = None
+    """Items whose reward rests on an import alone, and goes when that is undone."""
     closed: bool = False
     late: bool = False
     void: bool = False

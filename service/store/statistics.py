@@ -9,7 +9,14 @@ WEIGHTED = 3
 """The first sums are weighted by the half-life; the rest are plain counts."""
 
 _COLUMNS = ("session", "layer", "item", "version", *SUMS)
-_ADD = adding("statistics", "session, layer, item", SUMS) + ", version = excluded.version"
+# Once an item's last observation is taken back, what rounding left in its sums goes too.
+_ADD_WEIGHTED = ", ".join(
+    f"{name} = CASE WHEN statistics.observed + excluded.observed = 0 THEN 0 "
+    f"ELSE statistics.{name} + excluded.{name} END"
+    for name in SUMS[:WEIGHTED]
+)
+_ADD_COUNTS = adding("statistics", "session, layer, item", SUMS[WEIGHTED:])
+_ADD = f"{_ADD_COUNTS}, {_ADD_WEIGHTED}, version = excluded.version"
 
 
 def add(db: Connection, rows: Sequence[Row]) -> None:

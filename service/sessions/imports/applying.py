@@ -63,6 +63,7 @@ def _report(ledger: Ledger, session: LiveSession, decision_id: str, item: int, v
     earlier, was_closed, was_late = decision.rewards or {}, decision.closed, decision.late
     if report(ledger, session, decision, {session.actions.ids[item]: value}, close=False) == "duplicate":
         return []
+    decision.imported = sorted({*(decision.imported or ()), item})
     change = Change(
         decision=decision_id,
         item=item,
@@ -81,6 +82,8 @@ def _take_back(ledger: Ledger, session: LiveSession, change: Change) -> None:
     if decision is None or (standing := (decision.rewards or {}).get(change.item)) is None:
         return
     rewards, settings = dict(decision.rewards or {}), session.document.rewards
+    if settings.combine != "sum" and change.item not in (decision.imported or ()):
+        return  # A live report has said the same.
     if standing == change.after:
         rewards[change.item] = change.before
         if change.first:

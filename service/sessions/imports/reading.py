@@ -1,5 +1,6 @@
 """From a file's cells to rows in the session's terms. The store plays no part."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, tzinfo
@@ -22,6 +23,8 @@ EVENT = "x"
 """Starts the identity of a row that has an event id."""
 CLOCK_SLACK = 86_400
 """How far ahead a time may be. A wrong zone explains up to a day."""
+OUTLIER = 1_000_000
+"""A reward so many times the usual size would round the sums of squares away, which no undo brings back."""
 
 
 class Row(NamedTuple):
@@ -53,6 +56,7 @@ class Reader:
         self.columns = find_columns(self.sheet, options, session.document, decided)
         self.layout = len(session.definition.layouts) - 1
         self.blank = 0
+        self._largest_credible = _largest_credible(session)
         self._digest = blake2b(ascii(options.label).encode(), digest_size=16)
         self._reward = lru_cache(1024)(partial(cells.reward, decimal=self.sheet.decimal))
         self._slot = lru_cache(1024)(self._find_slot)
@@ -100,7 +104,11 @@ class Reader:
         item = self._item(named["item"]) if "item" in named else None
         reward = self._reward(named["reward"]) if self._options.reward is None else self._options.reward
         if not session.document.rewards.admits(reward):
-            raise ValueError(f"the reward {reward:g} is not {session.document.rewards.allowed}")
+            raise ValueError(f"the reward {reward:.15g} is not {session.document.rewards.allowed}")
+        if abs(reward) > self._largest_credible:
+            raise ValueError(
+                f"the reward {reward:.15g} is over {OUTLIER:,} times the usual size; check the column"
+            )
         time, latest = self._times.read(named["time"]) if "time" in named else (None, None)
         if time is not None and time > self._now + CLOCK_SLACK:
             raise ValueError(f"the time {shown(named['time'])} is in the future")
@@ -148,6 +156,13 @@ class Reader:
         if text.removesuffix(".0") in positions and (slots == positions or not any(map(str.isdigit, slots))):
             return positions.index(text.removesuffix(".0"))
         raise ValueError(f"{shown(text)} is neither a slot's name nor a position from 1 to {len(slots)}")
+
+
+def _largest_credible(session: LiveSession) -> float:
+    count, squares = session.learner.statistics.count.sum(), session.learner.statistics.squares.sum()
+    if session.document.rewards.kind != "real" or count < 1 or squares <= 0:
+        return math.inf
+    return OUTLIER * math.sqrt(squares / count)
 
 
 def _as_spreadsheets_see(name: str) -> str:

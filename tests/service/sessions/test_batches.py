@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+from combandit.service.sessions import batches
 from combandit.service.sessions.batches import MOST_REQUESTS
 from tests.support.api import ok, refused
 
@@ -49,6 +50,14 @@ def test_listed_sets_of_different_sizes(sqlite_api):
     sqlite_api.create(actions={"kind": "sets", "sets": sets}, policy={"name": "random"})
     answers = results(sqlite_api, "/select/batch", [{"session": "s"}] * 200)
     assert {frozenset(answer["items"]) for answer in answers} == {frozenset(each) for each in sets}
+
+
+def test_explanations_stop_at_the_largest_answer(sqlite_api, monkeypatch):
+    monkeypatch.setattr(batches, "LARGEST_ANSWER", 10_000)
+    sqlite_api.create(count=300)
+    answers = results(sqlite_api, "/select/batch", [{"session": "s", "explain": True}] * 5)
+    assert [answer.get("status") for answer in answers] == [None, None, 413, 413, 413]
+    assert sqlite_api.get()["decisions"] == 2
 
 
 def test_the_limits_of_a_batch(sqlite_api):

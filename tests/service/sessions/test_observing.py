@@ -158,6 +158,14 @@ def test_rewards_in_pieces(api, combine, on_time, in_the_end):
     assert api.learned()["i0"] == (1, in_the_end)
 
 
+def test_a_sum_may_meet_its_bound_in_decimals(sqlite_api):
+    sqlite_api.create(rewards=MONEY | {"combine": "sum", "high": 0.3})
+    decision = shown(sqlite_api)
+    for value in (0.1, 0.2):
+        sqlite_api.observe(decision, {"i0": value}, close=True)
+    assert sqlite_api.learned()["i0"] == (1, pytest.approx(0.3))
+
+
 def test_a_sum_stays_within_the_range(api):
     api.create(rewards=MONEY | {"combine": "sum"})
     decision = shown(api)

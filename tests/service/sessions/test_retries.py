@@ -69,9 +69,9 @@ def test_a_retried_change_does_not_undo_a_later_one(api):
 
 def test_a_retried_batch_counts_once(api):
     api.create()
-    requests = [{"session": "s"}] * (2 * PART) + [{"session": "nope"}]
-    first, again = (ok(api.post("/select/batch", key="k", requests=requests)) for _ in range(2))
-    assert first == again
+    requests = [{"session": "nope"}] + [{"session": "s"}] * (2 * PART)
+    first, again = (api.post("/select/batch", key="k", requests=requests) for _ in range(2))
+    assert (ok(first), again.headers["idempotent-replayed"]) == (ok(again), "true")
     assert api.get()["decisions"] == 2 * PART
 
 

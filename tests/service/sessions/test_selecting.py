@@ -93,6 +93,34 @@ def test_a_unit_keeps_its_decision_while_it_is_open_and_allowed(api):
     assert api.get()["decisions"] == 5
 
 
+def test_a_short_answer_sticks_only_under_the_same_exclusions(sqlite_api):
+    api = sqlite_api
+    api.create()
+    short = api.select(unit="u", only=["i0"])
+    assert api.select(unit="u", only=["i0"]) == short | {"reused": True}
+    assert len(api.select(unit="u")["items"]) == 2
+    api.create(id="any", size=None)
+    refused(api.post("/select", session="any", only=[]), 409, "no_action")
+
+
+def test_a_refused_select_leaves_a_seeded_session_as_it_was(sqlite_api):
+    api = sqlite_api
+    for name in ("s", "twin"):
+        api.create(id=name, count=30, actions=BRANDS, seed=3)
+    refused(api.post("/select", session="s", pin=["i0", "i3"]), 409)
+    assert api.select()["items"] == api.select("twin")["items"]
+
+
+def test_resampling_neither_delays_counting_a_choice_nor_counts_it(sqlite_api):
+    api = sqlite_api
+    api.create(size=1, policy={"name": "cucb"})
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(lambda _: api.select(exclude=["x"], resamples=600, time_limit=60), range(6)))
+    assert len({answer["items"][0] for answer in answers}) == 6
+    shares = sorted(share for answer in answers for share in answer["probabilities"].values())
+    assert shares == pytest.approx([1 / untried for untried in range(6, 0, -1)], abs=0.09)
+
+
 def test_a_decision_with_a_retired_item_is_not_reused(api):
     api.create()
     first = api.select(unit="u")

@@ -174,3 +174,24 @@ def test_a_report_on_everyone_has_times_only_for_clicks(sqlite_api):
     assert rewards_of(api, first) == {"i0": 1, "i1": 0}
     campaign(api)
     refused(send(api, table(header, *rows, ("ann", "i0", "yes", now(api)))), 422, "1 row", "line 3")
+
+
+def test_undo_keeps_a_reward_that_was_also_reported_live(api):
+    api.create()
+    decision = api.select(pin=BOTH)
+    imported(api, table(BY_ID, *((decision["decision"], item, 1) for item in BOTH)))
+    assert api.observe(decision, {"i0": 1})["status"] == "duplicate"
+    ok(undo(api, 1))
+    assert rewards_of(api, decision) == {"i0": 1}
+
+
+def test_a_column_of_barcodes_cannot_spoil_the_sums(api):
+    api.create(rewards=money("first"))
+    barcodes = table("item,reward", *(("i0", 4006381333931 + 7 * n) for n in range(450)))
+    imported(api, barcodes)
+    ok(undo(api, 1))
+    imported(api, table("item,reward", *(("i0", 10 * (n % 2)) for n in range(20))))
+    refused(send(api, barcodes), 422, "4006381333931")
+    for _ in ("in memory", "from the store"):
+        assert api.items()["i0"]["interval"] == pytest.approx([2.6, 7.4], abs=0.05)
+        api.restart()
