@@ -50,7 +50,7 @@ class Scenario(SessionDocument):
     audiences: Annotated[list[Audience], Field(max_length=MOST_AUDIENCES)] = Field(default_factory=list)
     """Each round's visitor is drawn from these. A session without `features` cannot tell them apart."""
     true_slot_effects: SlotEffects | None = None
-    """How the slots really compare; `means` hold in the best. Left out, as in `slot_effects`, or all alike."""
+    """How the slots really compare; `means` hold in the best. By default `slot_effects`, or all alike."""
 
     @model_validator(mode="after")
     def _check_truth(self) -> Self:

@@ -3,8 +3,10 @@
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ProcessPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.sharedctypes import Synchronized
 from multiprocessing.synchronize import Event
@@ -120,7 +122,8 @@ def _play_in_processes(batches: Sequence[Batch], workers: int, progress: Progres
     played, stop = processes.Value("q", 0), processes.Event()
     with ProcessPoolExecutor(workers, processes, _start_worker, (played, stop)) as pool:
         try:
-            futures = [pool.submit(_play_in_worker, batch) for batch in batches]
+            with _interrupts_ignored():
+                futures = [pool.submit(_play_in_worker, batch) for batch in batches]
             waiting, reported = set(futures), 0
             while waiting:
                 done, waiting = wait(waiting, timeout=REPORT_SECONDS, return_when=FIRST_EXCEPTION)
@@ -134,13 +137,24 @@ def _play_in_processes(batches: Sequence[Batch], workers: int, progress: Progres
             pool.shutdown(cancel_futures=True)
 
 
+@contextmanager
+def _interrupts_ignored() -> Iterator[None]:
+    """Workers started meanwhile inherit this. Ctrl-C is the parent's to handle, and it then sets `stop`."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 _report: Progress
 
 
 def _start_worker(played: "Synchronized[int]", stop: Event) -> None:
     global _report
-    # Ctrl-C is the parent's to handle; it then sets `stop`.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def report(rounds: int) -> None:
         parent = multiprocessing.parent_process()
