@@ -20,7 +20,7 @@ def server(tmp_path_factory):
         yield server
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/concepts.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/concepts.md", "docs/context.md"])
 def test_the_curl_calls_work_as_pasted(server, page):
     blocks = re.findall(r"```sh\n(curl .*?)```", (ROOT / page).read_text(), re.DOTALL)
     script = "".join(blocks).replace("localhost:8000", f"localhost:{server.port}")
@@ -29,7 +29,7 @@ def test_the_curl_calls_work_as_pasted(server, page):
     assert result.returncode == 0, result.stdout
     answers = [json.loads(line) for line in result.stdout.splitlines() if line]
     assert len(answers) == script.count("curl ") >= 3
-    assert {"status": "accepted", "closed": True} in answers
+    assert ({"status": "accepted", "closed": True} in answers) == ("/observe" in script)
 
 
 def test_every_error_code_is_listed():
