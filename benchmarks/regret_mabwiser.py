@@ -1,54 +1,71 @@
-"""Regret of `auto` beside MABWiser's policies, on the top-k problems without rules or delay.
+"""Regret of `auto` beside MABWiser's policies at their defaults, on top-k problems without rules or delay.
 
-Takes about 10 minutes of one core, nearly all of it for MABWiser.
+One run of the library takes minutes and says little, so its rules are replayed here for 32 runs at once.
+Its Thompson sampling is `b-cts`, and the other two are first checked against the library's own scores.
 """
 
-import argparse
-from itertools import islice
-from statistics import fmean, geometric_mean
+from statistics import geometric_mean
 
 import numpy as np
-from mabwiser.mab import LearningPolicy
+from mabwiser.mab import MAB, LearningPolicy
 
-from benchmarks import mabwiser_rounds
 from benchmarks.problems import HELD_OUT, TUNING, fresh
 from benchmarks.regret import mean_regret
 from combandit.service.learning.simulation.world import worlds_of
 from combandit.solvers import compile_actions
 
-PEERS = {
-    "Thompson sampling": LearningPolicy.ThompsonSampling(),
-    "UCB1": LearningPolicy.UCB1(),
-    "ε-greedy": LearningPolicy.EpsilonGreedy(),
-}
+RUNS = 32
 
 
-def peer_regret(scenario, peer, seed):
-    world, rng = worlds_of(scenario, compile_actions(scenario.items, scenario.actions))[0], fresh(seed)
-    rounds = mabwiser_rounds.rounds(
-        peer, len(world.means), scenario.actions.size, lambda arms: world.draw(rng, np.array(arms)), seed
-    )
-    return sum(world.best - world.means[chosen].sum() for chosen in islice(rounds, scenario.rounds))
+def ucb1(count, total, rng):
+    return total / count + LearningPolicy.UCB1().alpha * np.sqrt(2 * np.log(count[0].sum()) / count)
+
+
+def epsilon_greedy(count, total, rng):
+    scores = total / count
+    exploring = rng.random(len(count)) < LearningPolicy.EpsilonGreedy().epsilon
+    scores[exploring] = rng.random(scores[exploring].shape)
+    return scores
+
+
+def check_against_library():
+    rng = fresh()
+    arms, rewards = rng.integers(5, size=100), rng.normal(3, 1, 100)
+    count, total = (np.tile(np.bincount(arms, weights), (1000, 1)) for weights in (None, rewards))
+    for rule, policy in [(ucb1, LearningPolicy.UCB1()), (epsilon_greedy, LearningPolicy.EpsilonGreedy())]:
+        bandit = MAB(list(range(5)), policy)
+        bandit.fit(arms, rewards)
+        theirs = np.array([list(bandit.predict_expectations().values()) for _ in range(1000)])
+        ours = rule(count, total, rng)
+        np.testing.assert_allclose(np.median(ours, axis=0), np.median(theirs, axis=0))
+        np.testing.assert_allclose(ours.mean(axis=0), theirs.mean(axis=0), rtol=0.05)
+
+
+def peer_regret(scenario, rule):
+    """MABWiser must be fitted before it predicts, so it starts with one reward per item, free of regret."""
+    world, rng = worlds_of(scenario, compile_actions(scenario.items, scenario.actions))[0], fresh()
+    total = world.draw(rng, np.tile(np.arange(len(world.means)), (RUNS, 1)))
+    count, runs, size = np.ones_like(total), np.arange(RUNS)[:, None], scenario.actions.size
+    for _ in range(scenario.rounds):
+        chosen = rule(count, total, rng).argpartition(-size)[:, -size:]
+        count[runs, chosen] += 1
+        total[runs, chosen] += world.draw(rng, chosen)
+    return scenario.rounds * world.best - ((count - 1) @ world.means).mean()
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, help="of each of MABWiser's policies")
-    runs = parser.parse_args().runs
-    print(f"| problem | {' | '.join(PEERS)} | auto | auto / best |\n| --- |{' ---: |' * 5}")
+    check_against_library()
+    print(f"| problem | Thompson sampling | UCB1 | ε-greedy | auto | auto / best |\n| --- |{' ---: |' * 5}")
     ratios = []
     for name, scenario in (HELD_OUT | TUNING).items():
         if scenario.actions.kind != "subset" or scenario.actions.rules or scenario.delay:
             continue
-        row = {
-            title: fmean(peer_regret(scenario, peer, seed) for seed in range(runs))
-            for title, peer in PEERS.items()
-            if scenario.rewards.kind == "binary" or not isinstance(peer, LearningPolicy.ThompsonSampling)
-        }
+        thompson = mean_regret(scenario, "b-cts", workers=1) if scenario.rewards.kind == "binary" else None
+        peers = [thompson, peer_regret(scenario, ucb1), peer_regret(scenario, epsilon_greedy)]
         auto = mean_regret(scenario, "auto", workers=1)
-        ratios.append(auto / min(row.values()))
-        cells = [f"{row[title]:,.0f}" if title in row else "–" for title in PEERS]
-        print(f"| {name} | {' | '.join(cells)} | {auto:,.0f} | {ratios[-1]:.2f} |", flush=True)
+        ratios.append(auto / min(filter(None, peers)))
+        cells = " | ".join(f"{figure:,.0f}" if figure else "–" for figure in (*peers, auto))
+        print(f"| {name}{' †' * (name in TUNING)} | {cells} | {ratios[-1]:.2f} |", flush=True)
     print(f"| geometric mean | | | | | {geometric_mean(ratios):.2f} |")
 
 

@@ -1,13 +1,13 @@
 """CPU time of one select-and-observe round, top 10, policy and oracle together, beside MABWiser."""
 
+from heapq import nlargest
 from itertools import islice
 from statistics import median
 from time import process_time
 
 import numpy as np
-from mabwiser.mab import LearningPolicy
+from mabwiser.mab import MAB, LearningPolicy
 
-from benchmarks import mabwiser_rounds
 from benchmarks.problems import fresh, top
 from combandit.service.learning.learner import OVERALL, Learner
 from combandit.solvers import Oracle, Query, compile_actions
@@ -15,6 +15,17 @@ from combandit.solvers import Oracle, Query, compile_actions
 SIZE = 10
 REPEATS = 7
 POLICIES = ("auto", "b-cts")
+
+
+def mabwiser_rounds(arms, draw):
+    """It scores arms one by one, and leaves the choice of several to its caller."""
+    bandit = MAB(list(range(arms)), LearningPolicy.ThompsonSampling())
+    chosen = list(range(SIZE))
+    while True:
+        bandit.partial_fit(chosen, draw(chosen))
+        expectations = bandit.predict_expectations()
+        chosen = nlargest(SIZE, expectations, key=expectations.get)
+        yield chosen
 
 
 def combandit_rounds(policy, means, draw):
@@ -48,11 +59,11 @@ def measure(items):
     def draw(chosen):
         return (rng.random(SIZE) < means[chosen]).astype(float)
 
-    peer = mabwiser_rounds.rounds(LearningPolicy.ThompsonSampling(), items, SIZE, draw)
+    peer = mabwiser_rounds(items, draw)
     contenders = [(peer, max(20_000 // items, 3))]
     contenders += [(combandit_rounds(policy, means, draw), 300_000 // items) for policy in POLICIES]
     for rounds, _ in contenders:
-        microseconds(rounds, items // SIZE + 1)
+        microseconds(rounds, 20)
     times = [[microseconds(*contender) for contender in contenders] for _ in range(REPEATS)]
     return [median(column) for column in zip(*times, strict=True)]
 
