@@ -1,5 +1,9 @@
 """Paying for imports and compilation before any request does."""
 
+import numpy as np
+
+from combandit.solvers.action_set import compile_actions
+from combandit.solvers.oracle import Oracle
 from combandit.solvers.problem import solve_problem
 from combandit.solvers.registry import list_solvers
 from combandit.solvers.spec import Actions, Item, MatchingActions, PathActions, Rule, SubsetActions
@@ -18,3 +22,4 @@ def warm_up() -> None:
     ]
     for actions in problems:
         solve_problem(items, actions, {item.id: 1.0 for item in items}, goal="maximize")
+    Oracle(compile_actions(items, SubsetActions(kind="subset", size=1))).solve_many(np.ones((2, len(items))))

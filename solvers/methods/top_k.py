@@ -49,11 +49,20 @@ class TopK(Vectorized):
         top = np.empty((len(weights), 0), np.intp)
         if most:
             offered = weights if len(columns) == len(free) else weights[:, columns]
-            top = columns[offered.argpartition(-most)[:, -most:]]
-            top = top[each, weights[each, top].argsort()[:, ::-1]]
+            top = columns[_largest(offered, most)]
         if fewest < most:
             top[:, fewest:][weights[each, top[:, fewest:]] <= 0] = -1
         if pins:
             top = np.hstack([np.tile(task.pinned, (len(top), 1)), top])
             top = top[each, np.where(top < 0, np.inf, -weights[each, top]).argsort()]
         return top
+
+
+def _largest(table: Floats, count: int) -> Indices:
+    """The columns of each row's largest entries, largest first."""
+    from combandit.solvers.native.largest import FEW, largest_of_rows
+
+    if len(table) > 1 and count <= FEW:
+        return largest_of_rows(np.ascontiguousarray(table, float), count)
+    top = table.argpartition(-count)[:, -count:]
+    return np.take_along_axis(top, np.take_along_axis(table, top, 1).argsort()[:, ::-1], 1)
