@@ -8,7 +8,8 @@ FOLDER = Path(__file__).parent
 
 
 def main(names: list[str]) -> None:
-    known = [path.stem for path in sorted(FOLDER.glob("[a-z]*.py")) if "\ndef main(" in path.read_text("utf-8")]
+    paths = sorted(FOLDER.glob("[a-z]*.py"))
+    known = [path.stem for path in paths if "\ndef main(" in path.read_text("utf-8")]
     if unknown := set(names) - set(known):
         sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from: {', '.join(known)}.")
     failed = []

@@ -7,7 +7,7 @@ import uvicorn
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from combandit.service.api.server import HTTP_OPTIONS
+from combandit.service.api.server import HTTP_OPTIONS, tune_interpreter
 from tests.support.server import Server
 
 ITEMS = [f"i{number}" for number in range(100)]
@@ -72,4 +72,6 @@ def peer(folder, name):
 
 
 if __name__ == "__main__":
-    uvicorn.run({"stock": stock, "mabwiser": mabwiser}[sys.argv[1]](), port=int(sys.argv[2]), **HTTP_OPTIONS)
+    app = {"stock": stock, "mabwiser": mabwiser}[sys.argv[1]]()
+    tune_interpreter()  # Or collections of the libraries' objects would set the peers' p99.
+    uvicorn.run(app, port=int(sys.argv[2]), **HTTP_OPTIONS)

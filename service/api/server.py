@@ -82,11 +82,11 @@ def serve(settings: Settings) -> None:
 def worker_app() -> ASGIApp:
     app = create_app(_adapter.validate_json(os.environ.pop(_SETTINGS)))
     warm_up()
-    _tune_interpreter()
+    tune_interpreter()
     return app
 
 
-def _tune_interpreter() -> None:
+def tune_interpreter() -> None:
     # A thread that wants the GIL, such as the one that has just committed, waits this long for it.
     sys.setswitchinterval(0.001)
     # Collections that walk the libraries' objects are what the slowest requests wait for.

@@ -1,6 +1,6 @@
 """What one transaction changes in one session's sums."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -28,9 +28,6 @@ class Account:
         self._follows_memory = head.version == session.version
         self._takes_back = False
         head.version += 1
-        self.selected: Counter[int] = Counter()
-        self.unselected: Counter[int] = Counter()
-        self.closed: Counter[int] = Counter()
         self.timeline: defaultdict[tuple[int, int], list[float]] = defaultdict(lambda: [0, 0.0])
         """(instant, holdout) → closed decisions and their reward."""
         self.arms: defaultdict[tuple[int, int], list[float]] = defaultdict(lambda: [0, 0, 0.0, 0.0])
@@ -42,6 +39,14 @@ class Account:
         if age - head.epoch > HALF_LIVES_PER_EPOCH:
             statistics.scale(db, head.key, 2.0 ** (head.epoch - age))
             head.epoch = age
+
+    def count(self, items: Sequence[int], *, selected: int = 0, pending: int = 0) -> None:
+        """Change how often each item was selected, and how many open decisions hold it."""
+        overall = self._sums[OVERALL]
+        for item in items:
+            sums = overall[item]
+            sums[4] += selected
+            sums[5] += pending
 
     def learn(
         self,
@@ -69,14 +74,6 @@ class Account:
                     _observe(self._sums[layer][item], reward, weight * share, sign)
 
     def statistics_rows(self) -> Iterator[Row]:
-        """Call once, when every change is in."""
-        overall = self._sums[OVERALL]
-        for item, times in self.selected.items():
-            overall[item][4:] = times, times
-        for item, times in self.unselected.items():
-            overall[item][4] -= times
-        for item, times in self.closed.items():
-            overall[item][5] -= times
         key, version = self.head.key, self.head.version
         for layer, items in self._sums.items():
             for item, sums in items.items():

@@ -90,28 +90,28 @@ class Committer:
         return group
 
     async def _commit(self, group: list[Job[Any]]) -> None:
+        ledger = None
         try:
             ledger, results = await self._store.write(
                 lambda db: self._apply(db, group), brief=not group[0].alone
             )
             self.failing = False
-            ledger.settle()
         except Exception as error:
             if isinstance(error, StoreError):
                 self.failing = True
             results = [_Raised(error)] * len(group)
-        held: dict[LiveSession, list[Decision]] = {}
         for job, result in zip(group, results, strict=True):
-            for session, draft in job.drafts:
-                held.setdefault(session, []).append(draft)
             if job.outcome.cancelled():
                 continue
             if isinstance(result, _Raised):
                 job.outcome.set_exception(result.error)
             else:
                 job.outcome.set_result(result)
-        for session, drafts in held.items():
-            session.release(drafts)
+        # The answers leave first. This goes on in the same turn of the loop, before any new request is read.
+        await asyncio.sleep(0)
+        if ledger is not None:
+            ledger.settle()
+        _release_drafts(group)
 
     def _apply(self, db: Connection, group: list[Job[Any]]) -> tuple[Ledger, list[Any]]:
         ledger = Ledger(db, {session.key for job in group for session in job.sessions}, self._clock())
@@ -136,6 +136,15 @@ class Committer:
         ledger.flush()
         replays.flush()
         return ledger, results
+
+
+def _release_drafts(group: list[Job[Any]]) -> None:
+    held: dict[LiveSession, list[Decision]] = {}
+    for job in group:
+        for session, draft in job.drafts:
+            held.setdefault(session, []).append(draft)
+    for session, drafts in held.items():
+        session.release(drafts)
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from combandit.service.sessions.life import Rewards, lessons
 from combandit.service.sessions.live import LiveSession
 from combandit.service.store import decisions, outcomes, sessions, statistics
 from combandit.service.store.decisions import Decision
-from combandit.service.store.interface import Connection
+from combandit.service.store.interface import Connection, Row
 from combandit.service.store.outcomes import TIMELINE_STEP, Visitor
 from combandit.service.store.sessions import key_of
 
@@ -98,7 +98,7 @@ class Ledger:
         """Enter a new, open decision."""
         account = self.account(session)
         self._changed[decision.id] = decision
-        account.selected.update(decision.items)
+        account.count(decision.items, selected=1, pending=1)
         head = account.head
         head.decisions += 1
         head.open_decisions += 1
@@ -130,15 +130,15 @@ class Ledger:
             self._tally(account, decision, -1) if decision.closed or decision.experiment is not None else 0.0
         )
         if (close or void) and not decision.closed:
-            account.closed.update(decision.items)
+            account.count(decision.items, pending=-1)
             account.head.open_decisions -= 1
             decision.closed = True
         if reopen and decision.closed:
-            account.closed.subtract(decision.items)
+            account.count(decision.items, pending=1)
             account.head.open_decisions += 1
             decision.closed = False
         if void and not decision.void:
-            account.unselected.update(decision.items)
+            account.count(decision.items, selected=-1)
             decision.void = True
         decision.rewards = rewards or None
         gain = self._tally(account, decision, 1) - before
@@ -179,15 +179,20 @@ class Ledger:
         self._changed_visitors[visitor.id] = visitor
 
     def flush(self) -> None:
-        db, accounts = self.db, self._accounts.items()
-        decisions.save(db, self._changed.values())
-        outcomes.save_visitors(db, self._changed_visitors.values())
-        statistics.add(db, [row for _, each in accounts for row in each.statistics_rows()])
-        outcomes.add_to_timeline(
-            db, [(key, *at, *s) for key, each in accounts for at, s in each.timeline.items()]
-        )
-        outcomes.add_to_arms(db, [(key, *at, *s) for key, each in accounts for at, s in each.arms.items()])
-        sessions.save_heads(db, [each.head for _, each in accounts])
+        points: list[Row] = []
+        arms: list[Row] = []
+        sums: list[Row] = []
+        for key, account in self._accounts.items():
+            points += [(key, *at, *values) for at, values in account.timeline.items()]
+            arms += [(key, *at, *values) for at, values in account.arms.items()]
+            sums += account.statistics_rows()
+        decisions.save(self.db, self._changed.values())
+        statistics.add(self.db, sums)
+        outcomes.add_to_timeline(self.db, points)
+        if self._changed_visitors:
+            outcomes.save_visitors(self.db, self._changed_visitors.values())
+            outcomes.add_to_arms(self.db, arms)
+        sessions.save_heads(self.db, [account.head for account in self._accounts.values()])
 
     def settle(self) -> None:
         """Call on the event loop, after the commit."""

@@ -103,14 +103,15 @@ def _where(db: Connection, condition: str, *parameters: object) -> list[Decision
 
 
 def fetch(db: Connection, ids: Collection[str]) -> list[Decision]:
-    return _where(db, f"id {db.among}", db.listed(ids))
+    among, listed = db.among(ids)
+    return _where(db, f"id {among}", listed)
 
 
 def open_for_units(db: Connection, key: str, units: Collection[str], since: float) -> list[Decision]:
     """`since` keeps a unit's long history from being scanned."""
-    keys = db.listed([unit_key(key, unit) for unit in units])
+    among, keys = db.among([unit_key(key, unit) for unit in units])
     # The sum hides `due` from the planner, which must not walk the index of all open decisions.
-    return _where(db, f"unit {db.among} AND id >= ? AND due + 0 IS NOT NULL", keys, first_id(key, since))
+    return _where(db, f"unit {among} AND id >= ? AND due + 0 IS NOT NULL", keys, first_id(key, since))
 
 
 def latest_for_unit(db: Connection, key: str, unit: str) -> list[Decision]:

@@ -92,7 +92,8 @@ def save(db: Connection, key: str, record: Import) -> None:
 
 def marks(db: Connection, ids: Collection[str]) -> dict[str, str | None]:
     """Those of these marks that are set, each with the decision that its row was credited to."""
-    return dict(db.query(f"SELECT id, decision FROM import_marks WHERE id {db.among}", (db.listed(ids),)))
+    among, listed = db.among(ids)
+    return dict(db.query(f"SELECT id, decision FROM import_marks WHERE id {among}", (listed,)))
 
 
 def add_part(db: Connection, key: str, record: Import, part: Part, credited: Sequence[str | None]) -> None:
@@ -107,6 +108,7 @@ def take_last_part(db: Connection, key: str, record: Import) -> Part:
     part_id = _id(key, record.number, record.parts)
     part = PART.validate_json(db.query("SELECT body FROM import_parts WHERE id = ?", (part_id,))[0][0])
     db.execute("DELETE FROM import_parts WHERE id = ?", (part_id,))
-    db.execute(f"DELETE FROM import_marks WHERE id {db.among}", (db.listed(part.marks),))
+    among, listed = db.among(part.marks)
+    db.execute(f"DELETE FROM import_marks WHERE id {among}", (listed,))
     record.parts -= 1
     return part

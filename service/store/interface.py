@@ -6,6 +6,8 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
+from pydantic_core import to_json
+
 T = TypeVar("T")
 Row = tuple[Any, ...]
 
@@ -19,14 +21,16 @@ class Connection(ABC):
 
     for_update: ClassVar[str]
     """Ends a SELECT whose rows no other transaction may change until this one ends."""
-    among: ClassVar[str]
-    """Follows a column, to test it against one parameter made by `listed`."""
+    in_json_array: ClassVar[str]
+    """Follows a column, to test it against the strings in one JSON parameter."""
     schema_words: ClassVar[dict[str, str]]
     """What the `$names` in a migration stand for."""
 
-    @abstractmethod
-    def listed(self, values: Collection[str]) -> object:
-        """The parameter for `among`."""
+    def among(self, values: Collection[str]) -> tuple[str, str]:
+        """What follows a column to test it against these values, and that test's one parameter."""
+        if len(values) == 1:
+            return "= ?", next(iter(values))
+        return self.in_json_array, to_json(list(values)).decode()
 
     @abstractmethod
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]: ...

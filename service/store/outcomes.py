@@ -15,6 +15,7 @@ _ADD_TIMELINE = adding("timeline", "session, instant, holdout", _TIMELINE[3:])
 _ARMS = ("session", "experiment", "holdout", "waiting", "units", "total", "squares")
 _ADD_ARMS = adding("arms", "session, experiment, holdout", _ARMS[3:])
 _VISITORS = ("id", "experiment", "holdout", "due", "total")
+_REPLACE_VISITORS = replacing("id", ["due", "total"])
 
 
 @dataclass(slots=True)
@@ -34,12 +35,13 @@ def visitor_id(key: str, experiment: int, unit: str) -> str:
 
 
 def visitors(db: Connection, ids: Collection[str]) -> list[Visitor]:
-    rows = db.query(f"SELECT {', '.join(_VISITORS)} FROM visitors WHERE id {db.among}", (db.listed(ids),))
+    among, listed = db.among(ids)
+    rows = db.query(f"SELECT {', '.join(_VISITORS)} FROM visitors WHERE id {among}", (listed,))
     return [Visitor(*row) for row in rows]
 
 
 def save_visitors(db: Connection, changed: Collection[Visitor]) -> None:
-    db.insert("visitors", _VISITORS, [astuple(each) for each in changed], replacing("id", ["due", "total"]))
+    db.insert("visitors", _VISITORS, [astuple(each) for each in changed], _REPLACE_VISITORS)
 
 
 def due_visitors(db: Connection, now: float, limit: int) -> list[str]:

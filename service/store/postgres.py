@@ -1,7 +1,7 @@
 """The shared store: PostgreSQL, served by any number of processes."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from queue import LifoQueue
@@ -35,7 +35,7 @@ SESSION_SETTINGS = """
 
 class PostgresConnection(Connection):
     for_update = "FOR UPDATE"
-    among = "= ANY (ARRAY(SELECT json_array_elements_text(?::json)))"
+    in_json_array = "= ANY (ARRAY(SELECT json_array_elements_text(?::json)))"
     # Ids are compared byte by byte, as in SQLite, whatever the database's locale.
     schema_words: ClassVar = {"key": 'TEXT COLLATE "C"', "clustered": "", "if_shared": ""}
 
@@ -43,9 +43,6 @@ class PostgresConnection(Connection):
         settings = make_conninfo("", **(CONNECTION_DEFAULTS | conninfo_to_dict(url)))
         self.raw = psycopg.connect(settings, autocommit=True, client_encoding="utf8")
         self.raw.execute(SESSION_SETTINGS)
-
-    def listed(self, values: Collection[str]) -> object:
-        return to_json(list(values)).decode()
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         return self.raw.execute(sql.replace("?", "%s"), parameters).fetchall()

@@ -66,4 +66,5 @@ def delete_orphans(db: Connection, ids: list[str]) -> None:
     for table in KEYED_BY_ID:
         key = f"SUBSTR({table}.id, 1, {KEY_LENGTH})"
         in_play = f"SELECT 1 FROM sessions WHERE key = {key} AND sessions.id IS NOT NULL"
-        db.execute(f"DELETE FROM {table} WHERE id {db.among} AND NOT EXISTS ({in_play})", (db.listed(ids),))
+        among, listed = db.among(ids)
+        db.execute(f"DELETE FROM {table} WHERE id {among} AND NOT EXISTS ({in_play})", (listed,))

@@ -14,8 +14,9 @@ class Replay(NamedTuple):
 
 
 def fetch(db: Connection, keys: Collection[str]) -> list[Replay]:
-    sql = f"SELECT {', '.join(Replay._fields)} FROM replays WHERE key {db.among}"
-    return [Replay(*row) for row in db.query(sql, (db.listed(keys),))]
+    among, listed = db.among(keys)
+    sql = f"SELECT {', '.join(Replay._fields)} FROM replays WHERE key {among}"
+    return [Replay(*row) for row in db.query(sql, (listed,))]
 
 
 def save(db: Connection, replays: list[Replay]) -> None:

@@ -85,8 +85,9 @@ _REPLACE_COUNTS = replacing("key", _COLUMNS[3:])
 
 def heads(db: Connection, keys: Collection[str], *, lock: bool = False) -> dict[str, Head]:
     # Locks are always taken in key order, so that two replicas cannot deadlock.
-    sql = f"{_SELECT} WHERE key {db.among} ORDER BY key {db.for_update if lock else ''}"
-    return {row[0]: Head(*row) for row in db.query(sql, (db.listed(keys),)) if row[1] is not None}
+    among, listed = db.among(keys)
+    sql = f"{_SELECT} WHERE key {among} ORDER BY key {db.for_update if lock else ''}"
+    return {row[0]: Head(*row) for row in db.query(sql, (listed,)) if row[1] is not None}
 
 
 def head_named(db: Connection, session_id: str) -> Head | None:

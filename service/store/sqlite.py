@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from functools import cache
@@ -11,7 +11,6 @@ from time import perf_counter
 from typing import ClassVar
 
 from filelock import FileLock, Timeout
-from pydantic_core import to_json
 
 from combandit.service.store.interface import Connection, Read, Row, Store, StoreError, T
 
@@ -28,14 +27,11 @@ def _insertion(table: str, columns: Sequence[str], on_conflict: str) -> str:
 
 class SqliteConnection(Connection):
     for_update = ""  # BEGIN IMMEDIATE has locked the whole file.
-    among = "IN (SELECT value FROM json_each(?))"
+    in_json_array = "IN (SELECT value FROM json_each(?))"
     schema_words: ClassVar = {"key": "TEXT", "clustered": "WITHOUT ROWID", "if_shared": "--"}
 
     def __init__(self, path: Path) -> None:
         self.raw = sqlite3.connect(path, isolation_level=None, check_same_thread=False, cached_statements=256)
-
-    def listed(self, values: Collection[str]) -> object:
-        return to_json(list(values)).decode()
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         return self.raw.execute(sql, parameters).fetchall()
@@ -74,6 +70,7 @@ class SqliteStore(Store):
                 "synchronous = FULL",
                 "fullfsync = ON",
                 "cache_size = -65536",
+                "temp_store = MEMORY",
             ):
                 self._writer.query(f"PRAGMA {pragma}")
             self._reader = SqliteConnection(self._path)
