@@ -13,13 +13,13 @@ from benchmarks.load.wrk import carousel, in_turns, load, top_ten
 from tests.support.server import Server
 
 
-def disk_sync(folder):
-    """Milliseconds to overwrite one page and sync it, which is the least that a commit can cost."""
+def disk_sync(folder, pages):
+    """Milliseconds to overwrite so many pages and sync them once."""
     times = []
     with (folder / "probe").open("wb", buffering=0) as file:
         for _ in range(300):
             started = time.perf_counter()
-            os.pwrite(file.fileno(), b"x" * 4096, 0)
+            os.pwrite(file.fileno(), b"x" * 4096 * pages, 0)
             os.fdatasync(file.fileno())
             times.append(time.perf_counter() - started)
     return 1e3 * median(times)
@@ -68,7 +68,8 @@ def main():
                 "ours": lambda: load(plain.port, connections=1, seconds=2),
             }
         )
-        sync = disk_sync(folder)
+        # One page is the least that can be synced; a lone request's commit has about five.
+        syncs = {pages: disk_sync(folder, pages) for pages in (1, 5)}
     base = busy["stock FastAPI endpoint"]
     print(
         "| 64 connections | requests/s | of stock | p99, ms | of stock |\n| --- | ---: | ---: | ---: | ---: |"
@@ -76,10 +77,9 @@ def main():
     for name, (rate, _, p99) in busy.items():
         print(f"| {name} | {rate:,.0f} | {rate / base.rate:.2f} | {p99:.1f} | {p99 / base.p99:.1f} |")
     ours, theirs = alone["ours"].p50, alone["stock"].p50
-    print(
-        f"\nOne connection, median: {ours:.2f} ms = stock {theirs:.2f} + one disk sync {sync:.2f}"
-        f" + {ours - theirs - sync:.2f}."
-    )
+    print(f"\nOne connection, median: {ours:.2f} ms; stock {theirs:.2f} ms.")
+    for pages, sync in syncs.items():
+        print(f"One sync of {4 * pages} KiB takes {sync:.2f} ms, which leaves {ours - theirs - sync:.2f} ms.")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Set up `.venv` with the pinned versions, then run combandit or its tests in it.
 
-    python3 scripts/run.py serve        # or any other combandit command
-    python3 scripts/run.py test         # any further arguments go to pytest
-    python3 scripts/run.py benchmark    # any further arguments name benchmarks
+python3 scripts/run.py serve        # or any other combandit command
+python3 scripts/run.py test         # any further arguments go to pytest
+python3 scripts/run.py benchmark    # any further arguments name benchmarks
 """
 
 import os
