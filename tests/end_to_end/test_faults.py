@@ -145,8 +145,8 @@ def test_sigterm_lets_a_request_under_way_finish(tmp_path):
         api.create()
         body = b'{"session": "s"}'
         with socket.create_connection(("127.0.0.1", server.port)) as connection:
-            head = b"POST /select HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
-            connection.sendall(head % len(body))
+            head = b"POST /select HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+            connection.sendall(head + b"Content-Length: %d\r\n\r\n" % len(body))
             assert connection.recv(4096).startswith(b"HTTP/1.1 100")
             server.process.terminate()
             eventually(lambda: "Shutting down" in server.log.read_text())

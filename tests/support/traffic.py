@@ -25,7 +25,7 @@ SESSION = {
 
 
 class Traffic:
-    """Runs from `with` to its end. Every request carries an idempotency key and is sent until acknowledged."""
+    """Runs inside `with`. Every request carries an idempotency key and is sent until acknowledged."""
 
     def __init__(self, urls, seed, batches=True):
         self._urls, self._seed, self._batches = urls, seed, batches
