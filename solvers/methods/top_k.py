@@ -10,6 +10,8 @@ from combandit.solvers.solver import Result, Task
 from combandit.solvers.structure import Structure
 
 FAST_ITEMS = 200_000
+FEW = 32
+"""Up to this many, keeping them in order by insertion beats partitioning and sorting."""
 
 
 class TopK(Vectorized):
@@ -60,9 +62,9 @@ class TopK(Vectorized):
 
 def _largest(table: Floats, count: int) -> Indices:
     """The columns of each row's largest entries, largest first."""
-    from combandit.solvers.native.largest import FEW, largest_of_rows
-
     if len(table) > 1 and count <= FEW:
+        from combandit.solvers.native.largest import largest_of_rows
+
         return largest_of_rows(np.ascontiguousarray(table, float), count)
     top = table.argpartition(-count)[:, -count:]
     return np.take_along_axis(top, np.take_along_axis(table, top, 1).argsort()[:, ::-1], 1)

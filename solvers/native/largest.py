@@ -5,9 +5,6 @@ import numpy as np
 from combandit.solvers.native.jit import entry
 from combandit.solvers.query import Floats, Indices
 
-FEW = 32
-"""Up to this many, keeping them in order by insertion beats partitioning and sorting."""
-
 
 @entry
 def largest_of_rows(table: Floats, count: int) -> Indices:
