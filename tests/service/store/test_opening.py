@@ -5,16 +5,9 @@ import pytest
 
 from combandit.service.store import opening
 from combandit.service.store.interface import StoreError
+from tests.support.store import query
 
 SCRIPTS = opening.migrations()
-
-
-def query(url, sql):
-    async def run():
-        with closing(await opening.open_store(url)) as store:
-            return await store.read(lambda db: db.query(sql))
-
-    return asyncio.run(run())
 
 
 def with_scripts(monkeypatch, *more):

@@ -1,0 +1,16 @@
+"""A database by itself, with no service on it."""
+
+import asyncio
+from contextlib import closing
+
+from combandit.service.store.opening import open_store
+
+
+def query(url, sql):
+    """Open the database, which migrates it, and give the rows."""
+
+    async def run():
+        with closing(await open_store(url)) as store:
+            return await store.read(lambda db: db.query(sql))
+
+    return asyncio.run(run())
