@@ -11,7 +11,7 @@ from combandit.service.sessions.live import LiveSession, Stale
 from combandit.service.sessions.problems import Problem
 from combandit.service.sessions.retries import Replayed, Replays, Retry
 from combandit.service.store.decisions import Decision
-from combandit.service.store.interface import Connection, Store, StoreError, T
+from combandit.service.store.interface import Connection, Rejected, Store, StoreError, T
 
 MOST_WAITING = 8_192
 """Jobs in the queue; more are refused."""
@@ -24,6 +24,7 @@ class Job(Generic[T]):
     """A change to the store.
 
     `apply` may run in a thread. In a shared commit it must raise its Problem before it changes anything.
+    It runs again when another job has spoilt the transaction, so it must change nothing but the ledger.
     """
 
     apply: Callable[[Ledger], T]
@@ -99,6 +100,12 @@ class Committer:
         except Exception as error:
             if isinstance(error, StoreError):
                 self.failing = True
+            if len(group) > 1 and _may_be_one_jobs(error):
+                # All is rolled back. Halving finds the job even where the fault only showed in the flush.
+                half = len(group) // 2
+                await self._commit(group[:half])
+                await self._commit(group[half:])
+                return
             results = [_Raised(error)] * len(group)
         for job, result in zip(group, results, strict=True):
             if job.outcome.cancelled():
@@ -136,6 +143,11 @@ class Committer:
         ledger.flush()
         replays.flush()
         return ledger, results
+
+
+def _may_be_one_jobs(error: Exception) -> bool:
+    """Any other failure of the database would meet each job alike, and its commit may even have landed."""
+    return isinstance(error, Rejected) or not isinstance(error, StoreError)
 
 
 def _release_drafts(group: list[Job[Any]]) -> None:

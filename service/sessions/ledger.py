@@ -4,6 +4,7 @@ A change takes back what the decision taught and adds what it teaches now, so la
 undoing need no rules of their own.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
@@ -15,6 +16,8 @@ from combandit.service.store.decisions import Decision
 from combandit.service.store.interface import Connection, Row
 from combandit.service.store.outcomes import TIMELINE_STEP, Visitor
 from combandit.service.store.sessions import key_of
+
+log = logging.getLogger(__name__)
 
 
 def _visitor_id(decision: Decision) -> str | None:
@@ -197,4 +200,8 @@ class Ledger:
     def settle(self) -> None:
         """Call on the event loop, after the commit."""
         for account in self._accounts.values():
-            account.settle()
+            try:
+                account.settle()
+            except Exception:
+                account.session.spoilt = True
+                log.exception("a session's memory missed a commit", extra={"session": account.session.id})

@@ -38,6 +38,8 @@ class LiveSession:
         self.layers = [self._layers_for(layout) for layout in definition.layouts]
         self.version = -1
         """The statistics in memory include every commit up to this one."""
+        self.spoilt = False
+        """Whether a commit was only partly added to them. This copy then counts as stale."""
         self.solving = asyncio.Lock()
         self.waiting_to_solve = 0
         self._age = head.epoch
@@ -52,7 +54,7 @@ class LiveSession:
 
     def check(self, head: Head | None) -> Head:
         """Raise Stale unless the store's head is of this revision."""
-        if head is None or head.revision != self.revision:
+        if head is None or head.revision != self.revision or self.spoilt:
             raise Stale(self)
         return head
 

@@ -47,7 +47,7 @@ class Registry:
         read_head = partial(sessions.head_named, session_id=session_id)
         while session_id.isprintable() and (head := await self._store.read(read_head)):
             session = await self.keyed(head.key)
-            if session is not None and session.revision >= head.revision:
+            if session is not None and session.revision >= head.revision and not session.spoilt:
                 return session, head
             if session is not None:
                 self.forget(session)

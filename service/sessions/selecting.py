@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 
 from combandit.service.sessions.batches import Deliver
@@ -42,6 +43,9 @@ class Selector:
     async def _attempt(
         self, requests: Sequence[SelectRequest | Problem], retry: Retry | None, deliver: Deliver[Selection, T]
     ) -> T:
+        def apply(ledger: Ledger) -> T:
+            return deliver(_answers([_enter(entry, ledger) for entry in entries]))
+
         entries = [each if isinstance(each, Problem) else await self._wish(each) for each in requests]
         wishes = [entry for entry in entries if isinstance(entry, Wish)]
         if sticky := [wish for wish in wishes if wish.request.unit is not None and wish.outcome is None]:
@@ -54,8 +58,7 @@ class Selector:
             if not drafts and (retry is None or not any(wish.reused for wish in wishes)):
                 await self._registry.check_current(sessions)
                 return deliver(_answers(entries))
-            job = Job(lambda ledger: deliver(_enter(entries, ledger)), sessions, drafts=drafts, retry=retry)
-            return await self._committer.submit(job)
+            return await self._committer.submit(Job(apply, sessions, drafts=drafts, retry=retry))
         except BaseException:
             for session, draft in _drafts(undecided):
                 session.release([draft])
@@ -88,15 +91,16 @@ def _drafts(wishes: list[Wish]) -> list[tuple[LiveSession, Decision]]:
     return [(wish.session, wish.outcome) for wish in wishes if isinstance(wish.outcome, Decision)]
 
 
-def _enter(entries: list[Wish | Problem], ledger: Ledger) -> list[Selection | Problem]:
-    for wish in entries:
-        if isinstance(wish, Problem) or wish.reused or not isinstance(wish.outcome, Decision):
-            continue
-        # Under the session's lock, a second tab or replica sees the decision that the first just made.
-        rivals = wish.request.unit is not None and ledger.open_for_unit(wish.session, wish.request.unit)
-        if not (rivals and wish.reuse(rivals, ledger.now)):
-            ledger.add(wish.session, wish.outcome)
-    return _answers(entries)
+def _enter(wish: Wish | Problem, ledger: Ledger) -> Wish | Problem:
+    if isinstance(wish, Problem) or wish.reused or not isinstance(wish.outcome, Decision):
+        return wish
+    # Under the session's lock, a second tab or replica sees the decision that the first just made.
+    if wish.request.unit is not None and (rivals := ledger.open_for_unit(wish.session, wish.request.unit)):
+        trial = copy(wish)  # A rival of this same transaction is gone if that is rolled back.
+        if trial.reuse(rivals, ledger.now):
+            return trial
+    ledger.add(wish.session, wish.outcome)
+    return wish
 
 
 def _answers(entries: list[Wish | Problem]) -> list[Selection | Problem]:

@@ -16,6 +16,10 @@ class StoreError(Exception):
     """The database cannot be opened, read or written. The message holds no password."""
 
 
+class Rejected(StoreError):
+    """The database refused one statement of a transaction, so none of it was written."""
+
+
 class Connection(ABC):
     """Runs SQL whose parameters are marked `?`. Used by one thread at a time."""
 

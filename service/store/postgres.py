@@ -11,7 +11,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from pydantic_core import to_json
 
-from combandit.service.store.interface import Connection, Read, Row, Store, StoreError, T
+from combandit.service.store.interface import Connection, Read, Rejected, Row, Store, StoreError, T
 
 READERS = 4
 SCHEMA_LOCK = 0x636F6D62  # Any number, as long as every release uses the same.
@@ -31,6 +31,7 @@ SESSION_SETTINGS = """
     SET enable_seqscan = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """  # Without `enable_seqscan`, a plan prepared while a table was empty goes on scanning it as it grows.
+_REJECTIONS = (psycopg.IntegrityError, psycopg.DataError, psycopg.ProgrammingError)
 
 
 class PostgresConnection(Connection):
@@ -83,8 +84,9 @@ class _Line:
                 connection = PostgresConnection(self._url)
             return work(connection)
         except psycopg.Error as error:
+            kind = Rejected if isinstance(error, _REJECTIONS) else StoreError
             # Later lines quote the rows at fault, which hold users' data.
-            raise StoreError(str(error).partition("\n")[0]) from None
+            raise kind(str(error).partition("\n")[0]) from None
         finally:
             self._idle.put(connection)
 

@@ -12,7 +12,7 @@ from typing import ClassVar
 
 from filelock import FileLock, Timeout
 
-from combandit.service.store.interface import Connection, Read, Row, Store, StoreError, T
+from combandit.service.store.interface import Connection, Read, Rejected, Row, Store, StoreError, T
 
 QUICK_COMMIT = 0.001
 """Seconds. While commits take less, handing them to a thread and back would cost more than it frees."""
@@ -97,6 +97,8 @@ class SqliteStore(Store):
         except Exception as error:
             with suppress(sqlite3.Error):
                 raw.rollback()
+            if isinstance(error, sqlite3.IntegrityError | sqlite3.DataError | sqlite3.ProgrammingError):
+                raise Rejected(str(error)) from error
             if isinstance(error, sqlite3.Error):
                 raise StoreError(str(error)) from error
             raise
