@@ -58,6 +58,9 @@ class Registry:
             return session
         return await asyncio.shield(self._loading.get(key) or self._start(key, self._load(key)))
 
+    def holds(self, key: str) -> bool:
+        return key in self._by_key
+
     async def adopt(self, session: LiveSession) -> None:
         """Put a revision that was just built and committed in place, and spare building it again."""
         known = self._by_key.get(session.key)

@@ -18,12 +18,11 @@ from combandit.service.sessions.registry import Registry
 from combandit.service.sessions.reports import Reports
 from combandit.service.sessions.selecting import Selector
 from combandit.service.sessions.solving import Solving, Workshop
-from combandit.service.sessions.upkeep import Upkeep, every
+from combandit.service.sessions.upkeep import CLOSE_EVERY, Upkeep, every
 from combandit.service.store.interface import Store, sqlite_path
 from combandit.service.store.interface import StoreError as StoreError
 from combandit.service.store.opening import open_store, schema_version
 
-CLOSE_EVERY = 0.1
 FOLLOW_EVERY = 0.25
 """Seconds between looks at what other replicas have done."""
 PURGE_EVERY = 60

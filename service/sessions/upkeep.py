@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
 from combandit.service.sessions import retries
@@ -15,7 +15,12 @@ from combandit.service.store import decisions, outcomes, purging
 from combandit.service.store.interface import Connection, Store, StoreError
 from combandit.service.store.sessions import key_of
 
+CLOSE_EVERY = 0.1
 ROWS_AT_ONCE = 250
+MOST_LOADING = 250
+
+Find = Callable[[Connection, float, int, Collection[str]], list[str]]
+Finish = Callable[[LiveSession, list[str], Ledger], None]
 
 log = logging.getLogger(__name__)
 
@@ -33,24 +38,35 @@ class Upkeep:
         self._retention, self._clock = retention, clock
 
     async def close_due(self) -> None:
-        await self._sweep(decisions.due, _close_decisions)
-        await self._sweep(outcomes.due_visitors, _enter_visitors)
+        """Sessions that must first be loaded are set aside, and the others are swept on meanwhile."""
+        aside: dict[str, asyncio.Task[None]] = {}
+        try:
+            while True:
+                await self._sweep(decisions.due, _close_decisions, aside)
+                await self._sweep(outcomes.due_visitors, _enter_visitors, aside)
+                if not aside:
+                    return
+                await asyncio.wait(aside.values(), timeout=CLOSE_EVERY, return_when=asyncio.FIRST_COMPLETED)
+                for key in [key for key, task in aside.items() if task.done()]:
+                    aside.pop(key).result()
+        finally:
+            for task in aside.values():
+                task.cancel()
 
-    async def _sweep(
-        self,
-        find: Callable[[Connection, float, int], list[str]],
-        finish: Callable[[LiveSession, list[str], Ledger], None],
-    ) -> None:
+    async def _sweep(self, find: Find, finish: Finish, aside: dict[str, asyncio.Task[None]]) -> None:
         now = self._clock()
-        while ids := await self._store.read(lambda db: find(db, now, ROWS_AT_ONCE)):
+        # The rows of the sessions set aside are stepped over, and they may be many.
+        while len(aside) < MOST_LOADING and (
+            ids := await self._store.read(lambda db: find(db, now, ROWS_AT_ONCE, aside), brief=not aside)
+        ):
             by_session: defaultdict[str, list[str]] = defaultdict(list)
             for each in ids:
                 by_session[key_of(each)].append(each)
+            for key in [key for key in by_session if not self._registry.holds(key)]:
+                aside[key] = asyncio.create_task(self._finish(key, by_session.pop(key), finish))
             await asyncio.gather(*(self._finish(key, some, finish) for key, some in by_session.items()))
 
-    async def _finish(
-        self, key: str, ids: list[str], finish: Callable[[LiveSession, list[str], Ledger], None]
-    ) -> None:
+    async def _finish(self, key: str, ids: list[str], finish: Finish) -> None:
         session = await self._registry.keyed(key)
         if session is None:
             await self._committer.write(partial(purging.delete_orphans, ids=ids))

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from combandit.service.document.features import Context
 from combandit.service.store.interface import Connection, replacing
-from combandit.service.store.sessions import AFTER_ALL_IDS, ARRIVED, KEY_LENGTH
+from combandit.service.store.sessions import AFTER_ALL_IDS, KEY_LENGTH, due_ids
 
 _TIME_DIGITS = 13
 _SECRET_BYTES = 8
@@ -143,9 +143,6 @@ def page(db: Connection, key: str, after_id: str, limit: int) -> list[Decision]:
     return _where(db, "id > ? AND id < ? ORDER BY id LIMIT ?", max(key, after_id), key + AFTER_ALL_IDS, limit)
 
 
-def due(db: Connection, now: float, limit: int) -> list[str]:
-    """Open decisions, of any session, whose window has passed."""
-    rows = db.query(
-        f"SELECT id FROM decisions WHERE due <= ? AND {ARRIVED} ORDER BY due LIMIT ?", (now, limit)
-    )
-    return [decision_id for (decision_id,) in rows]
+def due(db: Connection, now: float, limit: int, but: Collection[str]) -> list[str]:
+    """Open decisions whose window has passed, of any session `but` those with these keys."""
+    return due_ids(db, "decisions", now, limit, but)

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 
 from combandit.service.store.decisions import unit_key
 from combandit.service.store.interface import Connection, Row, adding, replacing
-from combandit.service.store.sessions import ARRIVED
+from combandit.service.store.sessions import due_ids
 
 TIMELINE_STEP = 10
 """Seconds that one row of the timeline covers."""
@@ -44,11 +44,8 @@ def save_visitors(db: Connection, changed: Collection[Visitor]) -> None:
     db.insert("visitors", _VISITORS, [astuple(each) for each in changed], _REPLACE_VISITORS)
 
 
-def due_visitors(db: Connection, now: float, limit: int) -> list[str]:
-    rows = db.query(
-        f"SELECT id FROM visitors WHERE due <= ? AND {ARRIVED} ORDER BY due LIMIT ?", (now, limit)
-    )
-    return [found for (found,) in rows]
+def due_visitors(db: Connection, now: float, limit: int, but: Collection[str]) -> list[str]:
+    return due_ids(db, "visitors", now, limit, but)
 
 
 def add_to_arms(db: Connection, rows: Sequence[Row]) -> None:

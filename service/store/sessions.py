@@ -13,8 +13,6 @@ from combandit.service.store.interface import Connection, replacing
 
 KEY_LENGTH = 12
 AFTER_ALL_IDS = "~"  # Sorts after every hexadecimal digit.
-ARRIVED = f"SUBSTR(id, 1, {KEY_LENGTH}) NOT IN (SELECT session FROM arrivals)"
-"""Leaves out the rows of a session that is still being copied in."""
 
 
 def new_key() -> str:
@@ -25,6 +23,14 @@ def new_key() -> str:
 def key_of(row_id: str) -> str:
     """The session that a decision or visitor belongs to."""
     return row_id[:KEY_LENGTH]
+
+
+def due_ids(db: Connection, table: str, now: float, limit: int, but: Collection[str]) -> list[str]:
+    """Leaves out the sessions with these keys, and any that is still being copied in."""
+    key, (among, listed) = f"SUBSTR(id, 1, {KEY_LENGTH})", db.among(but)
+    wanted = f"{key} NOT IN (SELECT session FROM arrivals) AND NOT ({key} {among})"
+    sql = f"SELECT id FROM {table} WHERE due <= ? AND {wanted} ORDER BY due LIMIT ?"
+    return [found for (found,) in db.query(sql, (now, listed, limit))]
 
 
 @dataclass(slots=True)
