@@ -117,9 +117,9 @@ def _policy(text: str, own: PolicySettings) -> PolicySettings:
 
 
 def _first_fault(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    field = ".".join(map(str, fault["loc"]))
-    return f"{field}: " * bool(field) + fault["msg"].removeprefix("Value error, ")
+    from combandit.service.document.faults import describe
+
+    return describe(error.errors())[0]
 
 
 def _figures(result: Result) -> dict[str, object]:

@@ -6,6 +6,7 @@ from typing import Any, NotRequired
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
+from combandit.service.document.faults import describe
 from combandit.service.document.sheets.faults import BadFile, RowFault
 from combandit.solvers import errors
 
@@ -43,6 +44,7 @@ _SOLVER_CODES = {
     errors.OutOfTime: "out_of_time",
 }
 _FAULTS_SHOWN = 5
+_FAULTS_COUNTED = 1_000
 _FAULTS_READ = 300_000  # pydantic lists its faults all at once, at about 500 bytes each.
 _LONGEST_DETAIL = 2_000
 
@@ -107,18 +109,13 @@ class Problem(Exception):
 
     @classmethod
     def from_faults(cls, faults: list[Any]) -> "Problem":
-        """From pydantic's list of faults. The input is not echoed: it may not even be valid text."""
+        """From pydantic's list of faults."""
         if faults[0]["type"] == "json_invalid":
             return cls("invalid_json", faults[0]["msg"])
-        detail = "; ".join(map(_describe, faults[:_FAULTS_SHOWN]))
-        if len(faults) > _FAULTS_SHOWN:
-            detail += f"; and {len(faults) - _FAULTS_SHOWN:,} more"
+        lines = describe(faults[:_FAULTS_COUNTED])
+        detail = "; ".join(lines[:_FAULTS_SHOWN])
+        if len(faults) > _FAULTS_COUNTED:
+            detail += "; and many more"
+        elif len(lines) > _FAULTS_SHOWN:
+            detail += f"; and {len(lines) - _FAULTS_SHOWN} more"
         return cls("invalid_request", detail)
-
-
-def _describe(fault: Any) -> str:
-    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in fault["loc"])
-    message: str = fault["msg"].removeprefix("Value error, ")
-    if fault["type"] == "extra_forbidden":
-        message = "unknown field; check its spelling or leave it out"
-    return f"{place.removeprefix('.')}: {message}" if place else message

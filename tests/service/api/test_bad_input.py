@@ -61,6 +61,48 @@ def test_a_reward_must_be_a_finite_number(sqlite_api, number):
     assert sqlite_api.get()["open_decisions"] == 1
 
 
+ANY_SCALAR = "expected a boolean, a number or a string"
+NODE = "expected a string or a whole number"
+
+
+@pytest.mark.parametrize(
+    ("fields", "detail"),
+    [
+        ({"context": {"device": ["phone"]}}, f"context.device: {ANY_SCALAR}"),
+        ({"context": {"str": {}, "bool": []}}, f"context.str: {ANY_SCALAR}; context.bool: {ANY_SCALAR}"),
+        ({"context": {"age": 1e20}}, "context.age: Input should be less than or equal to 1000000000000000"),
+        (
+            {"context": {"": []}},
+            f"context..[key]: String should have at least 1 character; context.: {ANY_SCALAR}",
+        ),
+        ({"source": [], "target": 1.5}, f"source: {NODE}; target: {NODE}"),
+        ({"pin": ["i0", 1]}, "pin[1]: expected a string or an object"),
+        ({"pin": [""]}, "pin[0]: String should have at least 1 character"),
+        ({"pin": [{}]}, "pin[0].item: Field required; pin[0].slot: Field required"),
+    ],
+)
+def test_a_value_that_fits_none_of_its_types_gets_one_message(sqlite_api, fields, detail):
+    request = {"session": "s"} | fields
+    assert refused(sqlite_api.post("/select", **request), 422)["detail"] == detail
+    assert ok(sqlite_api.post("/select/batch", requests=[request]))["results"][0]["detail"] == detail
+
+
+def test_attributes_rules_and_queries_get_the_same_message(sqlite_api):
+    api = sqlite_api
+    api.create()
+
+    def tagged(count):
+        items = [{"id": f"i{n}", "attributes": {"tags": ["new"]}} for n in range(count)]
+        return refused(api.post("/sessions/s/items", items=items), 422)["detail"]
+
+    assert tagged(1) == f"items[0].attributes.tags: {ANY_SCALAR}"
+    assert tagged(7).endswith(f"items[4].attributes.tags: {ANY_SCALAR}; and 2 more")
+    assert tagged(2000).endswith("; and many more")
+    detail = refused(api.change(**rules({"where": {"brand": ["b0", "b1"]}, "max": 1})), 422)["detail"]
+    assert detail == f"actions.subset.rules[0].where.brand: {ANY_SCALAR}"
+    refused(api.http.get("/sessions/s/best", params={"context": '{"age": []}'}), 422, f"(age: {ANY_SCALAR})")
+
+
 @pytest.mark.parametrize("path", ["/select", "/observe", "/sessions", "/solve", "/select/batch"])
 def test_a_body_that_is_not_json(sqlite_api, path):
     for body in (b"", b"{", b'{"session": "\xff"}', b'{"session": "\\ud800"}', b"[" * 100_000):

@@ -56,6 +56,8 @@ def test_a_plot_is_written(run, tmp_path):
         (["--plot", "regret.txt"], {}, ".png"),
         (["--plot", "no/such/regret.png"], {}, "no folder"),
         ([], {"rounds": 0}, "rounds"),
+        ([], {"noise": "loud"}, "noise: expected a number or an object"),
+        ([], {"noise": {"a": -1}}, "noise.a: Input should be greater"),
         ([], {"means": {"a": 0.1}}, "lacks item 'b'"),
         ([], {"actions": {"kind": "subset", "size": 4}}, "size"),
         ([], {"solver": "oracle-of-delphi"}, "oracle-of-delphi"),
