@@ -6,6 +6,7 @@ gzip's own checksum and length show a file that is damaged or cut short.
 import gzip
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO, Any, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.random import Generator
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
+from combandit.service.learning.context.layers import BUCKETS, EDGES, MISSING, Layers
 from combandit.service.sessions.problems import Problem
 from combandit.service.store.decisions import Decision
 from combandit.service.store.imports import IMPORT, PART, Part
@@ -138,6 +140,8 @@ class Inspector:
         self._key, self._layouts = header.head.key, len(header.definition.layouts)
         self._items = range(len(header.definition.document.items or ()))
         self._last: dict[str, Row] = {}
+        self._codes = _feature_codes(header.definition)
+        self._layer_fits = lru_cache(1)(self._holds_known_codes)  # A layer's rows come together.
 
     def check(self, table: Table, rows: list[Row]) -> None:
         for row in rows:
@@ -159,7 +163,7 @@ class Inspector:
             items = [each[0] for each in body.observations]
             return 0 <= body.layout < self._layouts and all(item in self._items for item in items)
         if not isinstance(body, Decision):
-            return table.name != "statistics" or row[1] in self._items
+            return table.name != "statistics" or (row[1] in self._items and self._layer_fits(row[0]))
         return (
             body.id == row[0]
             and (row[1] or self._key).startswith(self._key)
@@ -167,6 +171,24 @@ class Inspector:
             and 0 <= body.layout < self._layouts
             and all(item in self._items for item in body.items)
         )
+
+    def _holds_known_codes(self, layer: str) -> bool:
+        """They index arrays in compiled code, which checks no bounds."""
+        parts = (part.partition("=") for part in layer.partition("@")[0].split(",") if part)
+        try:
+            return all(int(code) in self._codes[key] for key, _, code in parts)
+        except (KeyError, ValueError):
+            return False
+
+
+def _feature_codes(definition: Definition) -> dict[str, range]:
+    """The codes that a layer's name can give each feature that the session has ever had."""
+    return {
+        feature.key: range(MISSING, BUCKETS if feature.kind == "categorical" else len(EDGES) + 1)
+        for layout in definition.layouts
+        for bundle in Layers(definition.document.model_copy(update={"features": layout.features})).bundles
+        for feature in bundle.features
+    }
 
 
 def _damaged(cause: object) -> Problem:

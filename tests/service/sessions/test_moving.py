@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -145,6 +146,20 @@ def test_a_damaged_export_changes_nothing(sqlite_api, target):
         refused(load(target, each), 422, "invalid_file")
     refused(load(target, edited(content, b'session","version":1', b'session","version":2')), 422, "version 2")
     assert not any(row_counts(target))
+
+
+def test_an_export_with_impossible_context_rows_is_refused(sqlite_api, target):
+    """Their codes would index arrays in compiled code, which checks no bounds."""
+    api = sqlite_api
+    api.create(features={"device": "categorical", "age": "numeric"})
+    api.observe(api.select(context={"device": "phone", "age": 30}), {}, close=True)
+    content = export(api)
+    device, age = re.search(rb'"(\w+=\d+),(\w+=\d+)@"', gzip.decompress(content)).groups()
+    for part, code in ((device, b"=4096"), (device, b"=-2"), (age, b"=4000"), (age, b"=x"), (age, b"")):
+        refused(load(target, edited(content, part, part[:8] + code)), 422, "statistics")
+    assert not any(row_counts(target))
+    ok(api.change(features={"country": "categorical"}))
+    ok(load(target, export(api)), 201)
 
 
 def test_ids_must_be_free(sqlite_api, target):
