@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -58,15 +59,9 @@ class Catalogue:
             return await self._existing(name, document), False
         head, session = await self._workshop.run(lambda: definitions.first_revision(document, self._clock()))
         session.rng = generator(document.seed, 0)
-
-        def apply(ledger: Ledger) -> SessionView:
-            if not sessions.claim(ledger.db, head):
-                raise _Taken
-            _save(ledger, session)
-            return session_view(session, head)
-
+        job = Job(partial(enter_session, session, head, _Taken()), retry=retry, alone=True)
         try:
-            view = await self._committer.submit(Job(apply, retry=retry, alone=True))
+            view = await self._committer.submit(job)
         except _Taken:
             return await self._existing(session.id, document), False
         await self._registry.adopt(session)
@@ -143,6 +138,14 @@ class Catalogue:
 
 class _Taken(Exception):
     """Another request has just created a session with this id."""
+
+
+def enter_session(session: LiveSession, head: Head, if_taken: Exception, ledger: Ledger) -> SessionView:
+    """Add a session to the store, unless another has its id."""
+    if not sessions.claim(ledger.db, head):
+        raise if_taken
+    _save(ledger, session)
+    return session_view(session, head)
 
 
 def _save(ledger: Ledger, session: LiveSession) -> None:

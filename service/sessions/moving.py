@@ -10,6 +10,7 @@ from typing import IO
 
 from combandit.service.sessions import archive
 from combandit.service.sessions.archive import GeneratorState, Header
+from combandit.service.sessions.catalogue import enter_session
 from combandit.service.sessions.committer import Committer, Job
 from combandit.service.sessions.engine import Engine
 from combandit.service.sessions.ledger import Ledger
@@ -19,7 +20,7 @@ from combandit.service.sessions.problems import Problem
 from combandit.service.sessions.registry import Registry, generator
 from combandit.service.sessions.retries import Retry
 from combandit.service.sessions.solving import Workshop
-from combandit.service.sessions.views import SessionView, session_view
+from combandit.service.sessions.views import SessionView
 from combandit.service.store import purging, sessions, transfer
 from combandit.service.store.interface import Connection, Row, Store, StoreError
 from combandit.service.store.sessions import Head
@@ -78,10 +79,7 @@ class Mover:
         def publish(ledger: Ledger) -> SessionView:
             if not transfer.end_arrival(ledger.db, head.key, token):
                 raise _overtaken()
-            if not sessions.claim(ledger.db, head):
-                raise _id_taken(session.id)
-            sessions.save_definition(ledger.db, head.key, session.definition.model_dump_json())
-            return session_view(session, head)
+            return enter_session(session, head, _id_taken(session.id), ledger)
 
         try:
             for table, rows in (await asyncio.to_thread(archive.Reader, file)).pages():

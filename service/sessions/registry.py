@@ -136,8 +136,9 @@ class Registry:
     async def _read_statistics(self, session: LiveSession) -> None:
         """The head is read first: whatever commits while the pages are read is fetched again next time."""
         key, since = session.key, session.version
-        head = (await self._store.read(lambda db: sessions.heads(db, [key]))).get(key)
-        if head is None or head.revision != session.revision:
+        try:
+            head = session.check((await self._store.read(lambda db: sessions.heads(db, [key]))).get(key))
+        except Stale:
             return  # Its first commit finds it stale.
         after = ("", -1)
         while True:
