@@ -1,6 +1,5 @@
 """Run the application under uvicorn."""
 
-import asyncio
 import gc
 import os
 import socket
@@ -18,7 +17,7 @@ from combandit.service.api import logs
 from combandit.service.api.app import create_app
 from combandit.service.api.protocol import Http
 from combandit.service.api.settings import Settings
-from combandit.service.sessions.service import StoreError, data_folder, running
+from combandit.service.sessions.service import data_folder, prepare_database
 from combandit.service.sessions.warm_up import warm_up
 
 KEY_FILE = "combandit.key"
@@ -38,19 +37,15 @@ _adapter = TypeAdapter(Settings)
 
 def prepare(settings: Settings, say: Callable[[str], None]) -> None:
     """Migrate, make a key if one is needed, and try the port. Raises StoreError or OSError."""
-
-    async def open_once() -> None:
-        async with running(settings.database, settings.retention, chores=False) as service:
-            if settings.workers > 1 and not service.store.shared:
-                raise StoreError("several workers need PostgreSQL: one process serves a SQLite file")
-            if settings.needs_key and settings.api_key is None:
-                path = data_folder(settings.database) / KEY_FILE
-                if await service.keyring.make_first(path) or path.exists():
-                    say(f"Calls need a key. The first one is in {path}")
-                else:
-                    say("Calls need a key. If none is at hand, start with COMBANDIT_API_KEY set.")
-
-    asyncio.run(open_once())
+    key_file = None
+    if settings.needs_key and settings.api_key is None:
+        key_file = data_folder(settings.database) / KEY_FILE
+    # The workers open the database for themselves, but their failures would come as tracebacks.
+    prepare_database(settings.database, settings.workers, key_file)
+    if key_file and key_file.exists():
+        say(f"Calls need a key. The first one is in {key_file}")
+    elif key_file:
+        say("Calls need a key. If none is at hand, start with COMBANDIT_API_KEY set.")
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     socket.create_server((settings.host, settings.port), family=family).close()
 

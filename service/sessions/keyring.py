@@ -10,12 +10,11 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from combandit.service.sessions.committer import Committer, Job
-from combandit.service.sessions.ledger import Ledger
+from combandit.service.sessions.committer import Committer
 from combandit.service.sessions.messages import documented, instant
 from combandit.service.sessions.problems import Problem
 from combandit.service.store import keys
-from combandit.service.store.interface import Store
+from combandit.service.store.interface import Connection, Store
 from combandit.service.store.keys import Role as Role
 from combandit.service.store.keys import StoredKey
 
@@ -46,6 +45,19 @@ def _view(key: StoredKey) -> KeyView:
     return {"name": key.name, "role": key.role, "created_at": instant(key.created)}
 
 
+def make_first_key(db: Connection, path: Path, now: float) -> None:
+    """Write a new admin key to `path`, unless the store has one."""
+    db.lock_schema()  # Replicas that start together make one key between them.
+    if any(key.role == "admin" for key in keys.fetch_all(db)):
+        return
+    secret = _new_secret()
+    path.unlink(missing_ok=True)
+    with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        print(secret, file=file, flush=True)
+        os.fsync(file.fileno())
+    keys.save(db, StoredKey(FIRST_KEY, "admin", _digest(secret), now))
+
+
 class Keyring:
     def __init__(self, store: Store, committer: Committer, clock: Callable[[], float]) -> None:
         self._store, self._committer, self._clock = store, committer, clock
@@ -65,25 +77,6 @@ class Keyring:
         """Accept an admin key from the settings. It is never stored."""
         self._configured = {_digest(secret): "admin"}
         await self.refresh()
-
-    async def make_first(self, path: Path) -> bool:
-        """Write a new admin key to `path`, unless the store has one."""
-
-        def apply(ledger: Ledger) -> bool:
-            ledger.db.lock_schema()  # Replicas that start together make one key between them.
-            if any(key.role == "admin" for key in keys.fetch_all(ledger.db)):
-                return False
-            secret = _new_secret()
-            path.unlink(missing_ok=True)
-            with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                print(secret, file=file, flush=True)
-                os.fsync(file.fileno())
-            keys.save(ledger.db, StoredKey(FIRST_KEY, "admin", _digest(secret), self._clock()))
-            return True
-
-        made = await self._committer.submit(Job(apply, alone=True))
-        await self.refresh()
-        return made
 
     async def listed(self) -> list[KeyView]:
         return [_view(key) for key in await self._store.read(keys.fetch_all)]

@@ -3,14 +3,14 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from combandit.service.sessions.catalogue import Catalogue
 from combandit.service.sessions.choosing import Chooser
 from combandit.service.sessions.committer import Committer
 from combandit.service.sessions.imports.importer import Importer
-from combandit.service.sessions.keyring import Keyring
+from combandit.service.sessions.keyring import Keyring, make_first_key
 from combandit.service.sessions.log import Log
 from combandit.service.sessions.moving import Mover
 from combandit.service.sessions.observing import Observer
@@ -70,11 +70,11 @@ class Service:
 
 @asynccontextmanager
 async def running(
-    url: str, retention: float, clock: Callable[[], float] = time.time, *, chores: bool = True
+    url: str, retention: float, clock: Callable[[], float] = time.time
 ) -> AsyncIterator[Service]:
     """Open the database and serve from it. On the way out, what was submitted is committed."""
     service = Service(await open_store(url), retention, clock)
-    tasks = service.start_chores() if chores else []
+    tasks = service.start_chores()
     try:
         await service.keyring.refresh()
         yield service
@@ -85,6 +85,19 @@ async def running(
         await service.committer.finish()
         for part in (service.solving, service.builds, service.one_off_solves, service.store):
             part.close()
+
+
+def prepare_database(url: str, workers: int, key_file: Path | None) -> None:
+    """Migrate, check that so many processes can serve, and make a first admin key if given a file for it."""
+
+    async def open_once() -> None:
+        with closing(await open_store(url)) as store:
+            if workers > 1 and not store.shared:
+                raise StoreError("several workers need PostgreSQL: one process serves a SQLite file")
+            if key_file is not None:
+                await store.write(lambda db: make_first_key(db, key_file, time.time()))
+
+    asyncio.run(open_once())
 
 
 def data_folder(url: str) -> Path:
