@@ -56,10 +56,10 @@ def play(traffic: Traffic, rounds: int) -> Run:
     for visit, context in enumerate(traffic.contexts[:rounds]):
         query = Query(learner.scores(rng, context).weights)
         answer, slots = oracle.quick(query, learner.position_effects(), {})
-        shown[visit] = items = answer.items
+        shown[visit] = items = answer.items.tolist()
         learner.count_choices(items)
         learner.statistics.rounds += 1
-        teach(learner, layers, context, items, slots.tolist(), traffic.clicks(visit, items))
+        teach(learner, items, traffic.clicks(visit, items), layers, context, slots.tolist())
     seconds = (time.process_time() - start) / len(shown)
     return Run(traffic.regret(shown), seconds, learner.position_effects())
 

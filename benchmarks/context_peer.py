@@ -46,12 +46,10 @@ def play(traffic: Traffic, setting: str, rounds: int, *, parse_once: bool = True
         offer = [parse(text), *actions]
         slots = [parse(f"ccb slot |S {slot}") for slot in SLOTS]
         chosen = [ranking[0] for ranking in workspace.predict([*offer, *slots])]
-        shown[visit] = [action for action, _ in chosen]
+        shown[visit] = items = [action for action, _ in chosen]
         labels = [
             parse(f"ccb slot {action}:{-click}:{chance} |S {slot}")
-            for (action, chance), click, slot in zip(
-                chosen, traffic.clicks(visit, shown[visit]), SLOTS, strict=True
-            )
+            for (action, chance), click, slot in zip(chosen, traffic.clicks(visit, items), SLOTS, strict=True)
         ]
         workspace.learn([*offer, *labels])
     return traffic.regret(shown), (time.process_time() - start) / len(visitors)

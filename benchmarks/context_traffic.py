@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 SLOTS = ("first", "second", "third")
 EFFECTS = np.array([1, 0.6, 1 / 3])
 CATEGORIES, BRANDS = 8, 12
-VISITS = 40_000
+VISITS = 80_000
 
 
 class Shop:
@@ -120,8 +120,9 @@ class Traffic:
         ]
         self._thresholds = rng.random((rounds, len(SLOTS))) / EFFECTS
 
-    def clicks(self, visit: int, shown: np.ndarray) -> np.ndarray:
-        return (self.rates[visit][shown] > self._thresholds[visit]).astype(float)
+    def clicks(self, visit: int, shown: list[int]) -> list[float]:
+        rate, threshold = self.rates.item, self._thresholds.item
+        return [float(rate(visit, item) > threshold(visit, slot)) for slot, item in enumerate(shown)]
 
     def regret(self, shown: np.ndarray) -> np.ndarray:
         """Expected clicks lost so far against the best items in the best order."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from combandit.service.document.session import SessionDocument
-from combandit.service.learning.learner import OVERALL, Learner, needs_bonus
+from combandit.service.learning.learner import Learner, needs_bonus
+from combandit.service.learning.simulation.visits import teach
 from combandit.solvers import Oracle, Query, compile_actions
 
 
@@ -44,8 +45,8 @@ def learning_run(problem, policy, rounds, asker=ask):
         query = Query(scores.weights, scores.bonus)
         answer = asker(oracle, query)
         rewards = (rng.random(len(answer.items)) < problem.means[answer.items]).astype(float)
-        one = np.ones(len(rewards))
-        learner.add(OVERALL, answer.items, np.array([one, rewards, rewards, one, one, 0 * one]))
+        learner.count_choices(answer.items)
+        teach(learner, answer.items.tolist(), rewards.tolist())
         yield query, answer
 
 

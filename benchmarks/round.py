@@ -5,11 +5,11 @@ from itertools import islice
 from statistics import median
 from time import process_time
 
-import numpy as np
 from mabwiser.mab import MAB, LearningPolicy
 
 from benchmarks.problems import fresh, top
-from combandit.service.learning.learner import OVERALL, Learner
+from combandit.service.learning.learner import Learner
+from combandit.service.learning.simulation.visits import teach
 from combandit.solvers import Oracle, Query, compile_actions
 
 SIZE = 10
@@ -33,14 +33,12 @@ def combandit_rounds(policy, means, draw):
     document = top(SIZE, means, policy={"name": policy})
     actions = compile_actions(document.items, document.actions)
     oracle, learner, rng = Oracle(actions), Learner(document, actions, SIZE), fresh(1)
-    rows = np.repeat([[1.0], [0], [0], [1], [0], [-1]], SIZE, axis=1)
     while True:
         scores = learner.scores(rng)
-        chosen = oracle.solve(Query(scores.weights, scores.bonus)).items
+        chosen = oracle.solve(Query(scores.weights, scores.bonus)).items.tolist()
         learner.count_choices(chosen)
         learner.statistics.rounds += 1
-        rows[1:3] = draw(chosen)
-        learner.add(OVERALL, chosen, rows)
+        teach(learner, chosen, draw(chosen).tolist())
         yield chosen
 
 

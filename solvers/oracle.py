@@ -113,6 +113,8 @@ class Oracle:
         The time limit is for each row.
         """
         width = self.actions.largest
+        if self._top_k and restriction is None and bonus is None:
+            return self._top_k.best_of_rows(weights, width)
         if self._vectorized:
             found = self._vectorized.solve_many(weights, bonus, self.actions.task(weights, None, restriction))
             if found is not None and found.shape[1] >= width:

@@ -1,13 +1,15 @@
 """One session's learning: statistics in, weights for the oracle out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
+from typing import cast
 
 import numpy as np
 from numpy.random import Generator
 
 from combandit.service.document.session import SessionDocument
 from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.changes import OVERALL, Changes
 from combandit.service.learning.context.model import ContextModel
 from combandit.service.learning.evidence import Evidence
 from combandit.service.learning.frame import frame_of, priors_of
@@ -19,9 +21,6 @@ from combandit.solvers import ActionSet
 
 Context = Mapping[str, bool | float | str | None]
 Sampler = Callable[[Generator, int], Scores]
-
-OVERALL = ""
-"""The layer of statistics that every reward goes to."""
 
 
 def needs_bonus(document: SessionDocument) -> bool:
@@ -40,30 +39,41 @@ class Learner:
         self._priors = priors_of(document, action_set)
         self._size = len(action_set.ids)
         self.statistics = Statistics(self._size)
+        # For the few items of a decision, single numbers through these beat any NumPy call.
+        self._rows = [cast("memoryview[float]", row.data) for row in self.statistics.table]
         uses_context = document.features or document.actions.slots
         self._context = ContextModel(document, action_set.index, self.statistics) if uses_context else None
         self.needs_bonus = self._policy.needs_bonus
         self.deterministic = self._policy.deterministic
         """If so, many choices must be made one at a time, each counted before the next."""
 
-    def count_choices(self, items: Indices, sign: int = 1) -> None:
+    def count_choices(self, items: Iterable[int], sign: int = 1) -> None:
         """Count items, which may repeat, as selected and pending; a `sign` of -1 takes that back."""
-        np.add.at(self.statistics.selected, items, float(sign))
-        np.add.at(self.statistics.pending, items, float(sign))
+        selected, pending = self._rows[4:]
+        for item in items:
+            selected[item] += sign
+            pending[item] += sign
 
-    def add(self, layer: str, items: Indices, rows: Floats) -> None:
-        """Add one column of `rows` to each of the distinct `items`."""
-        if layer == OVERALL:
-            self.statistics.table[:, items] += rows
-        elif self._context:
-            self._context.write(layer, items, rows, replace=False)
+    def add(self, changes: Changes, weight: float = 1.0) -> None:
+        """The sums that fade with age are first multiplied by `weight`."""
+        count, total, squares, observed, selected, pending = self._rows
+        for item, sums in changes.overall.items():
+            count[item] += weight * sums[0]
+            total[item] += weight * sums[1]
+            squares[item] += weight * sums[2]
+            observed[item] += sums[3]
+            selected[item] += sums[4]
+            pending[item] += sums[5]
+        if self._context:
+            self._context.write(changes.cells.items(), weight, replace=False)
 
     def put(self, layer: str, items: Indices, rows: Floats) -> None:
-        """Like `add`, but replace what is there."""
+        """Replace the sums of each of the distinct `items` by a column of `rows`."""
         if layer == OVERALL:
             self.statistics.table[:, items] = rows
         elif self._context:
-            self._context.write(layer, items, rows, replace=True)
+            places = [(layer, item) for item in items.tolist()]
+            self._context.write(zip(places, rows.T.tolist(), strict=True), 1.0, replace=True)
 
     def fade(self, factor: float) -> None:
         self.statistics.fade(factor)

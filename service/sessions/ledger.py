@@ -101,7 +101,7 @@ class Ledger:
         """Enter a new, open decision."""
         account = self.account(session)
         self._changed[decision.id] = decision
-        account.count(decision.items, selected=1, pending=1)
+        account.changes.count(decision.items, selected=1, pending=1)
         head = account.head
         head.decisions += 1
         head.open_decisions += 1
@@ -133,15 +133,15 @@ class Ledger:
             self._tally(account, decision, -1) if decision.closed or decision.experiment is not None else 0.0
         )
         if (close or void) and not decision.closed:
-            account.count(decision.items, pending=-1)
+            account.changes.count(decision.items, pending=-1)
             account.head.open_decisions -= 1
             decision.closed = True
         if reopen and decision.closed:
-            account.count(decision.items, pending=1)
+            account.changes.count(decision.items, pending=1)
             account.head.open_decisions += 1
             decision.closed = False
         if void and not decision.void:
-            account.count(decision.items, selected=-1)
+            account.changes.count(decision.items, selected=-1)
             decision.void = True
         decision.rewards = rewards or None
         gain = self._tally(account, decision, 1) - before

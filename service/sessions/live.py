@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.changes import OVERALL, Changes
 from combandit.service.learning.context.layers import Layers
-from combandit.service.learning.learner import OVERALL, Learner
+from combandit.service.learning.learner import Learner
 from combandit.service.learning.scores import Scores
 from combandit.service.sessions.engine import Engine, Question
 from combandit.service.store.decisions import Decision
@@ -101,17 +102,16 @@ class LiveSession:
 
     def _count(self, drafts: list[Decision], sign: int) -> None:
         if drafts:
-            items = np.fromiter(chain.from_iterable([draft.items for draft in drafts]), np.intp)
-            self.learner.count_choices(items, sign)
+            self.learner.count_choices(chain.from_iterable([draft.items for draft in drafts]), sign)
             self.learner.statistics.rounds += sign * sum([not draft.holdout for draft in drafts])
 
     def note_rounds(self, head: Head) -> None:
         self.learner.statistics.rounds += head.rounds - self._saved_rounds
         self._saved_rounds = head.rounds
 
-    def add(self, epoch: float, layer: str, items: Indices, sums: Floats) -> None:
+    def add(self, epoch: float, changes: Changes) -> None:
         """Add sums that the store has committed, weighted for its `epoch`."""
-        self.learner.add(layer, items, self._reweighted(sums, epoch))
+        self.learner.add(changes, self._weight(epoch))
 
     def drop_residue(self) -> None:
         """As the store does, for items whose last observation was taken back."""
@@ -125,11 +125,11 @@ class LiveSession:
         """Replace sums with the store's. Held choices are not there yet, so they are counted on top."""
         held = list(self._held.values())
         self._count(held, -1)
-        self.learner.put(layer, items, self._reweighted(sums, epoch))
+        sums[:WEIGHTED] *= self._weight(epoch)
+        self.learner.put(layer, items, sums)
         self._count(held, 1)
 
-    def _reweighted(self, sums: Floats, epoch: float) -> Floats:
+    def _weight(self, epoch: float) -> float:
+        """What sums that are weighted for `epoch` count for in memory."""
         self._fade_to(epoch)
-        if epoch != self._age:
-            sums[:WEIGHTED] *= 2.0 ** (epoch - self._age)
-        return sums
+        return float(2.0 ** (epoch - self._age))

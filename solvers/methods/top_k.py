@@ -34,6 +34,12 @@ class TopK(Vectorized):
         top = top[chosen.argsort()[::-1]]
         return Answer(top if self._usable is None else self._usable[top], value, True, 0.0, "top-k")
 
+    def best_of_rows(self, weights: Floats, size: int) -> Indices:
+        """The plain case of `solve_many`."""
+        if self._usable is None:
+            return _largest(weights, size)
+        return self._usable[_largest(weights[:, self._usable], size)]
+
     def attempt(self, task: Task) -> Result:
         table = self.solve_many(task.weights[None], None, task)
         return Result(None if table is None else table[table >= 0], proven=True)

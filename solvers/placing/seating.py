@@ -37,9 +37,9 @@ class Seating:
 
     def sort(self, answer: Answer) -> Placed:
         """Give the better slots to the better items."""
-        items = answer.items[self.query.weights[answer.items].argsort()].tolist()
+        items = sorted(answer.items.tolist(), key=self.query.weights.item, reverse=True)
         free = [item for item in items if item not in self.pins] if self.pins else items
-        seats = list(zip(self.free_slots(len(items)), reversed(free), strict=True))
+        seats = list(zip(self.free_slots(len(items)), free, strict=True))
         return self.place(
             seats + [(slot, item) for item, slot in self.pins.items()] if self.pins else seats, answer
         )
@@ -47,12 +47,10 @@ class Seating:
     def place(self, seats: list[tuple[int, int]], answer: Answer) -> Placed:
         """The answer, with each slot's item from `seats`, and their value."""
         seats.sort()
-        slots, items = (
-            np.array([slot for slot, _ in seats], np.intp),
-            np.array([item for _, item in seats], np.intp),
-        )
-        effects = self.effects[slots]
-        value = float(self.query.weights[items].dot(effects))
+        effect, weight, value = self.effects.item, self.query.weights.item, 0.0
+        for slot, item in seats:
+            value += effect(slot) * weight(item)
+        slots, items = np.array(seats, np.intp).reshape(-1, 2).T.copy()
         if self.query.bonus is not None:
-            value += math.sqrt(self.query.bonus[items].dot(effects**2))
+            value += math.sqrt(self.query.bonus[items].dot(self.effects[slots] ** 2))
         return Answer(items, value, answer.optimal, answer.gap, answer.solver, answer.short), slots

@@ -1,6 +1,7 @@
 """The layers' statistics in memory: one cell for each layer and item that has had a reward."""
 
 from array import array
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,23 +57,25 @@ class Cells:
             self._places.extend((self.audiences.setdefault(audience, len(self.audiences)), slot))
         return known
 
-    def write(self, layer: int, item: int, row: list[float], replace: bool) -> tuple[float, float, float]:
-        """Add a row's first three numbers to a cell's sums, or replace them, and return the change."""
+    def write(
+        self, layer: int, item: int, row: Sequence[float], weight: float, replace: bool
+    ) -> tuple[float, float]:
+        """Add a row's first three numbers to a cell's sums, or replace them. Returns the change in two."""
         key, sums = layer * self._items + item, self._sums
         cell = self._cell_of.get(key)
         if cell is None:
             cell = self._cell_of[key] = len(sums)
             self._keys.append(key)
             sums.fromlist([0.0, 0.0, 0.0])
-        count, total, squares = row[0], row[1], row[2]
+        count, total, squares = weight * row[0], weight * row[1], weight * row[2]
         if replace:
-            change = count - sums[cell], total - sums[cell + 1], squares - sums[cell + 2]
+            change = count - sums[cell], total - sums[cell + 1]
             sums[cell], sums[cell + 1], sums[cell + 2] = count, total, squares
             return change
         sums[cell] += count
         sums[cell + 1] += total
         sums[cell + 2] += squares
-        return count, total, squares
+        return count, total
 
     def fade(self, factor: float) -> None:
         np.frombuffer(self._sums)[:] *= factor
@@ -85,7 +88,7 @@ class Cells:
         self._clear()
         for cell, row in zip(heaviest.tolist(), sums[heaviest].tolist(), strict=True):
             layer, item = divmod(keys[cell], self._items)
-            self.write(self.locate(names[layer])[0], item, row, replace=False)
+            self.write(self.locate(names[layer])[0], item, row, 1.0, replace=False)
 
     def table(self) -> Table:
         sums = np.frombuffer(self._sums).reshape(-1, 3)

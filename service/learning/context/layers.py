@@ -29,6 +29,7 @@ EDGES = [-edge for edge in reversed(_POSITIVE_EDGES)] + _POSITIVE_EDGES
 # Numbers fill more codes than most categories, and a bundle's layers number the product of its codes.
 _BULK = {"categorical": 2, "numeric": 3}
 _BUNDLE_BULK = 7
+_REMEMBERED = 1024
 
 Values = Mapping[str, FeatureValue]
 Codes = tuple[int, ...]
@@ -61,8 +62,7 @@ class Bundle:
         self.features = features
         self._names = [feature.name for feature in features]
         self._template = ",".join(f"{feature.key}=%d" for feature in features)
-        # Asked again for each slot of a decision.
-        self._audience = lru_cache(maxsize=64, typed=True)(self._encode)
+        self._audience = lru_cache(maxsize=_REMEMBERED, typed=True)(self._encode)
 
     def audience(self, context: Values) -> tuple[str, Codes]:
         """The name of the audience that a visitor is in, and the codes that it spells."""
@@ -85,15 +85,17 @@ class Layers:
 
     def __init__(self, document: SessionDocument) -> None:
         self.bundles = _bundle(document.features)
-        self._slot_keys = [f"{_checksum(slot):08x}" for slot in document.actions.slots or ()]
-        self._slot_of = {key: slot for slot, key in enumerate(self._slot_keys)}
+        self._suffixes = [f"@{_checksum(slot):08x}" for slot in document.actions.slots or ()]
+        self._slot_of = {suffix[1:]: slot for slot, suffix in enumerate(self._suffixes)}
 
-    def of(self, context: Values | None, slot: int | None) -> list[tuple[str, float]]:
-        """The layers to which a reward r adds (1, r, r²), each with its weight, which is 1."""
-        place = self._slot_keys[slot] if slot is not None and slot < len(self._slot_keys) else ""
+    def audiences(self, context: Values | None) -> list[str]:
+        """A reward goes to one layer for each of these: the audience's name and a slot's `suffix`."""
         if not self.bundles:
-            return [(f"@{place}", 1.0)] if self._slot_keys else []
-        return [(f"{bundle.audience(context or {})[0]}@{place}", 1.0) for bundle in self.bundles]
+            return [""] if self._suffixes else []
+        return [bundle.audience(context or {})[0] for bundle in self.bundles]
+
+    def suffix(self, slot: int | None) -> str:
+        return self._suffixes[slot] if slot is not None and slot < len(self._suffixes) else "@"
 
     def split(self, layer: str) -> tuple[str, int]:
         """A layer's audience and slot; the slot is `MISSING` if it has none, or one that is gone."""

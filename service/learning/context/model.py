@@ -1,12 +1,12 @@
 """What a `Learner` adds for a session with features or slots."""
 
 from array import array
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from combandit.service.document.session import SessionDocument
-from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.arrays import Floats
 from combandit.service.learning.context.cells import Cells
 from combandit.service.learning.context.fit import Fit
 from combandit.service.learning.context.kinship import kinship_of
@@ -27,6 +27,8 @@ _STALE_REWARDS = 2000
 _SMALL_WORK = 30_000
 
 _NOTHING_RECENT = np.zeros(0)
+
+Cell = tuple[tuple[str, int], Sequence[float]]
 
 
 class ContextModel:
@@ -49,11 +51,11 @@ class ContextModel:
         self._copies = len(self._readers) or 1
         self._recent = _Recent(len(index), self._copies, [1.0] * (self._slots + 1))
 
-    def write(self, layer: str, items: Indices, rows: Floats, *, replace: bool) -> None:
-        """Add columns of count, total and squares to a layer, or `replace` what is there."""
-        number, audience, slot = self._cells.locate(layer)
-        for item, sums in zip(items.tolist(), rows.T.tolist(), strict=True):
-            count, total, _ = self._cells.write(number, item, sums, replace)
+    def write(self, cells: Iterable[Cell], weight: float, *, replace: bool) -> None:
+        """Add each count, total and squares to its layer and item, or `replace` what is there."""
+        for (layer, item), sums in cells:
+            number, audience, slot = self._cells.locate(layer)
+            count, total = self._cells.write(number, item, sums, weight, replace)
             self._changes += (abs(count) or total != 0) / self._copies
             if self._changes <= self._patience:
                 self._recent.note(audience, item, slot, count, total)

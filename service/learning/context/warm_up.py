@@ -3,8 +3,9 @@
 import numpy as np
 
 from combandit.service.document.session import SessionDocument
+from combandit.service.learning.changes import Changes
 from combandit.service.learning.context.layers import Layers
-from combandit.service.learning.learner import OVERALL, Learner
+from combandit.service.learning.learner import Learner
 from combandit.solvers import Oracle, Query, compile_actions
 from combandit.solvers.slots import SlotOracle
 
@@ -21,8 +22,9 @@ def warm_up() -> None:
     )
     actions = compile_actions(document.items, document.actions)
     learner = Learner(document, actions, actions.largest)
-    for layer in (OVERALL, *dict(Layers(document).of({"age": 30}, 0))):
-        learner.add(layer, np.arange(3), np.ones((6, 3)))
+    changes = Changes()
+    changes.observe([0, 1], [1, 0], 1.0, 1, Layers(document), {"age": 30}, [0, 1])
+    learner.add(changes)
     scores = learner.scores(np.random.default_rng(0), {"age": 30})
     oracle = SlotOracle(document.items, document.actions, Oracle(actions), "auto", bonus=False)
     oracle.quick(Query(scores.weights), np.ones(2), {})

@@ -8,10 +8,10 @@ from numpy.random import Generator
 
 from combandit.service.document.scenario import Audience, Scenario
 from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.changes import Changes
 from combandit.service.learning.context.layers import Layers, Values
-from combandit.service.learning.learner import OVERALL, Learner, needs_bonus
+from combandit.service.learning.learner import Learner, needs_bonus
 from combandit.service.learning.simulation.world import BEST_ACTION_SECONDS, World
-from combandit.service.learning.statistics import ROWS
 from combandit.solvers import InvalidProblem, Oracle, OutOfTime, Query
 from combandit.solvers.slots import SlotOracle
 
@@ -28,7 +28,7 @@ def play(
     unusable = [oracle.actions.index[item] for item in survey.unusable]
     learners = [Learner(scenario, oracle.actions, survey.largest, unusable) for _ in range(runs)]
     fading = 0.5 ** (scenario.seconds_per_round / scenario.half_life) if scenario.half_life else 1.0
-    open_decisions: deque[tuple[Values, Indices, list[int], Floats]] = deque()
+    open_decisions: deque[tuple[list[int], list[float], Layers, Values, list[int]]] = deque()
     regret = np.zeros(runs)
     for played in range(scenario.rounds):
         if played in worlds:
@@ -38,12 +38,13 @@ def play(
             scores = learner.scores(rng, truth.context)
             query = Query(scores.weights, scores.bonus, time_limit=scenario.time_limit)
             items, slots, _ = chooser.choose(query, learner.position_effects())
-            learner.count_choices(items)
+            learner.count_choices(shown := items.tolist())
             learner.statistics.rounds += 1
             regret[run] += truth.regret(items, slots)
-            open_decisions.append((truth.context, items, slots, truth.draw(rng, items, slots)))
+            rewards = truth.draw(rng, items, slots).tolist()
+            open_decisions.append((shown, rewards, layers, truth.context, slots))
             if played >= scenario.delay:
-                teach(learner, layers, *open_decisions.popleft(), fading**scenario.delay)
+                teach(learner, *open_decisions.popleft(), fading**scenario.delay)
             if scenario.half_life:
                 learner.fade(fading)
         yield regret
@@ -51,20 +52,18 @@ def play(
 
 def teach(
     learner: Learner,
-    layers: Layers,
-    context: Values | None,
-    items: Indices,
-    slots: Sequence[int],
-    rewards: Floats,
+    items: Sequence[int],
+    rewards: Sequence[float],
+    layers: Layers | None = None,
+    context: Values | None = None,
+    slots: Sequence[int] | None = None,
     weight: float = 1.0,
 ) -> None:
-    """Close a decision, adding the same rows to the same layers as the server does."""
-    rows = np.array([(weight, weight * r, weight * r * r, 1, 0, -1) for r in rewards.tolist()])
-    rows = rows.reshape(-1, len(ROWS)).T
-    learner.add(OVERALL, items, rows)
-    for place, slot in enumerate(slots):
-        for layer, _ in layers.of(context, slot):
-            learner.add(layer, items[place : place + 1], rows[:, place : place + 1])
+    """Close a decision, as the server does."""
+    changes = Changes()
+    changes.count(items, pending=-1)
+    changes.observe(items, rewards, weight, 1, layers, context, slots)
+    learner.add(changes)
 
 
 class _Chooser:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from combandit.service.document.session import SessionDocument
-from combandit.service.learning.learner import OVERALL, Learner
+from combandit.service.learning.changes import OVERALL
+from combandit.service.learning.learner import Learner
 from combandit.solvers import compile_actions
 
 REAL = {"kind": "real", "default": None}

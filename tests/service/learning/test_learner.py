@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from combandit.service.learning.learner import OVERALL
+from combandit.service.learning.changes import OVERALL
 from combandit.service.learning.policies import POLICIES
+from combandit.service.learning.simulation.visits import teach
 from tests.service.learning.learners import REAL, bounded, clicks, explained, learner_with
 
 KINDS = [{}, bounded(0, 1), bounded(-1e15, 1e15), bounded(1e9, 1e9 + 1), bounded(0, 1e-9), REAL]
@@ -67,7 +68,7 @@ def test_statistics_add_fade_and_are_taken_back():
     learner = learner_with([[], [], []])
     learner.count_choices(np.array([0, 0, 2]))
     learner.count_choices(np.array([2]), sign=-1)
-    learner.add(OVERALL, np.array([0]), np.array([[1.0], [3], [9], [1], [0], [-1]]))
+    teach(learner, [0], [3.0])
     learner.fade(0.5)
     assert learner.statistics.table[:, 0].tolist() == [0.5, 1.5, 4.5, 1, 2, 1]
     assert not learner.statistics.table[:, 1:].any()

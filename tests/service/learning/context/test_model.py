@@ -156,13 +156,13 @@ def test_what_was_learned_survives_a_change_of_document(fields):
     old, new = Session(features={**DEVICE, "gone": "categorical"}), Session(**fields)
     for context, rates in ((PHONE, [0.4, 0.1]), (DESK, [0.1, 0.4])):
         for row in old.rows({**context, "gone": "x"}, rates, 2000):
-            new.learner.add(*row)
+            new.add(*row)
     assert new.means(PHONE)[:2] == pytest.approx([0.4, 0.1], abs=0.01)
 
 
 def test_rewards_from_before_there_were_features_still_count():
     session = Session(features=DEVICE)
-    session.learner.add(*session.rows(None, [0.1, 0.4, 0.2, 0.3], 2000)[0])
+    session.add(*session.rows(None, [0.1, 0.4, 0.2, 0.3], 2000)[0])
     assert np.argsort(session.means(PHONE)).tolist() == [0, 2, 3, 1]
 
 

@@ -87,7 +87,7 @@ def test_a_log_of_random_choices_gives_about_its_own_click_rates_by_position():
             slot, click = int(row["position"]) - 1, int(row["click"])
             clicks[slot], shows[slot] = clicks[slot] + click, shows[slot] + 1
             for layer, _, rows in session.rows(row, [click], 1, slot):
-                session.learner.add(layer, np.array([int(row["item_id"])]), rows)
+                session.add(layer, np.array([int(row["item_id"])]), rows)
     rates = clicks / shows
     assert session.learner.position_effects() == pytest.approx(rates / rates.max(), abs=0.25)
     assert session.means().mean() == pytest.approx(rates.max(), rel=0.25)

@@ -4,8 +4,9 @@ from pydantic import ValidationError
 
 from benchmarks.problems import REAL, UNIT, by_id, disjoint, grid, listed, route, top
 from combandit.service.document.policy import PolicySettings
-from combandit.service.learning.learner import OVERALL, Learner
+from combandit.service.learning.learner import Learner
 from combandit.service.learning.simulation import lockstep, runner
+from combandit.service.learning.simulation.visits import teach
 from combandit.service.learning.simulation.world import worlds_of
 from combandit.solvers import InvalidProblem, Oracle, Query, compile_actions
 
@@ -38,13 +39,7 @@ def test_the_simulator_chooses_as_a_session_would(policy):
         padded = np.pad(chosen, (0, 3 - len(chosen)), constant_values=-1)
         waiting.append((chosen, worlds[0].draw(rng, padded)[: len(chosen)]))
         if len(waiting) > 3:
-            items, rewards = waiting.pop(0)
-            weight, one = 0.5 ** (3 / 40), np.ones(len(items))
-            learner.add(
-                OVERALL,
-                items,
-                np.array([weight * one, weight * rewards, weight * rewards**2, one, 0 * one, -one]),
-            )
+            teach(learner, *waiting.pop(0), weight=0.5 ** (3 / 40))
         learner.fade(0.5 ** (1 / 40))
         lost += 0.9 - worlds[0].means[chosen].sum()
         assert simulated[0] == pytest.approx(lost)
