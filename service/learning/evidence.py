@@ -23,11 +23,15 @@ class Evidence:
     """The number of this decision."""
     frame: Frame
     priors: Priors | None = None
+    remembered: float = 1.0
+    """The share of all rewards that `half_life` has left."""
 
     @classmethod
     def of(cls, statistics: Statistics, frame: Frame, priors: Priors | None) -> "Evidence":
-        s = statistics
-        return cls(s.count, s.total, s.squares, s.selected, s.pending, s.rounds + 1, frame, priors)
+        s, remembered = statistics, statistics.remembered() if frame.fades else 1.0
+        return cls(
+            s.count, s.total, s.squares, s.selected, s.pending, s.rounds + 1, frame, priors, remembered
+        )
 
     def with_priors(self) -> tuple[Floats, Floats]:
         """Count and total, with each item's prior as so many more observations."""

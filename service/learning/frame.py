@@ -8,6 +8,7 @@ import numpy as np
 from combandit.service.document.policy import PolicySettings
 from combandit.service.document.session import SessionDocument
 from combandit.service.learning.arrays import Floats, Mask
+from combandit.service.learning.swaps import Swaps, swaps_of
 from combandit.solvers import ActionSet
 
 
@@ -18,8 +19,7 @@ class Frame:
     policy: PolicySettings
     m: int
     """The size of the largest action."""
-    swap: int
-    """How many items may have to change at once to get from an action to a better one."""
+    swaps: Swaps
     sign: float
     """1 when maximizing and -1 when minimizing: a weight is `sign` times a reward."""
     range: tuple[float, float] | None
@@ -31,6 +31,7 @@ class Frame:
     """Items that some action can hold."""
     floored: bool
     """Whether costs are held at 0 or above, as a shortest path needs."""
+    fades: bool
 
 
 def frame_of(
@@ -44,27 +45,15 @@ def frame_of(
     return Frame(
         policy=document.policy,
         m=max(largest, 1),
-        swap=_swap(document, int(active.sum()), max(largest, 1)),
+        swaps=swaps_of(document.actions, action_set, int(active.sum()), max(largest, 1)),
         sign=-1.0 if minimizing else 1.0,
         range=document.rewards.range,
         binary=document.rewards.kind == "binary",
         sigma=document.rewards.sigma,
         active=active,
         floored=minimizing and document.actions.kind == "path",
+        fades=document.half_life is not None,
     )
-
-
-def _swap(document: SessionDocument, items: int, largest: int) -> int:
-    """Judged from the kind alone. Too small a number makes `auto` explore more than it needs, never less."""
-    actions = document.actions
-    if any(rule.terms for rule in actions.rules):
-        return largest
-    if actions.kind in ("subset", "spanning_tree"):
-        return 1
-    # In a sparse graph, two matchings can differ by one long cycle.
-    if actions.kind == "matching" and items >= 3 * largest:
-        return min(largest, 2)
-    return largest
 
 
 @dataclass(frozen=True, slots=True)

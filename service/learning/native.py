@@ -2,6 +2,7 @@
 
 from typing import cast
 
+import numpy as np
 from numba import njit
 
 from combandit.solvers.native.jit import Function
@@ -14,3 +15,12 @@ def formula(function: Function) -> Function:
     """
     compile_ = njit(error_model="numpy", fastmath={"reassoc", "nsz", "nnan"}, forceinline=True)
     return cast(Function, compile_(function))
+
+
+@formula
+def rough_log(number: float) -> float:
+    """ln, to within 0.006, of a number from 1 up. Unlike `log`, it lets a loop use vector instructions."""
+    # Read as an integer, a float's bits run straight from each power of two to the next.
+    straight = float(np.float32(number).view(np.int32)) * 2.0**-23 - 127
+    part = straight - float(np.floor(straight))
+    return 0.693147 * straight + 0.24 * part * (1 - part)

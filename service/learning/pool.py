@@ -7,9 +7,9 @@ from combandit.service.learning.arrays import Floats, Mask
 from combandit.service.learning.native import formula
 from combandit.service.learning.variance import NEGLIGIBLE, pooled_variance, scatter
 
-DOUBT = 2.0
+DOUBT = 4.0
 """The spread of the items' means is taken this many standard errors above its estimate."""
-MOST_EVENTS = 1.5
+MOST_EVENTS = 4.0
 """The prior is never worth more rewards than hold this many rare events, such as clicks."""
 FARTHEST = 3.0
 """The prior of `real` rewards is widened until no item lies more standard deviations out than this."""

@@ -27,3 +27,7 @@ class Statistics:
 
     def fade(self, factor: float) -> None:
         self.table[:3] *= factor
+
+    def remembered(self) -> float:
+        """The share of all rewards that has not faded."""
+        return float(min(max(self.count.sum() + 1, 0) / max(self.observed.sum() + 1, 1), 1))

@@ -115,7 +115,15 @@ class ContextModel:
             mean, strength = np.where(stated.strength > 0, (stated.mean, stated.strength), (mean, strength))
         priors = Priors(mean, strength, learned=True)
         return Evidence(
-            rows[0], rows[1], rows[2], plain.selected, plain.pending, plain.t, plain.frame, priors
+            rows[0],
+            rows[1],
+            rows[2],
+            plain.selected,
+            plain.pending,
+            plain.t,
+            plain.frame,
+            priors,
+            plain.remembered,
         )
 
     def _current(self) -> Snapshot:

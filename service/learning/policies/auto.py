@@ -1,15 +1,15 @@
 """The default policy: an optimistic draw from each item's posterior, under a prior fitted to all items.
 
-    θ = mean + deviation × z + skew × z²,    z = bonus + spread × Normal(0, 1)
+    θ = mean + deviation × z + skew × z²,    z = bonus + NOISE × Normal(0, 1)
 
-Where a better action may need `swap` items changed at once, the prior is divided by `swap` and the bonus by
-its root. A large set then gets one prior and one bonus in all, not one for each item: too much prior is what
-makes B-CTS stick, and too much bonus is what makes CUCB slow.
+Where a better action needs several items changed at once, they share the prior and the bonus. A large set
+then gets one of each in all, not one for each item: too much prior is what makes B-CTS stick, and too much
+bonus is what makes CUCB slow.
 
 docs/policies.md says how the constants were set.
 """
 
-from math import log, sqrt
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from numpy.random import Generator
 
 from combandit.service.learning.arrays import Floats, Mask, Shape
 from combandit.service.learning.evidence import Evidence
-from combandit.service.learning.native import formula
+from combandit.service.learning.native import formula, rough_log
 from combandit.service.learning.pool import Pool, Scale, fit_pool, widest_variance
 from combandit.service.learning.posterior import (
     Posterior,
@@ -32,12 +32,16 @@ from combandit.service.learning.posterior import (
 from combandit.service.learning.scores import Scores
 from combandit.solvers.native.jit import entry
 
-SPREAD = 0.4
-WIDE_SPREAD = 0.625
-"""Where more than two items may change at once. If only one needs to, this makes up for its small bonus."""
-NEGLECT_BONUS = 0.25
-"""Times ln(1 + an average item's count / this item's). It grows without end, so nothing is left for good."""
-FEW_CHOICES_BONUS = 2.0
+NOISE = 0.4
+HOPE = 1.2
+"""The prior's mean is moved this many of its deviations to the good side."""
+NEGLECT_BONUS = 0.5
+"""Times ln(1 + an item's due / its count). It grows without end, so nothing is left for good."""
+DUE_SHARE = 1 / 80
+"""An item's due, as a share of the average item's count."""
+HEAD_START = 25_000.0
+"""Decisions that the average counts in advance. Exploring costs the same at any time, and pays most early."""
+FEW_CHOICES_BONUS = 2.6
 """Divided by the number of alternatives: among few, exploring is cheap and one mistake is dear."""
 
 _NO_PRIORS = np.zeros(0)
@@ -46,17 +50,22 @@ _NO_PRIORS = np.zeros(0)
 class _Setting(NamedTuple):
     scale: Scale
     sign: float
-    swap: int
     floored: bool
+    pooled_share: float
+    """The share of the pooled prior that pulls at an item's mean."""
     own_share: float
-    """The share of an item's own prior that pulls at its mean; 0 if no item has one."""
+    """The same of an item's own prior; 0 if no item has one."""
 
 
 def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
-    frame = evidence.frame
+    frame, priors = evidence.frame, evidence.priors
     theta = rng.standard_normal(shape)
-    own_share = 1 / frame.swap if evidence.priors and evidence.priors.learned else 1.0
-    _draw(theta, evidence.pending, frame.sign, frame.swap, frame.floored, own_share, *_known(evidence))
+    share = 1 / frame.swaps.most
+    own_share = 0.0 if priors is None else share if priors.learned else 1.0
+    setting = (frame.sign, frame.floored, share, own_share)
+    # What is learned under a half-life does not last, and fading brings items back by itself.
+    head_start = HEAD_START * frame.m * evidence.remembered**2
+    _draw(theta, evidence.pending, frame.swaps.usual, head_start, setting, *_known(evidence))
     return Scores(theta)
 
 
@@ -80,10 +89,9 @@ def _known(
 def _draw(
     normals: Floats,
     pending: Floats,
-    sign: float,
-    swap: int,
-    floored: bool,
-    own_share: float,
+    swaps: Floats,
+    head_start: float,
+    chosen: tuple[float, bool, float, float],
     count: Floats,
     total: Floats,
     squares: Floats,
@@ -93,21 +101,24 @@ def _draw(
     stated: tuple[float, float, bool, float],
 ) -> None:
     """Turn `normals` into weights, in place. Either each run has one row of them, or one run has all."""
-    scale, d = Scale(*stated), len(active)
+    setting, d = _Setting(Scale(*stated), *chosen), len(active)
+    scale, sign, floored, share, own_share = setting
     theta, runs = normals.reshape(-1, d), count.size // d
     counts, totals, all_squares = count.reshape(runs, d), total.reshape(runs, d), squares.reshape(runs, d)
     waiting, draws = pending.reshape(runs, d), len(theta) // runs
     terms = np.empty((3, d))
     for run in range(runs):
         pool = fit_pool(counts[run], totals[run], all_squares[run], active, scale)
+        due = DUE_SHARE * (pool.rewards + head_start) / pool.items
+        for i in range(d):
+            terms[0, i] = _bonus(max(counts[run, i], 0.0), due, swaps[i], pool.items)
         sums = (counts[run], totals[run], all_squares[run], waiting[run])
-        if scale.binary and not floored and not len(prior_strength):
+        if scale.binary and not floored and not own_share:
             # The same call with constants, which the compiler makes into a loop without branches.
-            clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, swap, False, 0.0)
-            _fill_terms(terms, sums, prior_mean, prior_strength, pool, clicks)
+            clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, False, share, 0.0)
+            _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, clicks)
         else:
-            setting = _Setting(scale, sign, swap, floored, own_share if len(prior_strength) else 0.0)
-            _fill_terms(terms, sums, prior_mean, prior_strength, pool, setting)
+            _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, setting)
         for row in range(run * draws, (run + 1) * draws):
             for i in range(d):
                 theta[row, i] = _weight(terms[0, i], terms[1, i], terms[2, i], theta[row, i], floored)
@@ -119,30 +130,27 @@ def _fill_terms(
     sums: tuple[Floats, Floats, Floats, Floats],
     prior_mean: Floats,
     prior_strength: Floats,
+    swaps: Floats,
     pool: Pool,
     setting: _Setting,
 ) -> None:
-    """For each item, a column of `_terms`."""
+    """For each item, a column of `_terms`. The first row comes in holding the bonuses."""
     count, total, squares, pending = sums
-    scale, sign, swap, floored, own_share = setting
-    spread = SPREAD if swap <= 2 else WIDE_SPREAD
-    # Logarithms get a loop of their own, since they would keep the next one from using vector instructions.
-    for i in range(len(count)):
-        terms[0, i] = _bonus(max(count[i], 0.0), pool, swap)
+    scale, sign, floored, pooled_share, own_share = setting
     for i in range(len(count)):
         rewards = rewards_of(count[i], total[i], squares[i], pool, scale)
         if own_share and prior_strength[i] > 0:
             prior, share = own_prior(rewards, prior_mean[i], prior_strength[i], scale), own_share
         else:
-            prior, share = pooled_prior(rewards, pool, scale), 1 / swap
+            prior, share = pooled_prior(rewards, pool, scale), pooled_share
         # Optimism is a reason to try an item, so it is spent by the open decisions that already do.
         known = rewards.n + share * prior.strength
         optimism = known / (known + max(pending[i], 0.0))
-        belief = posterior(rewards, shifted(prior, sign * optimism, scale), share, scale)
+        belief = posterior(rewards, shifted(prior, sign * HOPE * optimism, scale), share, scale)
         bonus = optimism * terms[0, i]
         if floored and scale.high > scale.low:
-            belief, bonus = _above_floor(belief, bonus, rewards, known, pool, swap, scale)
-        terms[0, i], terms[1, i], terms[2, i] = _terms(belief, sign, bonus, spread)
+            belief, bonus = _above_floor(belief, bonus, rewards, known, pool, swaps[i], scale)
+        terms[0, i], terms[1, i], terms[2, i] = _terms(belief, sign, bonus)
 
 
 @formula
@@ -154,14 +162,15 @@ def _weight(centre: float, linear: float, square: float, normal: float, floored:
 
 
 @formula
-def _bonus(count: float, pool: Pool, swap: int) -> float:
-    neglect = log(np.float32(1 + (pool.rewards + 1) / pool.items / (count + 1)))
-    return (NEGLECT_BONUS * neglect + FEW_CHOICES_BONUS * swap / pool.items) / sqrt(swap)
+def _bonus(count: float, due: float, swap: float, items: float) -> float:
+    """A pair still gets a whole bonus each."""
+    whole = NEGLECT_BONUS * rough_log(1 + due / (count + 1)) + FEW_CHOICES_BONUS * swap / items
+    return whole / sqrt(max(swap / 2, 1.0))
 
 
 @formula
 def _above_floor(
-    belief: Posterior, bonus: float, rewards: Rewards, known: float, pool: Pool, swap: int, scale: Scale
+    belief: Posterior, bonus: float, rewards: Rewards, known: float, pool: Pool, swap: float, scale: Scale
 ) -> tuple[Posterior, float]:
     """Where costs are rare, most edges are at 0 already, and the few others must carry a route's doubt."""
     deviation = max(belief.deviation, sqrt(rewards.noise * widest_variance(belief.mean, scale) / known))
@@ -170,14 +179,14 @@ def _above_floor(
 
 
 @formula
-def _terms(belief: Posterior, sign: float, bonus: float, spread: float) -> tuple[float, float, float]:
+def _terms(belief: Posterior, sign: float, bonus: float) -> tuple[float, float, float]:
     """The weight's mean, and its coefficients of a standard normal Z and of Z² - 1."""
     deviation, skew = belief.deviation, sign * belief.skew
     if skew < 0:
         # Near the good end of the range, a larger bonus gains less and less, but never turns back.
         deviation, skew = deviation**2 / (deviation - 2 * skew * bonus + 1e-300), 0.0
     centre = sign * belief.mean + deviation * bonus + skew * bonus**2
-    return centre, spread * (deviation + 2 * skew * bonus), skew * spread**2
+    return centre, NOISE * (deviation + 2 * skew * bonus), skew * NOISE**2
 
 
 @entry

@@ -43,6 +43,7 @@ def play(
             _learn(statistics.table, *open_decisions.popleft(), fading**scenario.delay)
         if scenario.half_life:
             statistics.fade(fading)
+            evidence.remembered = statistics.remembered()
         yield regret
 
 
@@ -61,7 +62,7 @@ def _choose(table: Floats, chosen: Indices, means: Floats, best: float, sign: fl
 
 @entry
 def _learn(table: Floats, chosen: Indices, rewards: Floats, weight: float) -> None:
-    count, total, squares, pending = table[0], table[1], table[2], table[5]
+    count, total, squares, observed, pending = table[0], table[1], table[2], table[3], table[5]
     for run in range(len(chosen)):
         for place, item in enumerate(chosen[run]):
             if item >= 0:
@@ -69,4 +70,5 @@ def _learn(table: Floats, chosen: Indices, rewards: Floats, weight: float) -> No
                 count[run, item] += weight
                 total[run, item] += weight * reward
                 squares[run, item] += weight * reward**2
+                observed[run, item] += 1
                 pending[run, item] -= 1

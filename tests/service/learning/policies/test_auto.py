@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from benchmarks.problems import disjoint, fresh, top
+from benchmarks.problems import by_id, disjoint, fresh, top
 from benchmarks.traps import TRAPS
 from combandit.service.document.policy import PolicySettings
+from combandit.service.learning.native import rough_log
 from combandit.service.learning.simulation.runner import simulate
 from tests.service.learning.learners import REAL, bounded, clicks, explained, learner_with, one_road
 
@@ -92,3 +93,17 @@ def test_an_unlucky_item_grows_more_attractive_while_it_is_neglected(history):
 def test_the_floor_does_not_raise_the_average_cost_of_a_long_route():
     learner = learner_with([[0.5, -0.3]] * 40, rewards=REAL | {"sigma": 3}, **one_road(40))
     assert explained(learner, 2000).mean() <= 0.1
+
+
+def test_a_half_life_follows_changes_better_than_the_published_samplers():
+    rng = fresh(23)
+    changes = [{"after": after, "means": by_id(rng.uniform(0.1, 0.9, 30))} for after in (500, 1000, 1500)]
+    scenario = top(3, rng.uniform(0.1, 0.9, 30), rounds=2000, half_life=50.0, changes=changes)
+    assert regret(scenario).mean < 0.9 * regret(scenario, "b-cts").mean
+
+
+def test_the_rough_logarithm_is_close_and_never_falls():
+    numbers = np.geomspace(1, 1e15, 5000)
+    logarithms = np.array([rough_log(number) for number in numbers])
+    assert logarithms == pytest.approx(np.log(numbers), abs=0.006)
+    assert (np.diff(logarithms) > 0).all()
