@@ -1,9 +1,10 @@
-"""Regret of `auto` beside MABWiser's policies at their defaults, on top-k problems without rules or delay.
+"""Regret of `auto` beside MABWiser's policies at their defaults, on the top-k problems.
 
 One run of the library takes minutes and says little, so its rules are replayed here for 32 runs at once.
 Its Thompson sampling is `b-cts`, and the other two are first checked against the library's own scores.
 """
 
+from collections import deque
 from statistics import geometric_mean
 
 import numpy as np
@@ -44,29 +45,37 @@ def check_against_library():
 def peer_regret(scenario, rule):
     """MABWiser must be fitted before it predicts, so it starts with one reward per item, free of regret."""
     world, rng = worlds_of(scenario, compile_actions(scenario.items, scenario.actions))[0], fresh()
-    total = world.draw(rng, np.tile(np.arange(len(world.means)), (RUNS, 1)))
+    sign = -1 if scenario.goal == "minimize" else 1
+    total = sign * world.draw(rng, np.tile(np.arange(len(world.means)), (RUNS, 1)))
     count, runs, size = np.ones_like(total), np.arange(RUNS)[:, None], scenario.actions.size
+    waiting, regret = deque(), 0.0
     for _ in range(scenario.rounds):
         chosen = rule(count, total, rng).argpartition(-size)[:, -size:]
-        count[runs, chosen] += 1
-        total[runs, chosen] += world.draw(rng, chosen)
-    return scenario.rounds * world.best - ((count - 1) @ world.means).mean()
+        regret += sign * (world.best - world.means[chosen].sum() / RUNS)
+        waiting.append(chosen)
+        if len(waiting) > scenario.delay:
+            chosen = waiting.popleft()
+            count[runs, chosen] += 1
+            total[runs, chosen] += sign * world.draw(rng, chosen)
+    return regret
 
 
 def main():
     check_against_library()
     print(f"| problem | Thompson sampling | UCB1 | ε-greedy | auto | auto / best |\n| --- |{' ---: |' * 5}")
-    ratios = []
+    ratios = {}
     for name, scenario in (HELD_OUT | TUNING).items():
-        if scenario.actions.kind != "subset" or scenario.actions.rules or scenario.delay:
+        if scenario.actions.kind != "subset" or scenario.actions.rules:
             continue
         thompson = mean_regret(scenario, "b-cts", workers=1) if scenario.rewards.kind == "binary" else None
         peers = [thompson, peer_regret(scenario, ucb1), peer_regret(scenario, epsilon_greedy)]
         auto = mean_regret(scenario, "auto", workers=1)
-        ratios.append(auto / min(filter(None, peers)))
+        ratios[name] = auto / min(filter(None, peers))
         cells = " | ".join(f"{figure:,.0f}" if figure else "–" for figure in (*peers, auto))
-        print(f"| {name}{' †' * (name in TUNING)} | {cells} | {ratios[-1]:.2f} |", flush=True)
-    print(f"| geometric mean | | | | | {geometric_mean(ratios):.2f} |")
+        print(f"| {name}{' †' * (name in TUNING)} | {cells} | {ratios[name]:.2f} |", flush=True)
+    for title, problems in {"held out": HELD_OUT, "all": ratios}.items():
+        mean = geometric_mean(ratio for name, ratio in ratios.items() if name in problems)
+        print(f"| geometric mean, {title} | | | | | {mean:.2f} |")
 
 
 if __name__ == "__main__":

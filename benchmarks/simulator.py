@@ -4,15 +4,19 @@ from time import process_time
 
 import numpy as np
 
-from benchmarks.problems import disjoint, fresh, top
+from benchmarks.problems import REAL, disjoint, fresh, overlapping, top
 from combandit.service.document.policy import PolicySettings
 from combandit.service.learning.simulation.runner import simulate
 
 RUNS, ROUNDS, REPEATS = 100, 1_000, 3
 PROBLEMS = {
+    "top 3 of 20": top(3, fresh().uniform(0.1, 0.9, 20), rounds=ROUNDS),
+    "top 5 of 50, Gaussian": top(5, fresh().normal(10, 2, 50), rewards=REAL, rounds=ROUNDS),
     "top 10 of 100": top(10, fresh().uniform(0.1, 0.9, 100), rounds=ROUNDS),
     "top 10 of 1,000": top(10, fresh().beta(2, 30, 1_000), rounds=ROUNDS // 5),
     "two sets of 65": disjoint(65, [0.7, 0.9], rounds=ROUNDS),
+    "two sets of 5": disjoint(5, [0.7, 0.9], rounds=ROUNDS),
+    "40 overlapping sets of 8": overlapping(fresh(), 40, 8, fresh().uniform(0.1, 0.9, 60), rounds=ROUNDS),
 }
 
 
@@ -68,6 +72,8 @@ def main():
     print("| --- | --- | ---: | ---: | ---: | ---: |")
     for name, scenario in PROBLEMS.items():
         for policy in ("b-cts", "g-cts", "auto"):
+            if policy == "b-cts" and scenario.rewards.range is None:
+                continue
             ours, drawing, plain = measure(scenario, policy)
             loop = "–" if policy == "auto" else f"{plain:.1f}"
             print(

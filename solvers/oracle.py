@@ -19,6 +19,7 @@ from combandit.solvers.errors import (
     Unsupported,
     unbounded,
 )
+from combandit.solvers.methods.listed import Listed
 from combandit.solvers.methods.method import Vectorized
 from combandit.solvers.methods.top_k import TopK
 from combandit.solvers.query import Answer, Floats, Indices, Query, Restriction, Survey
@@ -49,6 +50,7 @@ class Oracle:
         )
         plain = not len(actions.rows) and actions.size == actions.largest
         self._top_k = first if isinstance(first, TopK) and plain else None
+        self._listed = first if isinstance(first, Listed) and len(first.table) else None
         if bonus and isinstance(self._solver, Auto):
             self._solver.expect_bonus()
 
@@ -115,6 +117,8 @@ class Oracle:
         width = self.actions.largest
         if self._top_k and restriction is None and bonus is None:
             return self._top_k.best_of_rows(weights, width)
+        if self._listed and restriction is None:
+            return self._listed.best_of_rows(weights, bonus)[:, :width]
         if self._vectorized:
             found = self._vectorized.solve_many(weights, bonus, self.actions.task(weights, None, restriction))
             if found is not None and found.shape[1] >= width:

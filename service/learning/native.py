@@ -13,7 +13,12 @@ def formula(function: Function) -> Function:
 
     Numba's disk cache watches only the caller's file: after editing a formula, delete `__pycache__`.
     """
-    compile_ = njit(error_model="numpy", fastmath={"reassoc", "nsz", "nnan"}, forceinline=True)
+    compile_ = njit(
+        error_model="numpy",
+        fastmath={"reassoc", "nsz", "nnan", "contract", "arcp"},
+        forceinline=True,
+        _nrt=False,
+    )
     return cast(Function, compile_(function))
 
 

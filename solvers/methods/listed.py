@@ -46,17 +46,30 @@ class Listed(Vectorized):
         barred = self._barred(task)
         if not len(self.table) or (barred is not None and barred.all()):
             return None
-        best = np.empty(len(weights), np.intp)
+        return self.best_of_rows(weights, bonus, barred)
+
+    def best_of_rows(self, weights: Floats, bonus: Floats | None, barred: Mask | None = None) -> Indices:
         step = max(SCORES_AT_ONCE // len(self.table), 1)
-        for start in range(0, len(weights), step):
-            part = slice(start, start + step)
-            scores = self._members @ weights[part].T
-            if bonus is not None:
-                scores += np.sqrt(self._members @ bonus[part].T)
-            if barred is not None:
-                scores[barred] = -np.inf
-            best[part] = scores.argmax(axis=0)
-        return self.table[best]
+        if len(weights) > step:
+            parts = [slice(start, start + step) for start in range(0, len(weights), step)]
+            return np.vstack(
+                [
+                    self.best_of_rows(weights[part], None if bonus is None else bonus[part], barred)
+                    for part in parts
+                ]
+            )
+        scores = self._totals(weights)
+        if bonus is not None:
+            scores += np.sqrt(self._totals(bonus))
+        if barred is not None:
+            scores[:, barred] = -np.inf
+        return self.table.take(scores.argmax(axis=1), axis=0)
+
+    def _totals(self, values: Floats) -> Floats:
+        """For each row of `values`, the sum over each action."""
+        members = self._members
+        totals: Floats = values.dot(members.T) if isinstance(members, np.ndarray) else (members @ values.T).T
+        return totals
 
     def _barred(self, task: Task) -> Mask | None:
         fits = task.fewest <= self._size_range[0] and self._size_range[1] <= task.most

@@ -107,21 +107,23 @@ def _draw(
     counts, totals, all_squares = count.reshape(runs, d), total.reshape(runs, d), squares.reshape(runs, d)
     waiting, draws = pending.reshape(runs, d), len(theta) // runs
     terms = np.empty((3, d))
+    portions = 1 / np.sqrt(np.maximum(swaps / 2, 1))  # A pair still gets a whole bonus each.
     for run in range(runs):
         pool = fit_pool(counts[run], totals[run], all_squares[run], active, scale)
         due = DUE_SHARE * (pool.rewards + head_start) / pool.items
-        for i in range(d):
-            terms[0, i] = _bonus(max(counts[run, i], 0.0), due, swaps[i], pool.items)
+        _fill_bonuses(terms[0], counts[run], due, portions, swaps, pool.items)
         sums = (counts[run], totals[run], all_squares[run], waiting[run])
-        if scale.binary and not floored and not own_share:
-            # The same call with constants, which the compiler makes into a loop without branches.
+        # The usual cases make the same call with constants, which compiles to a loop without branches.
+        if scale.low == scale.high and not (scale.variance or floored or own_share):
+            real = _Setting(Scale(0.0, 0.0, False, 0.0), sign, False, share, 0.0)
+            _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, real)
+        elif scale.binary and not (floored or own_share):
             clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, False, share, 0.0)
             _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, clicks)
         else:
             _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, setting)
         for row in range(run * draws, (run + 1) * draws):
-            for i in range(d):
-                theta[row, i] = _weight(terms[0, i], terms[1, i], terms[2, i], theta[row, i], floored)
+            _fill_weights(theta[row], terms, floored)
 
 
 @formula
@@ -154,18 +156,22 @@ def _fill_terms(
 
 
 @formula
-def _weight(centre: float, linear: float, square: float, normal: float, floored: bool) -> float:
-    noise = linear * normal + square * (normal**2 - 1)
-    # A floor alone would cut off only lucky draws, and a long route would pay for that at every step.
-    room = max(-centre, 0.0)
-    return centre + (min(max(noise, -room), room) if floored else noise)
+def _fill_weights(normals: Floats, terms: Floats, floored: bool) -> None:
+    for i in range(len(normals)):
+        centre, normal = terms[0, i], normals[i]
+        noise = terms[1, i] * normal + terms[2, i] * (normal**2 - 1)
+        # A floor alone would cut off only lucky draws, and a long route would pay for that at every step.
+        room = max(-centre, 0.0)
+        normals[i] = centre + (min(max(noise, -room), room) if floored else noise)
 
 
 @formula
-def _bonus(count: float, due: float, swap: float, items: float) -> float:
-    """A pair still gets a whole bonus each."""
-    whole = NEGLECT_BONUS * rough_log(1 + due / (count + 1)) + FEW_CHOICES_BONUS * swap / items
-    return whole / sqrt(max(swap / 2, 1.0))
+def _fill_bonuses(
+    bonus: Floats, count: Floats, due: float, portions: Floats, swaps: Floats, items: float
+) -> None:
+    for i in range(len(count)):
+        neglect = rough_log(1 + due / (max(count[i], 0.0) + 1))
+        bonus[i] = portions[i] * (NEGLECT_BONUS * neglect + FEW_CHOICES_BONUS / items * swaps[i])
 
 
 @formula

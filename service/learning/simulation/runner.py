@@ -33,6 +33,8 @@ WEIGHTS_PER_BATCH = 12_000
 """Enough to outweigh the cost of a NumPy call, and few enough to stay in the processor's cache."""
 LOOPED_RUNS_PER_BATCH = 4
 """Where the oracle solves one run at a time, larger batches gain little and share the cores worse."""
+WEIGHTS_WORTH_A_SPLIT = 100_000_000
+"""Over all rounds. Fewer take no longer than starting another process does."""
 ROUNDS_WORTH_A_PROCESS = 20_000
 
 
@@ -76,7 +78,7 @@ def simulate(
         if policy.name == "b-cts" and scenario.rewards.range is None:
             raise Unsupported("`b-cts` needs `binary` or `bounded` rewards; leave it out for `real` ones")
         variant = scenario.model_copy(update={"policy": policy})
-        sizes = _batch_sizes(_oracle(variant), runs, looped=_needs_a_learner(variant))
+        sizes = _batch_sizes(_oracle(variant), runs, scenario.rounds, looped=_needs_a_learner(variant))
         batches += [Batch(name, variant, worlds, size, (seed, index)) for index, size in enumerate(sizes)]
     workers = min(workers or _cores(), len(batches))
     if workers == 1 or scenario.rounds * runs * len(policies) < ROUNDS_WORTH_A_PROCESS:
@@ -104,11 +106,14 @@ def _checkpoints(scenario: Scenario) -> Indices:
     return np.unique(np.ceil(np.linspace(0, scenario.rounds, CHECKPOINTS + 1)[1:]).astype(np.intp))
 
 
-def _batch_sizes(oracle: Oracle, runs: int, *, looped: bool) -> list[int]:
-    most = max(WEIGHTS_PER_BATCH // len(oracle.actions.ids), 1)
-    if looped or not oracle.vectorized:
+def _batch_sizes(oracle: Oracle, runs: int, rounds: int, *, looped: bool) -> list[int]:
+    items = len(oracle.actions.ids)
+    most = max(WEIGHTS_PER_BATCH // items, 1)
+    looped = looped or not oracle.vectorized
+    if looped:
         most = min(most, LOOPED_RUNS_PER_BATCH)
-    batches = min(runs, max(2, -(-runs // most)))
+    fewest = 2 if looped or runs * items * rounds >= WEIGHTS_WORTH_A_SPLIT else 1
+    batches = min(runs, max(fewest, -(-runs // most)))
     return [len(part) for part in np.array_split(range(runs), batches)]
 
 
