@@ -1,11 +1,13 @@
 """Slots and context, beside Vowpal Wabbit's conditional contextual bandit on the same traffic.
 
 By default this is a short run against one of its settings. The manual's figures come from `--full`, which
-tries all of them over 20,000 rounds and takes about a quarter of an hour.
+tries all of them and takes about an hour, nearly all of it the peer's.
 """
 
 import argparse
+import json
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +26,9 @@ from combandit.service.learning.simulation.visits import teach
 from combandit.solvers import Oracle, Query, compile_actions
 from combandit.solvers.slots import SlotOracle
 
-SEED = 2
+SEED = 100
+"""Each problem has its own, counting up from this. None was used to set the model's constants."""
+HORIZONS = (5_000, 20_000, VISITS)
 TIMED = "strong, through attributes"
 
 
@@ -35,7 +39,7 @@ class Run(NamedTuple):
     effects: np.ndarray
 
 
-def play(traffic: Traffic, rounds: int) -> Run:
+def play(traffic: Traffic, rounds: int, seed: int = 0) -> Run:
     """The default policy on the server's learner and oracle, with slot effects to be learned."""
     document = SessionDocument.model_validate(
         {
@@ -49,7 +53,7 @@ def play(traffic: Traffic, rounds: int) -> Run:
     learner, layers, rng = (
         Learner(document, actions, len(SLOTS)),
         Layers(document),
-        np.random.default_rng(0),
+        np.random.default_rng(seed),
     )
     shown = np.empty((rounds, len(SLOTS)), dtype=int)
     start = time.process_time()
@@ -64,30 +68,44 @@ def play(traffic: Traffic, rounds: int) -> Run:
     return Run(traffic.regret(shown), seconds, learner.position_effects())
 
 
-def compare_regret(rounds: int, settings: tuple[str, ...]) -> None:
-    """VW gets, for each problem and horizon, the setting that turned out best."""
-    horizons, ratios = np.array([rounds, rounds // 4]), []
-    print("| problem | regret | VW | its best setting | ratio | ratio after a quarter | slot effects |")
-    print("| --- | ---: | ---: | --- | ---: | ---: | --- |")
-    for name, problem in PROBLEMS.items():
-        traffic = Traffic(problem, SEED)
-        ours = play(traffic, rounds)
-        theirs = np.array(
-            [context_peer.play(traffic, setting, rounds)[0][horizons - 1] for setting in settings]
-        )
-        ratios.append(ours.regret[horizons - 1] / theirs.min(axis=0))
-        best, effects = theirs[:, 0].argmin(), ", ".join(f"{effect:.2f}" for effect in ours.effects)
+def peer_regret(
+    name: str, traffic: Traffic, setting: str, horizons: np.ndarray, cache: Path | None
+) -> list[float]:
+    known, key = json.loads(cache.read_text()) if cache and cache.exists() else {}, f"{name}, {setting}"
+    if len(known.get(key, ())) < len(horizons):
+        known[key] = context_peer.play(traffic, setting, horizons[-1])[0][horizons - 1].tolist()
+        if cache:
+            cache.write_text(json.dumps(known))
+    return known[key][: len(horizons)]
+
+
+def compare_regret(horizons: np.ndarray, settings: tuple[str, ...], runs: int, cache: Path | None) -> None:
+    """VW gets, for each problem and horizon, the setting that turned out best. Ours is a mean of `runs`."""
+    ratios, after = [], " | ".join(f"ratio at {rounds:,}" for rounds in horizons)
+    print(f"| problem | regret | VW | its best setting | {after} | slot effects |")
+    print(f"| --- | ---: | ---: | --- |{' ---: |' * len(horizons)} --- |")
+    for seed, (name, problem) in enumerate(PROBLEMS.items(), start=SEED):
+        traffic = Traffic(problem, seed)
+        played = [play(traffic, horizons[-1], run) for run in range(runs)]
+        ours = np.mean([run.regret[horizons - 1] for run in played], axis=0)
+        theirs = np.array([peer_regret(name, traffic, setting, horizons, cache) for setting in settings])
+        ratios.append(ours / theirs.min(axis=0))
+        best = theirs[:, -1].argmin()
         print(
-            f"| {name} | {ours.regret[-1]:,.0f} | {theirs[best, 0]:,.0f} | `{settings[best]}` "
-            f"| {ratios[-1][0]:.2f} | {ratios[-1][1]:.2f} | {effects} |",
+            f"| {name} | {ours[-1]:,.0f} | {theirs[best, -1]:,.0f} | `{settings[best]}` "
+            f"| {listed(ratios[-1], ' | ')} | {listed(played[0].effects, ', ')} |",
             flush=True,
         )
-    print("| geometric mean | | | | {:.2f} | {:.2f} | |\n".format(*gmean(ratios)))
+    print(f"| geometric mean | | | | {listed(gmean(ratios), ' | ')} | |\n")
+
+
+def listed(numbers: np.ndarray, separator: str) -> str:
+    return separator.join(f"{number:.2f}" for number in numbers)
 
 
 def compare_without_context(runs: int) -> None:
     """Two features that mean nothing, against the same session without them."""
-    rng = np.random.default_rng(SEED)
+    rng = np.random.default_rng(2)
     costs = {"goal": "minimize", "rewards": {"kind": "real"}, "noise": 2}
     carousel = {"kind": "subset", "size": len(SLOTS), "slots": SLOTS}
     effects = {"true_slot_effects": dict(zip(SLOTS, EFFECTS.tolist(), strict=True))}
@@ -132,14 +150,18 @@ def compare_time(rounds: int) -> None:
         print(f"| VW, {label} | {theirs * 1e6:,.0f} | {theirs / ours:.1f} |")
 
 
-def main(full: bool = False) -> None:
+def main(full: bool = False, cache: Path | None = None) -> None:
     warm_up()
-    compare_regret(*((20_000, context_peer.SETTINGS) if full else (3_000, context_peer.SETTINGS[:1])))
-    compare_without_context(8 if full else 2)
+    if full:
+        compare_regret(np.array(HORIZONS), context_peer.SETTINGS, 3, cache)
+    else:
+        compare_regret(np.array(HORIZONS[:1]), context_peer.SETTINGS[:1], 1, cache)
+    compare_without_context(16 if full else 2)
     compare_time(VISITS)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
-    main(parser.parse_args().full)
+    parser.add_argument("--cache", type=Path, help="keep Vowpal Wabbit's regret in this file")
+    main(**vars(parser.parse_args()))

@@ -17,14 +17,9 @@ PUBLISHED = ("cucb", "escb", "b-cts", "g-cts", "bg-cts")
 
 
 def mean_regret(scenario, policy, workers=None):
-    """Over 32 runs, or fewer where each round takes a solve of its own."""
+    """Over 32 runs, or 6 of a published policy where each round takes a solve of its own."""
     oracle = Oracle(compile_actions(scenario.items, scenario.actions), bonus=policy == "escb")
-    if oracle.vectorized:
-        runs = 32
-    elif scenario.actions.kind in ("path", "spanning_tree"):
-        runs = 6 if policy == "auto" else 2
-    else:
-        runs = 16 if policy == "auto" else 6
+    runs = 32 if oracle.vectorized or policy == "auto" else 6
     return simulate(scenario, {policy: PolicySettings(name=policy)}, runs, workers=workers)[policy].mean
 
 

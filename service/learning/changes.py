@@ -9,9 +9,7 @@ from combandit.service.learning.statistics import ROWS
 OVERALL = ""
 """The layer of statistics that every reward goes to."""
 
-
-def _no_sums() -> list[float]:
-    return [0.0] * len(ROWS)
+_no_sums = ([0.0] * len(ROWS)).copy
 
 
 class Changes:

@@ -1,6 +1,7 @@
 """One session's learning: statistics in, weights for the oracle out."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from copy import deepcopy
 from typing import cast
 
@@ -32,8 +33,14 @@ class Learner:
     """Scores depend on the statistics, the document and the generator alone. Not thread-safe."""
 
     def __init__(
-        self, document: SessionDocument, action_set: ActionSet, largest: int, unusable: Sequence[int] = ()
+        self,
+        document: SessionDocument,
+        action_set: ActionSet,
+        largest: int,
+        unusable: Sequence[int] = (),
+        background: Executor | None = None,
     ) -> None:
+        """With a `background` for fits of slots and context, scores depend on its timing too."""
         self._policy = POLICIES[document.policy.name]
         self._frame = frame_of(document, action_set, largest, unusable)
         self._priors = priors_of(document, action_set)
@@ -41,8 +48,9 @@ class Learner:
         self.statistics = Statistics(self._size)
         # For the few items of a decision, single numbers through these beat any NumPy call.
         self._rows = [cast("memoryview[float]", row.data) for row in self.statistics.table]
-        uses_context = document.features or document.actions.slots
-        self._context = ContextModel(document, action_set.index, self.statistics) if uses_context else None
+        self._context = None
+        if document.features or document.actions.slots:
+            self._context = ContextModel(document, action_set.index, self.statistics, background)
         self.needs_bonus = self._policy.needs_bonus
         self.deterministic = self._policy.deterministic
         """If so, many choices must be made one at a time, each counted before the next."""
@@ -120,7 +128,8 @@ class Learner:
         return summarize(self._context.observations(plain, context) if self._context else plain, items)
 
     def _evidence_for(self, context: Context | None) -> Evidence:
-        return self._context.evidence(self._evidence(), context) if self._context else self._evidence()
+        plain = self._evidence()
+        return self._context.evidence(plain, context, choosing=True) if self._context else plain
 
     def _evidence(self) -> Evidence:
         return Evidence.of(self.statistics, self._frame, self._priors)

@@ -1,11 +1,18 @@
 """How per-item formulas are compiled."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numba import njit
 
 from combandit.solvers.native.jit import Function
+
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "nsz", "nnan", "contract", "arcp"},
+    "forceinline": True,
+    "_nrt": False,  # Formulas make no arrays, so they need not count references to them.
+}
 
 
 def formula(function: Function) -> Function:
@@ -13,13 +20,7 @@ def formula(function: Function) -> Function:
 
     Numba's disk cache watches only the caller's file: after editing a formula, delete `__pycache__`.
     """
-    compile_ = njit(
-        error_model="numpy",
-        fastmath={"reassoc", "nsz", "nnan", "contract", "arcp"},
-        forceinline=True,
-        _nrt=False,
-    )
-    return cast(Function, compile_(function))
+    return cast(Function, njit(**_OPTIONS)(function))
 
 
 @formula

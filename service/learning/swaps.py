@@ -51,8 +51,8 @@ def _nearest_sets(table: Indices, items: int) -> Floats:
     members = members[:, :-1]  # The last column took the padding.
     firsts, first = np.unique(members.argmax(axis=0), return_inverse=True)
     missing = members[firsts] @ (1 - members).T
-    nearest = np.where(members.T, table.shape[1], missing[first]).min(axis=1)
-    return np.maximum(nearest, 1).astype(float)
+    nearest: Floats = np.where(members.T, table.shape[1], missing[first]).min(axis=1).astype(float)
+    return np.maximum(nearest, 1)
 
 
 def _stretches(path: Path) -> Floats:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import numpy as np
@@ -17,6 +18,8 @@ from combandit.service.store.decisions import Decision
 from combandit.service.store.sessions import Definition, Head, Layout
 from combandit.service.store.statistics import WEIGHTED
 from combandit.solvers import Query, Restriction
+
+_FITTER = ThreadPoolExecutor(1, "context-fit")
 
 
 class Stale(Exception):
@@ -35,7 +38,8 @@ class LiveSession:
         self.key, self.id, self.revision = head.key, str(head.id), head.revision
         self.definition, self.document = definition, definition.document
         self.engine, self.actions = engine, engine.actions
-        self.learner = Learner(self.document, self.actions, definition.largest, engine.unusable)
+        background = _FITTER if self.document.seed is None else None
+        self.learner = Learner(self.document, self.actions, definition.largest, engine.unusable, background)
         self.layers = [self._layers_for(layout) for layout in definition.layouts]
         self.version = -1
         """The statistics in memory include every commit up to this one."""

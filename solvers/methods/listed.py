@@ -63,7 +63,8 @@ class Listed(Vectorized):
             scores += np.sqrt(self._totals(bonus))
         if barred is not None:
             scores[:, barred] = -np.inf
-        return self.table.take(scores.argmax(axis=1), axis=0)
+        best: Indices = self.table.take(scores.argmax(axis=1), axis=0)
+        return best
 
     def _totals(self, values: Floats) -> Floats:
         """For each row of `values`, the sum over each action."""

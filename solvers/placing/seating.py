@@ -38,19 +38,20 @@ class Seating:
     def sort(self, answer: Answer) -> Placed:
         """Give the better slots to the better items."""
         items = sorted(answer.items.tolist(), key=self.query.weights.item, reverse=True)
-        free = [item for item in items if item not in self.pins] if self.pins else items
-        seats = list(zip(self.free_slots(len(items)), free, strict=True))
-        return self.place(
-            seats + [(slot, item) for item, slot in self.pins.items()] if self.pins else seats, answer
-        )
+        slots = self.free_slots(len(items))
+        if self.pins:
+            items = [*(item for item in items if item not in self.pins), *self.pins]
+            slots += self.pins.values()
+        return self.place(list(zip(slots, items, strict=True)), answer)
 
     def place(self, seats: list[tuple[int, int]], answer: Answer) -> Placed:
         """The answer, with each slot's item from `seats`, and their value."""
         seats.sort()
         effect, weight, value = self.effects.item, self.query.weights.item, 0.0
-        for slot, item in seats:
+        slots, items = np.empty(len(seats), np.intp), np.empty(len(seats), np.intp)
+        for place, (slot, item) in enumerate(seats):
+            slots[place], items[place] = slot, item
             value += effect(slot) * weight(item)
-        slots, items = np.array(seats, np.intp).reshape(-1, 2).T.copy()
         if self.query.bonus is not None:
             value += math.sqrt(self.query.bonus[items].dot(self.effects[slots] ** 2))
         return Answer(items, value, answer.optimal, answer.gap, answer.solver, answer.short), slots

@@ -18,6 +18,10 @@ from combandit.solvers.native.jit import entry, inner
 _SWEEPS = 4
 _SWEEPS_THAT_LEARN_SPREADS = 2
 _SURELY = 1e9
+# Where only one item of a group is shown much, the group's multiplier explains all that it does. So if groups
+# differ in a term, their items are taken to differ by at least this share as much, and keep being tried.
+_KEPT_FOR_ITEMS = 0.15
+_SPECIALIST_SPREAD = 0.3
 # A term whose spreads are all below this share of the largest is not refined further.
 _NEGLIGIBLE_SPREAD = 0.003
 
@@ -72,19 +76,26 @@ class _Term(NamedTuple):
     earned: Floats
     expected: Floats
     """By every multiplier but the items' own, for everyone and in this term."""
+    odds: float
+    """Multiplies those of the `Belief`."""
 
 
 def backfit(
-    strata: Strata, segments: Indices, bounds: Indices, kinship: Kinship, belief: Belief
+    strata: Strata, segments: Indices, bounds: Indices, odds: Floats, kinship: Kinship, belief: Belief
 ) -> Multipliers:
-    """`segments` has each audience's segment in each term, and `bounds` says where terms begin."""
+    """`segments` has each audience's segment in each term, and `bounds` says where terms begin.
+
+    `odds` says how plausible each term is.
+    """
     by_group, by_item = (bounds[-1], kinship.bounds[-1]), (bounds[-1], kinship.groups.shape[1])
     own_spread, spreads = (np.zeros((len(bounds) - 1, n)) for n in (by_item[1], len(kinship.groups) + 1))
     fit = Multipliers(
         np.ones(by_group), np.zeros(by_group), np.ones(by_item), np.zeros(by_item), own_spread, spreads
     )
     earned, product = np.zeros(by_item), np.ones(by_item)
-    _sweep(*strata, np.ascontiguousarray(segments.T), bounds, kinship.groups, *fit, earned, product, belief)
+    _sweep(
+        *strata, np.ascontiguousarray(segments.T), bounds, odds, kinship.groups, *fit, earned, product, belief
+    )
     return fit
 
 
@@ -96,6 +107,7 @@ def _sweep(
     baseline: Floats,
     segments: Indices,
     bounds: Indices,
+    odds: Floats,
     groups: Indices,
     shared: Floats,
     shared_doubt: Floats,
@@ -135,6 +147,7 @@ def _sweep(
                 spreads[t],
                 earned[part],
                 expected,
+                odds[t],
             )
             between = own_spread[0, 0] if t else 0.0
             learn = sweep < (_SWEEPS_THAT_LEARN_SPREADS if t else 1)
@@ -163,7 +176,7 @@ def _refit(term: _Term, groups: Indices, between: float, belief: Belief, learn: 
             if g == 0 and not between:
                 term.spreads[g] = belief.largest
             elif learn:
-                odds = belief.odds_shared if between and g else 1.0
+                odds = term.odds * belief.odds_shared if between and g else 1.0
                 term.spreads[g] = learn_spread(
                     term.earned, term.expected, grouping, between, within, belief.largest, odds
                 )
@@ -175,15 +188,18 @@ def _refit(term: _Term, groups: Indices, between: float, belief: Belief, learn: 
 
 @inner
 def _usual_spread(term: _Term, between: float, belief: Belief) -> float:
-    alone, odds = np.arange(term.own.shape[1]), belief.odds_own if between else _SURELY
-    return learn_spread(term.earned, term.expected, alone, between, 0.0, belief.largest, odds)
+    alone, odds = np.arange(term.own.shape[1]), term.odds * belief.odds_own if between else _SURELY
+    spread = learn_spread(term.earned, term.expected, alone, between, 0.0, belief.largest, odds)
+    return spread + (_KEPT_FOR_ITEMS * term.spreads[1:-1].sum() if between else 0.0)
 
 
 @inner
 def _learn_item_spreads(term: _Term, between: float, belief: Belief) -> None:
-    usual, odds = term.spreads[-1], belief.odds_specialist
+    usual, odds = term.spreads[-1], term.odds * belief.odds_specialist
     if between:
-        spreads = item_spreads(term.earned, term.expected, between, usual, belief.largest / 2, odds)
+        spreads = item_spreads(
+            term.earned, term.expected, between, usual, _SPECIALIST_SPREAD * belief.largest, odds
+        )
     else:
         spreads = np.full(len(term.own_spread), max(usual, belief.least_between_items))
     for i, spread in enumerate(spreads):

@@ -1,7 +1,7 @@
 """The layers' statistics in memory: one cell for each layer and item that has had a reward."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,13 @@ from combandit.service.learning.variance import NEGLIGIBLE
 
 MOST_CELLS = 250_000
 """Past this the lightest fifth is dropped. Their rewards still count overall, as if without context."""
+
+Cell = tuple[tuple[str, int], Sequence[float]]
+"""A layer and an item, then a count, a total and squares."""
+Change = tuple[str, int, int, float, float]
+"""An audience, an item and a slot, then by how much their count and total changed."""
+
+_EMPTY = array("d", [0.0] * 3)
 
 
 class Table(NamedTuple):
@@ -48,47 +55,45 @@ class Cells:
     def __len__(self) -> int:
         return len(self._keys)
 
-    def locate(self, layer: str) -> tuple[int, str, int]:
-        """A layer's number, audience and slot. Numbers last until `make_room` drops cells."""
-        known = self._known.get(layer)
-        if known is None:
-            audience, slot = self._layers.split(layer)
-            known = self._known[layer] = (len(self._known), audience, slot)
-            self._places.extend((self.audiences.setdefault(audience, len(self.audiences)), slot))
-        return known
+    def write(self, cells: Iterable[Cell], weight: float, *, replace: bool) -> list[Change]:
+        """Add `weight` times each row's first three numbers to its cell, or `replace` what is there."""
+        changes, sums = [], self._sums
+        for (layer, item), row in cells:
+            number, audience, slot = self._known.get(layer) or self._meet(layer)
+            cell = self._cell_of.setdefault(key := number * self._items + item, len(sums))
+            if cell == len(sums):
+                self._keys.append(key)
+                sums.extend(_EMPTY)
+            count, total, squares = weight * row[0], weight * row[1], weight * row[2]
+            if replace:
+                changes.append((audience, item, slot, count - sums[cell], total - sums[cell + 1]))
+                sums[cell], sums[cell + 1], sums[cell + 2] = count, total, squares
+            else:
+                changes.append((audience, item, slot, count, total))
+                sums[cell] += count
+                sums[cell + 1] += total
+                sums[cell + 2] += squares
+        if len(self._keys) > MOST_CELLS:
+            self._drop_lightest()
+        return changes
 
-    def write(
-        self, layer: int, item: int, row: Sequence[float], weight: float, replace: bool
-    ) -> tuple[float, float]:
-        """Add a row's first three numbers to a cell's sums, or replace them. Returns the change in two."""
-        key, sums = layer * self._items + item, self._sums
-        cell = self._cell_of.get(key)
-        if cell is None:
-            cell = self._cell_of[key] = len(sums)
-            self._keys.append(key)
-            sums.fromlist([0.0, 0.0, 0.0])
-        count, total, squares = weight * row[0], weight * row[1], weight * row[2]
-        if replace:
-            change = count - sums[cell], total - sums[cell + 1]
-            sums[cell], sums[cell + 1], sums[cell + 2] = count, total, squares
-            return change
-        sums[cell] += count
-        sums[cell + 1] += total
-        sums[cell + 2] += squares
-        return count, total
+    def _meet(self, layer: str) -> tuple[int, str, int]:
+        """A new layer's number, audience and slot. Numbers last until cells are dropped."""
+        audience, slot = self._layers.split(layer)
+        known = self._known[layer] = (len(self._known), audience, slot)
+        self._places.extend((self.audiences.setdefault(audience, len(self.audiences)), slot))
+        return known
 
     def fade(self, factor: float) -> None:
         np.frombuffer(self._sums)[:] *= factor
 
-    def make_room(self) -> None:
-        if len(self._keys) <= MOST_CELLS:
-            return
-        names, keys, sums = list(self._known), self._keys, np.array(self._sums).reshape(-1, 3)
+    def _drop_lightest(self) -> None:
+        names, sums = list(self._known), np.array(self._sums).reshape(-1, 3)
         heaviest = np.argsort(sums[:, 0], kind="stable")[-(MOST_CELLS * 4 // 5) :]
+        layers, items = np.divmod(np.array(self._keys)[heaviest], self._items)
+        places = zip(map(names.__getitem__, layers.tolist()), items.tolist(), strict=True)
         self._clear()
-        for cell, row in zip(heaviest.tolist(), sums[heaviest].tolist(), strict=True):
-            layer, item = divmod(keys[cell], self._items)
-            self.write(self.locate(names[layer])[0], item, row, 1.0, replace=False)
+        self.write(zip(places, sums[heaviest].tolist(), strict=True), 1.0, replace=False)
 
     def table(self) -> Table:
         sums = np.frombuffer(self._sums).reshape(-1, 3)

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.context.audiences import Audiences
 from combandit.service.learning.context.backfit import Belief, Multipliers, Strata, backfit
 from combandit.service.learning.context.forecast import as_rewards, forecast
 from combandit.service.learning.context.kinship import Kinship
 from combandit.service.learning.context.layers import MISSING, Codes
 from combandit.service.learning.context.scale import Scale
-from combandit.service.learning.context.segments import Segments
-from combandit.service.learning.context.snapshot import Audiences, Snapshot
+from combandit.service.learning.context.segments import Segments, plausibility
+from combandit.service.learning.context.snapshot import Snapshot
 
 # There are multipliers for each segment times each observed item and group, up to this many and so many
 # more for each cell. Past that, a term's quietest segments are pooled.
@@ -23,13 +24,20 @@ _FEWEST_SEGMENTS = 4
 # The forecast for everyone averages those for so many evenly spaced visitors, or fewer in a large catalogue.
 _SAMPLED_VISITORS = 100
 _SAMPLED_FORECASTS = 1_000_000
+# Of single items, for audiences that were asked about before.
+_KEPT_FORECASTS = 50_000
 
 # What is believed before any reward. The prior on an item is never worth more than this many clicks.
-_MOST_PRIOR_CLICKS = 2
+_MOST_PRIOR_CLICKS = 4
 _LARGEST_SPREAD = 2.0
-_ODDS_SHARED = 5.0
-_ODDS_OWN = 1.0
-_ODDS_SPECIALIST = 0.2
+_ODDS_SHARED = 3.0
+_ODDS_OWN = 0.7
+_ODDS_SPECIALIST = 0.1
+
+# In simulations, the fit's doubt is more than its squared error where features do not matter, and less where
+# they do. Choices correct for that, and are half-way at this share of the largest spread.
+_CAUTION = (0.8, 1.5)
+_TELLING_SPREAD = 0.05
 
 
 class _Bundle(NamedTuple):
@@ -38,6 +46,7 @@ class _Bundle(NamedTuple):
     codes: Indices
     traffic: Floats
     """Of each audience in `codes`."""
+    forecasts: dict[Codes, Floats]
 
 
 class Fit:
@@ -57,10 +66,14 @@ class Fit:
         for _, fit, *_ in self._bundles:
             own = fit.own_spread[1:].sum(axis=0)
             self._variety += fit.spreads[1:, :-1].sum() + np.append(own, own.mean())[self._column]
+        spread = sum(fit.spreads[1:, 1:].sum() for _, fit, *_ in self._bundles)
+        telling = spread / (spread + _TELLING_SPREAD * self._belief.largest)
+        self.caution = float(np.interp(telling, (0, 1), _CAUTION)) if self._bundles else 1.0
+        """What to multiply doubts by when choosing."""
         self.multipliers = sum(fit.own.size + fit.shared.size for _, fit, *_ in self._bundles)
 
     def rewards(
-        self, codes: Sequence[Codes], lately: Floats, recent: Floats, low: float, high: float
+        self, codes: Sequence[Codes], caution: float, lately: Floats, recent: Floats, low: float, high: float
     ) -> Floats:
         """`as_rewards` for the audience with these codes in each bundle, or without codes for everyone."""
         if codes:
@@ -69,6 +82,7 @@ class Fit:
             each = self._averages
         return as_rewards(
             each[0] if len(each) == 1 else self._combined(each),
+            caution,
             self._pooled,
             self._scale.origin,
             self._scale.dispersions,
@@ -81,7 +95,13 @@ class Fit:
         )
 
     def _forecast(self, bundle: _Bundle, codes: Codes) -> Floats:
-        return forecast(*bundle.multipliers[:5], bundle.segments.of_one(codes), self._groups, self._column)
+        rows = bundle.forecasts.get(codes)
+        if rows is None:
+            segments = bundle.segments.of(np.array([codes]))[0]
+            rows = forecast(*bundle.multipliers[:5], segments, self._groups, self._column)
+            if len(bundle.forecasts) * len(self._bundles) * len(self._column) < _KEPT_FORECASTS:
+                bundle.forecasts[codes] = rows
+        return rows
 
     @cached_property
     def _averages(self) -> list[Floats]:
@@ -114,7 +134,7 @@ class Fit:
         strata = self._strata(
             np.zeros_like(seen), seen, self._snapshot.total[seen], self._snapshot.exposure[seen]
         )
-        fit = backfit(strata, one_segment, np.arange(2), self._kinship, self._belief)
+        fit = backfit(strata, one_segment, np.arange(2), np.ones(1), self._kinship, self._belief)
         return forecast(*fit[:5], one_segment[0], self._groups, self._column)
 
     def _fit_bundle(self, bundle: Audiences) -> _Bundle:
@@ -140,8 +160,9 @@ class Fit:
         most = max(room // (len(snapshot.seen) + self._kinship.bounds[-1]), _FEWEST_SEGMENTS)
         traffic = np.bincount(strata.audience, exposure, len(bundle.codes)).astype(float)
         segments = Segments(bundle.terms, bundle.codes, traffic, most)
-        fit = backfit(strata, segments.of(bundle.codes), segments.bounds, self._kinship, self._belief)
-        return _Bundle(segments, fit, bundle.codes, traffic)
+        odds = plausibility(bundle.terms)
+        fit = backfit(strata, segments.of(bundle.codes), segments.bounds, odds, self._kinship, self._belief)
+        return _Bundle(segments, fit, bundle.codes, traffic, {})
 
     def _strata(self, audience: Indices, item: Indices, total: Floats, exposure: Floats) -> Strata:
         dispersions = self._scale.dispersions[item]

@@ -25,27 +25,29 @@ def forecast(
         for group in range(len(product)):
             product[group] *= shared[k, group]
             spread[group] += shared_doubt[k, group]
-    usual = own_spread.sum() / own_spread.shape[1] if len(column) > own_spread.shape[1] else 0.0
-    rows = np.zeros((4, len(column)))
+    seen = own.shape[1]
+    factor, own_doubt, unknown = np.ones(seen), np.zeros(seen), np.zeros(seen)
+    for term, k in enumerate(segments):
+        for c in range(seen):
+            factor[c] *= own[k, c]
+            own_doubt[c] += doubt[k, c]
+            unknown[c] += own_spread[term, c]
+    usual = unknown.mean() if len(column) > seen else 0.0
+    rows = np.empty((4, len(column)))
     for i, c in enumerate(column):
-        prior, prior_doubt = 1.0, usual if c < 0 else 0.0
+        prior, prior_doubt = 1.0, usual if c < 0 else unknown[c]
         for g in range(len(groups)):
             prior *= product[groups[g, i]]
             prior_doubt += spread[groups[g, i]]
-        mean, mean_doubt = prior, prior_doubt
-        if c >= 0:
-            mean_doubt = 0.0
-            for term, k in enumerate(segments):
-                prior_doubt += own_spread[term, c]
-                mean *= own[k, c]
-                mean_doubt += doubt[k, c]
-        rows[0, i], rows[1, i], rows[2, i], rows[3, i] = prior, mean, prior_doubt, mean_doubt
+        rows[0, i], rows[2, i] = prior, prior_doubt
+        rows[1, i], rows[3, i] = (prior, prior_doubt) if c < 0 else (prior * factor[c], own_doubt[c])
     return rows
 
 
 @entry
 def as_rewards(
     multipliers: Floats,
+    caution: float,
     pooled: float,
     origin: float,
     dispersions: Floats,
@@ -58,6 +60,7 @@ def as_rewards(
 ) -> Floats:
     """Five rows from a `forecast`: count, total, squares, and the prior's mean and strength.
 
+    Its doubts are multiplied by `caution`.
     Since the fit, each item has had the exposure and total in `lately`, from all audiences. `recent` lists
     the item, exposure and total of this audience's part in that. All are flat arrays.
     """
@@ -69,8 +72,8 @@ def as_rewards(
         # A product of multipliers can overshoot what a reward can be.
         prior = min(max(pooled * multipliers[0, i], low - origin), high - origin)
         mean = min(max(pooled * multipliers[1, i], low - origin), high - origin)
-        prior_doubt = multipliers[2, i]
-        doubt = min(multipliers[3, i] + placing_doubt[i] * (1 + origin / mean) ** 2, prior_doubt)
+        prior_doubt = caution * multipliers[2, i]
+        doubt = min(caution * multipliers[3, i] + placing_doubt[i] * (1 + origin / mean) ** 2, prior_doubt)
         # A Gamma distribution with this mean and doubt is worth so many rewards.
         known = dispersion / (doubt * mean)
         # The prior is weakened where only rewards outside the range could lead from it to the mean.

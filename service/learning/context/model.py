@@ -1,19 +1,21 @@
 """What a `Learner` adds for a session with features or slots."""
 
-from array import array
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor, Future
+from functools import partial
 
 import numpy as np
 
 from combandit.service.document.session import SessionDocument
 from combandit.service.learning.arrays import Floats
-from combandit.service.learning.context.cells import Cells
+from combandit.service.learning.context.audiences import Audiences, Reader
+from combandit.service.learning.context.cells import Cell, Cells, Table
 from combandit.service.learning.context.fit import Fit
 from combandit.service.learning.context.kinship import kinship_of
-from combandit.service.learning.context.layers import MISSING, Bundle, Codes, Layers, Values
+from combandit.service.learning.context.layers import Codes, Layers, Values
 from combandit.service.learning.context.positions import Positions, known_positions
-from combandit.service.learning.context.segments import terms_of
-from combandit.service.learning.context.snapshot import Audiences, Snapshot
+from combandit.service.learning.context.recent import Recent
+from combandit.service.learning.context.snapshot import Snapshot
 from combandit.service.learning.evidence import Evidence
 from combandit.service.learning.frame import Priors
 from combandit.service.learning.statistics import Statistics
@@ -22,44 +24,49 @@ from combandit.service.learning.variance import NEGLIGIBLE
 # A fit serves until the rewards have changed by this share. Once they are many, it serves for a number of
 # rewards in proportion to its work, so the cost per reward stays level.
 _STALE_SHARE = 1 / 12
-_STALE_REWARDS = 2000
+_STALE_REWARDS = 4000
 # Up to this much work, some 20 ms of it, reports are fitted afresh.
 _SMALL_WORK = 30_000
+# From this much work, a millisecond or two of it, the next fit is made in the background.
+_BACKGROUND_WORK = 5_000
 
-_NOTHING_RECENT = np.zeros(0)
-
-Cell = tuple[tuple[str, int], Sequence[float]]
+_Fitted = tuple[Snapshot, Fit | None]
 
 
 class ContextModel:
     """Keeps the layers, and refits as they change.
 
     Between fits, new rewards count at once for their item; what they say of other items waits for the next.
+    With a `background`, a stale fit serves on while the next is made there, up to twice its usual age.
     """
 
-    def __init__(self, document: SessionDocument, index: Mapping[str, int], statistics: Statistics) -> None:
-        self._statistics = statistics
+    def __init__(
+        self,
+        document: SessionDocument,
+        index: Mapping[str, int],
+        statistics: Statistics,
+        background: Executor | None,
+    ) -> None:
+        self._statistics, self._background = statistics, background
         self._layers = Layers(document)
         self._cells = Cells(self._layers, len(index))
-        self._readers = [_Reader(bundle) for bundle in self._layers.bundles]
+        self._readers = [Reader(bundle) for bundle in self._layers.bundles]
         self._kinship = kinship_of(document.items or (), index)
         self._slots = len(document.actions.slots or ())
         self._given = _given_positions(document)
+        self._copies = len(self._readers) or 1
         self._snapshot: Snapshot | None = None
         self._fit: Fit | None = None
-        self._fitted_count = self._patience = self._changes = 0.0
-        self._copies = len(self._readers) or 1
-        self._recent = _Recent(len(index), self._copies, [1.0] * (self._slots + 1))
+        self._patience = 0.0
+        self._recent = self._from_now(np.ones(self._slots + 1))
+        self._coming: tuple[Future[_Fitted], Recent] | None = None
 
     def write(self, cells: Iterable[Cell], weight: float, *, replace: bool) -> None:
         """Add each count, total and squares to its layer and item, or `replace` what is there."""
-        for (layer, item), sums in cells:
-            number, audience, slot = self._cells.locate(layer)
-            count, total = self._cells.write(number, item, sums, weight, replace)
-            self._changes += (abs(count) or total != 0) / self._copies
-            if self._changes <= self._patience:
-                self._recent.note(audience, item, slot, count, total)
-        self._cells.make_room()
+        changes = self._cells.write(cells, weight, replace=replace)
+        self._recent.note(changes, 2 * self._patience)
+        if self._coming:
+            self._coming[1].note(changes, 2 * self._patience)
 
     def fade(self, factor: float) -> None:
         self._cells.fade(factor)
@@ -72,17 +79,17 @@ class ContextModel:
         """Those behind the evidence that was last given."""
         return (self._snapshot or self._refit()).positions.effects if self._slots else None
 
-    def evidence(self, plain: Evidence, context: Values | None) -> Evidence:
+    def evidence(self, plain: Evidence, context: Values | None, *, choosing: bool = False) -> Evidence:
         """What is known for one visitor. Without a context, each feature is missing."""
         self._current()
         audiences = [bundle.audience(context or {}) for bundle in self._layers.bundles]
         name = audiences[0][0] if audiences else ""
-        return self._enriched(plain, [codes for _, codes in audiences], name)
+        return self._enriched(plain, [codes for _, codes in audiences], name, choosing)
 
     def report(self, plain: Evidence, context: Values | None) -> Evidence:
         """What is known of an audience. Without a context, that is everyone."""
         self._fresh()
-        return self.evidence(plain, context) if context else self._enriched(plain, [], None)
+        return self.evidence(plain, context) if context else self._enriched(plain, [], None, False)
 
     def observations(self, plain: Evidence, context: Values | None) -> Evidence:
         """Rewards whose plain mean and interval describe each observed item, as if in the best slot."""
@@ -106,104 +113,75 @@ class ContextModel:
         squares = count * mean**2 + np.maximum(count - 1, 0) * noise
         return Evidence(count, count * mean, squares, plain.selected, plain.pending, plain.t, plain.frame)
 
-    def _enriched(self, plain: Evidence, codes: list[Codes], audience: str | None) -> Evidence:
+    def _enriched(
+        self, plain: Evidence, codes: list[Codes], audience: str | None, choosing: bool
+    ) -> Evidence:
         if self._fit is None:
             return plain
-        rows = self._fit.rewards(codes, *self._recent.of(audience), *(plain.frame.range or (-np.inf, np.inf)))
-        mean, strength = rows[3], rows[4]
+        frame, recent = plain.frame, self._recent.of(audience)
+        caution = self._fit.caution if choosing else 1.0
+        rows = self._fit.rewards(codes, caution, *recent, *(frame.range or (-np.inf, np.inf)))
+        count, total, squares, mean, strength = rows[0], rows[1], rows[2], rows[3], rows[4]
         if (stated := plain.priors) is not None:
             mean, strength = np.where(stated.strength > 0, (stated.mean, stated.strength), (mean, strength))
         priors = Priors(mean, strength, learned=True)
         return Evidence(
-            rows[0],
-            rows[1],
-            rows[2],
-            plain.selected,
-            plain.pending,
-            plain.t,
-            plain.frame,
-            priors,
-            plain.remembered,
+            count, total, squares, plain.selected, plain.pending, plain.t, frame, priors, plain.remembered
         )
 
     def _current(self) -> Snapshot:
         """The last snapshot, unless it is stale."""
-        # Fading, and rewards from before there were layers, show only in the overall count.
-        drift = abs(float(np.add.reduce(self._statistics.count)) - self._fitted_count)
-        changed = max(self._changes, drift)
-        first_reward = self._fit is None and changed and self._statistics.total.any()
-        if self._snapshot is None or changed > self._patience or first_reward:
+        if self._snapshot is None:
             return self._refit()
+        if self._coming and self._coming[0].done():
+            (future, recent), self._coming = self._coming, None
+            # Past this, `write` has stopped noting rewards for it.
+            if recent.changes <= 2 * self._patience:
+                self._adopt(future.result(), recent)
+        # Fading, and rewards from before there were layers, show only in the overall count.
+        drift = abs(float(np.add.reduce(self._statistics.count)) - self._recent.rewards_before)
+        changed = max(self._recent.changes, drift)
+        if self._fit is None and changed and self._statistics.total.any():
+            return self._refit()
+        if changed > self._patience:
+            if self._background is None or changed > 2 * self._patience or self._work() < _BACKGROUND_WORK:
+                return self._refit()
+            if self._coming is None:
+                recent = self._from_now(self._snapshot.effects)
+                self._coming = self._background.submit(self._fitting()), recent
         return self._snapshot
 
     def _fresh(self) -> Snapshot:
-        changed = self._changes or self._statistics.count.sum() != self._fitted_count
+        changed = self._recent.changes or self._statistics.count.sum() != self._recent.rewards_before
         return self._refit() if changed and self._work() <= _SMALL_WORK else self._current()
 
     def _refit(self) -> Snapshot:
+        if self._coming:
+            self._coming[0].cancel()
+            self._coming = None
+        fitted = self._fitting()()
+        self._adopt(fitted, self._from_now(fitted[0].effects))
+        return fitted[0]
+
+    def _fitting(self) -> "partial[_Fitted]":
+        """The work of a fit, on copies of the sums, for any thread to do."""
         bundles = [reader.audiences(self._cells.audiences) for reader in self._readers]
-        overall = self._statistics.table[:3]
-        self._snapshot = snapshot = Snapshot(
-            overall, self._cells.table(), bundles, self._slots or 1, self._given
-        )
-        self._fit = Fit(snapshot, snapshot.scale, self._kinship) if snapshot.scale else None
-        self._fitted_count = float(self._statistics.count.sum())
-        self._patience = min(_STALE_SHARE * self._fitted_count, max(_STALE_REWARDS, self._work() / 4))
-        self._changes = 0.0
-        self._recent = _Recent(len(overall[0]), self._copies, snapshot.effects.tolist())
-        return snapshot
+        return partial(self._fitted, self._statistics.table[:3].copy(), self._cells.table(), bundles)
+
+    def _fitted(self, overall: Floats, table: Table, bundles: list[Audiences]) -> _Fitted:
+        snapshot = Snapshot(overall, table, bundles, self._slots or 1, self._given)
+        return snapshot, Fit(snapshot, snapshot.scale, self._kinship) if snapshot.scale else None
+
+    def _adopt(self, fitted: _Fitted, recent: Recent) -> None:
+        (self._snapshot, self._fit), self._recent = fitted, recent
+        self._patience = min(_STALE_SHARE * recent.rewards_before, max(_STALE_REWARDS, self._work() / 4))
+
+    def _from_now(self, effects: Floats) -> Recent:
+        count = self._statistics.count
+        return Recent(len(count), float(count.sum()), self._copies, effects.tolist())
 
     def _work(self) -> int:
         return len(self._cells) + len(self._statistics.count) + (self._fit.multipliers if self._fit else 0)
-
-
-class _Recent:
-    """Each item's exposure and total since the fit: from all audiences, and by audience."""
-
-    def __init__(self, items: int, copies: int, effects: list[float]) -> None:
-        """Each reward comes in so many `copies`, one for each bundle."""
-        self._copies, self._effects = copies, effects
-        # Plain arrays take single numbers several times faster than NumPy's.
-        self._sums = array("d", [0.0]) * (2 * items)
-        self._all = np.frombuffer(self._sums)
-        self._by_audience: dict[str, array[float]] = {}
-
-    def note(self, audience: str, item: int, slot: int, count: float, total: float) -> None:
-        exposure = count * self._effects[slot]
-        self._sums[2 * item] += exposure / self._copies
-        self._sums[2 * item + 1] += total / self._copies
-        # With several bundles, no layer holds the rewards of exactly one audience.
-        if self._copies == 1:
-            if audience not in self._by_audience:
-                self._by_audience[audience] = array("d")
-            self._by_audience[audience].fromlist([item, exposure, total])
-
-    def of(self, audience: str | None) -> tuple[Floats, Floats]:
-        own = None if audience is None else self._by_audience.get(audience)
-        return self._all, np.frombuffer(own) if own else _NOTHING_RECENT
-
-
-class _Reader:
-    """Reads audiences' names for one bundle, each name once."""
-
-    def __init__(self, bundle: Bundle) -> None:
-        self._bundle, self._terms = bundle, terms_of(bundle)
-        self._missing = (MISSING,) * len(bundle.features)
-        self._start({})
-
-    def _start(self, names: Mapping[str, int]) -> None:
-        self._names, self._codes, self._relevant = names, array("q"), array("b")
-
-    def audiences(self, names: Mapping[str, int]) -> Audiences:
-        """`names` only ever grows; when cells are dropped it is replaced."""
-        if names is not self._names:
-            self._start(names)
-        for name in list(names)[len(self._relevant) :]:
-            codes = self._bundle.read(name)
-            self._codes.extend(codes or self._missing)
-            self._relevant.append(codes is not None)
-        table = np.append(self._codes, self._missing).astype(np.intp).reshape(-1, len(self._missing))
-        return Audiences(self._terms, table, np.array(self._relevant, bool))
 
 
 def _given_positions(document: SessionDocument) -> Positions | None:

@@ -9,14 +9,14 @@ from itertools import combinations
 import numpy as np
 
 from combandit.service.learning.arrays import Floats, Indices
-from combandit.service.learning.context.layers import BUCKETS, EDGES, MISSING, Bundle, Codes
+from combandit.service.learning.context.layers import BUCKETS, EDGES, MISSING, Bundle
 from combandit.solvers.native.jit import entry
 
 _CUTS_ALONE = (2, 4, 16)
 _CUTS_TOGETHER = 4
+_ODDS_PER_REFINEMENT = 0.3
 _UNUSED = 0
 _AS_IS = 1
-_REMEMBERED = 1024
 _NUMERIC_CODES = len(EDGES) + 1
 # A segment's key has its term and up to three codes as digits.
 _BASE = BUCKETS + 2
@@ -37,12 +37,18 @@ def terms_of(bundle: Bundle) -> Indices:
     return np.array([[term.get(f, _UNUSED) for f in features] for term in terms], dtype=np.intp)
 
 
+def plausibility(terms: Indices) -> Floats:
+    """The odds that each term matters, relative to one feature. More features or finer cuts lower them."""
+    refinements = (terms != _UNUSED).sum(axis=1) - 1 + (terms > _CUTS_TOGETHER).sum(axis=1)
+    odds: Floats = _ODDS_PER_REFINEMENT ** np.maximum(refinements, 0)
+    return odds
+
+
 class Segments:
     """Numbers the busiest segments. Each term also has a last one for all the rest, seen or not."""
 
     def __init__(self, terms: Indices, codes: Indices, traffic: Floats, most: int) -> None:
         self._terms = terms
-        self._asked: dict[Codes, Indices] = {}
         self._ranks = np.array([_ranks(feature, traffic) for feature in codes.T])
         keys, inverse = np.unique(_keys(terms, self._ranks, codes), return_inverse=True)
         if len(keys) > most:
@@ -56,14 +62,6 @@ class Segments:
     def of(self, codes: Indices) -> Indices:
         """Shape (audiences, terms): the segments that each audience is in."""
         segments: Indices = _find(_keys(self._terms, self._ranks, codes), self._keys, self.bounds)
-        return segments
-
-    def of_one(self, codes: Codes) -> Indices:
-        segments = self._asked.get(codes)
-        if segments is None:
-            segments = self.of(np.array([codes]))[0]
-            if len(self._asked) < _REMEMBERED:
-                self._asked[codes] = segments
         return segments
 
 

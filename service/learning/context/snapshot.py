@@ -1,24 +1,13 @@
 """The rewards at one moment, weighed by the slots in which they were earned."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from combandit.service.learning.arrays import Floats, Indices, Mask
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.context.audiences import Audiences
 from combandit.service.learning.context.cells import Table
 from combandit.service.learning.context.positions import Positions, clearest, learn_positions
 from combandit.service.learning.context.scale import scale_of
 from combandit.service.learning.variance import NEGLIGIBLE
-
-
-class Audiences(NamedTuple):
-    """The audiences of a `Table`, as one bundle of features sees them."""
-
-    terms: Indices
-    codes: Indices
-    """Shape (audiences + 1, features). In the last row every feature is missing."""
-    relevant: Mask
-    """The audiences that are named by any of the bundle's features."""
 
 
 class Snapshot:
