@@ -73,15 +73,14 @@ class Learner:
             selected[item] += sums[4]
             pending[item] += sums[5]
         if self._context:
-            self._context.write(changes.cells.items(), weight, replace=False)
+            self._context.add(changes, weight)
 
     def put(self, layer: str, items: Indices, rows: Floats) -> None:
         """Replace the sums of each of the distinct `items` by a column of `rows`."""
         if layer == OVERALL:
             self.statistics.table[:, items] = rows
-        elif self._context:
-            places = [(layer, item) for item in items.tolist()]
-            self._context.write(zip(places, rows.T.tolist(), strict=True), 1.0, replace=True)
+        if self._context:
+            self._context.put(layer, items, rows)
 
     def fade(self, factor: float) -> None:
         self.statistics.fade(factor)

@@ -208,14 +208,16 @@ def _learn_item_spreads(term: _Term, between: float, belief: Belief) -> None:
 
 @inner
 def _apply(term: _Term, grouping: Indices, power: int) -> None:
-    for k, expected in enumerate(term.expected):
-        for i, group in enumerate(grouping):
-            expected[i] *= term.shared[k, group] if power > 0 else 1 / term.shared[k, group]
+    for k in range(len(term.shared)):
+        expected, factors = term.expected[k], term.shared[k] if power > 0 else 1 / term.shared[k]
+        for i in range(len(grouping)):
+            expected[i] *= factors[grouping[i]]
 
 
 @inner
 def _refit_groups(term: _Term, grouping: Indices, level: Floats, spread: float) -> None:
     """An item counts for less the more it has been shown, as its rewards then tell mostly about itself."""
+    first, last = grouping.min(), grouping.max()
     for k, shared in enumerate(term.shared):
         above, below = np.ones(len(shared)), np.ones(len(shared))
         for i, group in enumerate(grouping):
@@ -223,7 +225,7 @@ def _refit_groups(term: _Term, grouping: Indices, level: Floats, spread: float) 
             weight = spread / (1 + term.spreads[-1] * mean * shared[group])
             above[group] += weight * term.earned[k, i]
             below[group] += weight * mean
-        for group in range(grouping.min(), grouping.max() + 1):
+        for group in range(first, last + 1):
             shared[group] = above[group] / below[group]
             term.shared_doubt[k, group] = spread / above[group]
 
@@ -245,15 +247,17 @@ def _combine(term: _Term, groups: Indices, between: float, product: Floats) -> N
     segments, items = term.own.shape
     for k in range(segments):
         term.shared_doubt[k, 0] = 0  # What all items share does not change their order.
-    for i in range(items):
-        precision = 1.0
-        for k in range(segments):
-            precision += between * term.expected[k, i] * term.own[k, i]
-        for k in range(segments):
-            product[k, i], spread = term.own[k, i] if between else 1.0, term.own_spread[i]
-            for group in groups[:, i]:
-                product[k, i] *= term.shared[k, group]
-                spread += term.shared_doubt[k, group]
+    precision = np.ones(items)
+    for k in range(segments):
+        for i in range(items):
+            precision[i] += between * term.expected[k, i] * term.own[k, i]
+    for k in range(segments):
+        for i in range(items):
+            factor, spread = term.own[k, i] if between else 1.0, term.own_spread[i]
+            for g in range(len(groups)):
+                factor *= term.shared[k, groups[g, i]]
+                spread += term.shared_doubt[k, groups[g, i]]
             # Where an item is shown in one segment only, its level for everyone already has all the doubt.
-            free = 1 - between * term.expected[k, i] * term.own[k, i] / precision
+            free = 1 - between * term.expected[k, i] * term.own[k, i] / precision[i]
+            product[k, i] = factor
             term.doubt[k, i] = free**2 * spread / (1 + spread * free * term.earned[k, i])

@@ -1,15 +1,16 @@
 """What a `Learner` adds for a session with features or slots."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Executor, Future
 from functools import partial
 
 import numpy as np
 
 from combandit.service.document.session import SessionDocument
-from combandit.service.learning.arrays import Floats
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.changes import OVERALL, Changes
 from combandit.service.learning.context.audiences import Audiences, Reader
-from combandit.service.learning.context.cells import Cell, Cells, Table
+from combandit.service.learning.context.cells import Cells, Change, Table
 from combandit.service.learning.context.fit import Fit
 from combandit.service.learning.context.kinship import kinship_of
 from combandit.service.learning.context.layers import Codes, Layers, Values
@@ -57,18 +58,25 @@ class ContextModel:
         self._copies = len(self._readers) or 1
         self._snapshot: Snapshot | None = None
         self._fit: Fit | None = None
-        self._patience = 0.0
+        self._patience = self._rewards = 0.0
         self._recent = self._from_now(np.ones(self._slots + 1))
         self._coming: tuple[Future[_Fitted], Recent] | None = None
 
-    def write(self, cells: Iterable[Cell], weight: float, *, replace: bool) -> None:
-        """Add each count, total and squares to its layer and item, or `replace` what is there."""
-        changes = self._cells.write(cells, weight, replace=replace)
-        self._recent.note(changes, 2 * self._patience)
-        if self._coming:
-            self._coming[1].note(changes, 2 * self._patience)
+    def add(self, changes: Changes, weight: float) -> None:
+        for sums in changes.overall.values():
+            self._rewards += weight * sums[0]
+        self._note(self._cells.write(changes.cells.items(), weight, replace=False))
+
+    def put(self, layer: str, items: Indices, rows: Floats) -> None:
+        """The overall sums are the `Statistics`, which are replaced first."""
+        if layer == OVERALL:
+            self._rewards = float(self._statistics.count.sum())
+        else:
+            places = [(layer, item) for item in items.tolist()]
+            self._note(self._cells.write(zip(places, rows.T.tolist(), strict=True), 1.0, replace=True))
 
     def fade(self, factor: float) -> None:
+        self._rewards *= factor
         self._cells.fade(factor)
 
     def forget_fit(self) -> None:
@@ -113,6 +121,11 @@ class ContextModel:
         squares = count * mean**2 + np.maximum(count - 1, 0) * noise
         return Evidence(count, count * mean, squares, plain.selected, plain.pending, plain.t, plain.frame)
 
+    def _note(self, changes: list[Change]) -> None:
+        self._recent.note(changes, 2 * self._patience)
+        if self._coming:
+            self._coming[1].note(changes, 2 * self._patience)
+
     def _enriched(
         self, plain: Evidence, codes: list[Codes], audience: str | None, choosing: bool
     ) -> Evidence:
@@ -135,11 +148,11 @@ class ContextModel:
             return self._refit()
         if self._coming and self._coming[0].done():
             (future, recent), self._coming = self._coming, None
-            # Past this, `write` has stopped noting rewards for it.
+            # Past this, rewards were no longer noted for it.
             if recent.changes <= 2 * self._patience:
                 self._adopt(future.result(), recent)
         # Fading, and rewards from before there were layers, show only in the overall count.
-        drift = abs(float(np.add.reduce(self._statistics.count)) - self._recent.rewards_before)
+        drift = abs(self._rewards - self._recent.rewards_before)
         changed = max(self._recent.changes, drift)
         if self._fit is None and changed and self._statistics.total.any():
             return self._refit()
@@ -152,7 +165,7 @@ class ContextModel:
         return self._snapshot
 
     def _fresh(self) -> Snapshot:
-        changed = self._recent.changes or self._statistics.count.sum() != self._recent.rewards_before
+        changed = self._recent.changes or self._rewards != self._recent.rewards_before
         return self._refit() if changed and self._work() <= _SMALL_WORK else self._current()
 
     def _refit(self) -> Snapshot:
@@ -178,7 +191,8 @@ class ContextModel:
 
     def _from_now(self, effects: Floats) -> Recent:
         count = self._statistics.count
-        return Recent(len(count), float(count.sum()), self._copies, effects.tolist())
+        self._rewards = float(count.sum())  # Clears what rounding has added up to.
+        return Recent(len(count), self._rewards, self._copies, effects.tolist())
 
     def _work(self) -> int:
         return len(self._cells) + len(self._statistics.count) + (self._fit.multipliers if self._fit else 0)

@@ -24,18 +24,20 @@ def item_levels(earned: Floats, expected: Floats, between: float, within: Floats
     """
     segments, items = earned.shape
     level, precision = np.ones(items), np.ones(items)
-    for i in range(items):
-        above = below = 1.0
-        for k in range(segments):
-            above += between * earned[k, i]
-            below += between * expected[k, i]
-        rough = above / below
-        for k in range(segments):
-            weight = between / (1 + within[i] * expected[k, i] * rough)
+    if not between:
+        return level, precision
+    above, below = np.ones(items), np.ones(items)
+    for k in range(segments):
+        for i in range(items):
+            above[i] += between * earned[k, i]
+            below[i] += between * expected[k, i]
+    rough = within * above / below
+    for k in range(segments):
+        for i in range(items):
+            weight = between / (1 + rough[i] * expected[k, i])
             level[i] += weight * earned[k, i]
             precision[i] += weight * expected[k, i]
-        level[i] /= precision[i]
-    return level, precision
+    return level / precision, precision
 
 
 @inner
@@ -102,8 +104,9 @@ def _residuals(
             concentration[i] += shares[k, i] ** 2
     size = grouping.max() + 1
     weights, excess = np.zeros(segments * size), np.zeros(segments * size)
+    sums = np.empty((size, 4))
     for k in range(segments):
-        sums = np.zeros((size, 4))
+        sums[:] = 0
         for i, group in enumerate(grouping):
             if expected[k, i] > 0:
                 mean, free = expected[k, i] * level[i], 1 - shares[k, i]
@@ -116,7 +119,8 @@ def _residuals(
                 )
                 sums[group, 2] += surprise
                 sums[group, 3] += surprise * free**2
-        for group, (noise, signal, surprise, skew) in enumerate(sums):
+        for group in range(size):
+            noise, signal, surprise, skew = sums[group, 0], sums[group, 1], sums[group, 2], sums[group, 3]
             if noise > 0:
                 # Less the skew, one rare click is no evidence of spread, and two are.
                 weights[k * size + group] = signal**2 / noise

@@ -61,8 +61,8 @@ def teach(
 ) -> None:
     """Close a decision, as the server does."""
     changes = Changes()
-    changes.count(items, pending=-1)
     changes.observe(items, rewards, weight, 1, layers, context, slots)
+    changes.count(items, pending=-1)
     learner.add(changes)
 
 

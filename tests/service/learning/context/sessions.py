@@ -11,7 +11,7 @@ from combandit.solvers import compile_actions
 
 
 class Session:
-    def __init__(self, items=4, slots=None, attributes=None, priors=None, **fields):
+    def __init__(self, items=4, slots=None, attributes=None, priors=None, background=None, **fields):
         attributes = attributes or [{}] * items
         self.document = SessionDocument.model_validate(
             {
@@ -24,7 +24,10 @@ class Session:
             }
         )
         actions = compile_actions(self.document.items, self.document.actions)
-        self.learner, self.layers = Learner(self.document, actions, actions.largest), Layers(self.document)
+        self.learner, self.layers = (
+            Learner(self.document, actions, actions.largest, background=background),
+            Layers(self.document),
+        )
         self.items = np.arange(len(attributes))
 
     def layers_of(self, context, slot=None):

@@ -214,3 +214,13 @@ def test_weights_and_statistics_stay_finite_whatever_the_rewards(rewards, values
         assert (session.learner.position_effects() > 0).all()
         mean, lower, upper = np.array(session.summary(context))[:, session.learner.statistics.count > 0]
         assert ((low <= lower) & (lower <= mean + 1e-9) & (mean <= upper + 1e-9) & (upper <= high)).all()
+
+
+def test_items_keep_their_doubt_where_their_groups_explain_all_that_was_seen():
+    """Each kind has one busy item, so nothing says that the others follow it from audience to audience."""
+    session = Session(attributes=[{"kind": str(i % 4)} for i in range(8)], features=DEVICE)
+    for device, rates in enumerate([[0.5, 0.1, 0.3, 0.1], [0.1, 0.5, 0.1, 0.3], [0.3, 0.1, 0.1, 0.5]]):
+        session.history({"device": device}, rates, 5000)
+    session.history({"device": 0}, [0.5, 0.1, 0.3, 0.1] * 2, [1e-9] * 4 + [300] * 4)
+    mean, low, high = session.summary({"device": 1})
+    assert (high - low)[5] > 0.8 * mean[5]
