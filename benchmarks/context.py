@@ -27,7 +27,7 @@ from combandit.solvers import Oracle, Query, compile_actions
 from combandit.solvers.slots import SlotOracle
 
 SEED = 100
-"""Each problem has its own, counting up from this. None was used to set the model's constants."""
+"""Each problem has its own, counting up from this."""
 HORIZONS = (5_000, 20_000, VISITS)
 TIMED = "strong, through attributes"
 

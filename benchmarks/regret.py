@@ -1,6 +1,6 @@
 """Regret of `auto` beside the five published policies, on the tuning problems and the held-out ones.
 
-Takes about 15 minutes of one core, most of it for ESCB's exact solves.
+Takes about 20 minutes of one core, most of it for ESCB's exact solves.
 """
 
 import argparse
@@ -17,9 +17,10 @@ PUBLISHED = ("cucb", "escb", "b-cts", "g-cts", "bg-cts")
 
 
 def mean_regret(scenario, policy, workers=None):
-    """Over 32 runs, or 6 of a published policy where each round takes a solve of its own."""
+    """Over fewer runs where each round takes a solve of its own."""
     oracle = Oracle(compile_actions(scenario.items, scenario.actions), bonus=policy == "escb")
-    runs = 32 if oracle.vectorized or policy == "auto" else 6
+    many, few = (128, 32) if policy == "auto" else (32, 6)
+    runs = many if oracle.vectorized else few
     return simulate(scenario, {policy: PolicySettings(name=policy)}, runs, workers=workers)[policy].mean
 
 

@@ -2,11 +2,12 @@
 
 import argparse
 
-from benchmarks.problems import REAL, TUNING, UNIT, corridors, disjoint, listed, top
+from benchmarks.problems import REAL, TUNING, UNIT, assignment, corridors, disjoint, fresh, listed, top
 from combandit.service.document.policy import PolicySettings
 from combandit.service.learning.simulation.runner import simulate
 
 RUNS = 200
+STUCK = 5
 SHORT = {"rounds": 5_000}
 
 TRAPS = {
@@ -16,6 +17,7 @@ TRAPS = {
     "two sets of 50, 0.8 and 0.85": disjoint(50, [0.8, 0.85]),
     "three sets of 40, 0.5 to 0.6": disjoint(40, [0.5, 0.55, 0.6]),
     "one of two, 0.5 and 0.6": top(1, [0.5, 0.6]),
+    "4 × 4 assignment": assignment(fresh(15).uniform(0.1, 0.9, (4, 4)), rounds=2_000),
     # Against the pooled prior: poor items drag it far below the two best.
     "ten sets of 25, eight at 0.1, 0.75 and 0.85": disjoint(25, [0.1] * 8 + [0.75, 0.85], **SHORT),
     "four sets of 30, rare clicks": disjoint(30, [0.002, 0.02, 0.002, 0.03]),
@@ -25,6 +27,11 @@ TRAPS = {
     "one of 40, Gaussian, one stands out": top(1, [0.0] * 39 + [1.0], rewards=REAL, noise=1.0),
     # Against the shared bonus: large sets that differ in one item.
     "six sets with 20 items in common": listed([[*range(20), 20 + n] for n in range(6)], [0.5] * 25 + [0.7]),
+    # Against the count of items that change together: each large set has a near twin.
+    "two pairs of sets of 31": listed(
+        [[*range(30), 60], [*range(30), 61], [*range(30, 60), 62], [*range(30, 60), 63]],
+        [0.6] * 30 + [0.65] * 30 + [0.5, 0.7] * 2,
+    ),
     # Against the estimated variance: the best item mostly pays nothing.
     "a steady 0.1 or a gamble worth 0.2": top(1, [0.1, 0.1, 0.2], rewards=UNIT, noise=[0.01, 0.01, 0.39]),
     # Against the floor on a path's costs.
@@ -35,12 +42,14 @@ TRAPS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, help="processes; one per core by default")
-    workers = parser.parse_args().workers
-    print("| problem | median | worst | worst / median |\n| --- | ---: | ---: | ---: |")
+    parser.add_argument("--runs", type=int, default=RUNS)
+    parser.add_argument("--seed", type=int, default=0)
+    options = vars(parser.parse_args())
+    print(f"| problem | median | worst | worst / median | runs past {STUCK} times |\n| --- |{' ---: |' * 4}")
     for name, scenario in TRAPS.items():
-        result = simulate(scenario, {"auto": PolicySettings()}, RUNS, workers=workers)["auto"]
+        result = simulate(scenario, {"auto": PolicySettings()}, **options)["auto"]
         figures = f"{result.median:,.0f} | {result.worst:,.0f} | {result.worst / result.median:.1f}"
-        print(f"| {name} | {figures} |", flush=True)
+        print(f"| {name} | {figures} | {(result.curves[:, -1] > STUCK * result.median).sum()} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ _SWEEPS_THAT_LEARN_SPREADS = 2
 _SURELY = 1e9
 # Where only one item of a group is shown much, the group's multiplier explains all that it does. So if groups
 # differ in a term, their items are taken to differ by at least this share as much, and keep being tried.
-_KEPT_FOR_ITEMS = 0.15
+_KEPT_FOR_ITEMS = 0.3
 _SPECIALIST_SPREAD = 0.3
 # A term whose spreads are all below this share of the largest is not refined further.
 _NEGLIGIBLE_SPREAD = 0.003
@@ -166,8 +166,8 @@ def _refit(term: _Term, groups: Indices, between: float, belief: Belief, learn: 
     for grouping in groups:
         _apply(term, grouping, 1)
     if term.own_spread[0] == 0:
-        # Attributes get the first chance to explain how items differ.
-        term.spreads[-1] = _usual_spread(term, between, belief) / 4
+        # An attribute must explain more than single items would by chance.
+        term.spreads[-1] = _usual_spread(term, between, belief)
     for _pass in range(1 if between else 2):
         within = term.spreads[-1]
         level, _ = item_levels(term.earned, term.expected, between, np.full(groups.shape[1], within))
@@ -190,7 +190,7 @@ def _refit(term: _Term, groups: Indices, between: float, belief: Belief, learn: 
 def _usual_spread(term: _Term, between: float, belief: Belief) -> float:
     alone, odds = np.arange(term.own.shape[1]), term.odds * belief.odds_own if between else _SURELY
     spread = learn_spread(term.earned, term.expected, alone, between, 0.0, belief.largest, odds)
-    return spread + (_KEPT_FOR_ITEMS * term.spreads[1:-1].sum() if between else 0.0)
+    return spread + _KEPT_FOR_ITEMS * float(term.spreads[1:-1].sum())
 
 
 @inner

@@ -35,9 +35,9 @@ _ODDS_OWN = 0.7
 _ODDS_SPECIALIST = 0.1
 
 # In simulations, the fit's doubt is more than its squared error where features do not matter, and less where
-# they do. Choices correct for that, and are half-way at this share of the largest spread.
-_CAUTION = (0.8, 1.5)
-_TELLING_SPREAD = 0.05
+# they do, with rare large misses. Choices allow for that, half-way at this share of the largest spread.
+_CAUTION = (0.8, 2.0)
+_TELLING_SPREAD = 0.13
 
 
 class _Bundle(NamedTuple):

@@ -33,15 +33,13 @@ from combandit.service.learning.scores import Scores
 from combandit.solvers.native.jit import entry
 
 NOISE = 0.4
-HOPE = 1.2
-"""The prior's mean is moved this many of its deviations to the good side."""
-NEGLECT_BONUS = 0.5
+NEGLECT_BONUS = 0.3
 """Times ln(1 + an item's due / its count). It grows without end, so nothing is left for good."""
-DUE_SHARE = 1 / 80
+DUE_SHARE = 0.1
 """An item's due, as a share of the average item's count."""
-HEAD_START = 25_000.0
+HEAD_START = 20_000.0
 """Decisions that the average counts in advance. Exploring costs the same at any time, and pays most early."""
-FEW_CHOICES_BONUS = 2.6
+FEW_CHOICES_BONUS = 2.3
 """Divided by the number of alternatives: among few, exploring is cheap and one mistake is dear."""
 
 _NO_PRIORS = np.zeros(0)
@@ -148,7 +146,7 @@ def _fill_terms(
         # Optimism is a reason to try an item, so it is spent by the open decisions that already do.
         known = rewards.n + share * prior.strength
         optimism = known / (known + max(pending[i], 0.0))
-        belief = posterior(rewards, shifted(prior, sign * HOPE * optimism, scale), share, scale)
+        belief = posterior(rewards, shifted(prior, sign * optimism, scale), share, scale)
         bonus = optimism * terms[0, i]
         if floored and scale.high > scale.low:
             belief, bonus = _above_floor(belief, bonus, rewards, known, pool, swaps[i], scale)
