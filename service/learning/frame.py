@@ -11,6 +11,7 @@ from combandit.service.document.session import SessionDocument
 from combandit.service.learning.arrays import Floats, Mask
 from combandit.service.learning.swaps import Swaps, swaps_of
 from combandit.solvers import ActionSet
+from combandit.solvers.kinds.sets import Sets
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,8 @@ class Frame:
     floored: bool
     """Whether costs are held at 0 or above, as a shortest path needs."""
     fades: bool
+    sizes_vary: bool
+    """Whether actions may hold different numbers of items."""
 
 
 def frame_of(
@@ -54,7 +57,14 @@ def frame_of(
         active=active,
         floored=minimizing and document.actions.kind == "path",
         fades=document.half_life is not None,
+        sizes_vary=_sizes_vary(action_set),
     )
+
+
+def _sizes_vary(action_set: ActionSet) -> bool:
+    if isinstance(action_set.shape, Sets):
+        return bool((action_set.shape.table < 0).any())
+    return action_set.size is None and action_set.kind != "spanning_tree"
 
 
 class Priors(NamedTuple):

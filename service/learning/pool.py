@@ -37,6 +37,8 @@ class Pool(NamedTuple):
     """About how many rewards it takes to see one event; 2 where nothing is rare."""
     rewards: float
     items: float
+    observed: float
+    """How many of the items have rewards."""
 
 
 @formula
@@ -79,7 +81,7 @@ def fit_pool(count: Floats, total: Floats, squares: Floats, active: Mask, scale:
         moments = _moments(count, total, active, centre, rarity)
         mean = moments.mean
         spread = max(_spread(moments, noise), noise / (MOST_EVENTS * rarity), moments.farthest / FARTHEST**2)
-    return Pool(mean, spread, noise, rarity, rewards, max(items, 1.0))
+    return Pool(mean, spread, noise, rarity, rewards, max(items, 1.0), moments.items)
 
 
 class _Moments(NamedTuple):

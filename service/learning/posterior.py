@@ -64,6 +64,16 @@ def pooled_prior(rewards: Rewards, pool: Pool, scale: Scale) -> Prior:
 
 
 @formula
+def untried_prior(rewards: Rewards, pool: Pool, replaced: float) -> Prior:
+    """For `real` rewards. A few items that agree with each other say little about the size of the next.
+
+    It may have to make up for so many `replaced` items.
+    """
+    spread = max(pool.spread, (replaced * pool.mean) ** 2 / max(pool.observed, 1.0))
+    return Prior(pool.mean, sqrt(spread), rewards.noise / spread)
+
+
+@formula
 def own_prior(rewards: Rewards, mean: float, strength: float, scale: Scale) -> Prior:
     variance = rewards.noise * widest_variance(mean, scale) if scale.high > scale.low else rewards.noise
     strength = max(strength, WEAKEST_PRIOR)

@@ -223,4 +223,4 @@ def test_items_keep_their_doubt_where_their_groups_explain_all_that_was_seen():
         session.history({"device": device}, rates, 5000)
     session.history({"device": 0}, [0.5, 0.1, 0.3, 0.1] * 2, [1e-9] * 4 + [300] * 4)
     mean, low, high = session.summary({"device": 1})
-    assert (high - low)[5] > 0.8 * mean[5]
+    assert (high - low)[5] > 2 * mean[5]

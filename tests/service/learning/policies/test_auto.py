@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.problems import by_id, disjoint, fresh, top
+from benchmarks.problems import by_id, disjoint, fresh, listed, route, scenario, top
 from benchmarks.traps import TRAPS
 from combandit.service.document.policy import PolicySettings
 from combandit.service.learning.native import rough_log
@@ -30,6 +30,22 @@ def test_beats_a_published_policy(scenario, peer, share):
 def test_does_not_stick(name):
     result = regret(TRAPS[name].model_copy(update={"rounds": 600}), runs=200)
     assert result.worst <= 5 * result.median
+
+
+QUIET = {"rewards": REAL, "noise": 0.1, "rounds": 60}
+
+
+@pytest.mark.parametrize(
+    ("problem", "one_mistake"),
+    [
+        (route([(0, 2), (0, 1), (1, 2)], [20, 2, 3], **QUIET), 15),
+        (listed([range(5), range(5, 25)], [4] * 5 + [0.5] * 20, goal="minimize", **QUIET), 10),
+        (listed([range(30), [30]], [1] * 30 + [100], **QUIET), 70),
+        (scenario([-5, -5, 3], {"kind": "subset"}, **QUIET), 13),
+    ],
+)
+def test_the_first_rewards_do_not_rule_out_an_action_of_another_size(problem, one_mistake):
+    assert regret(problem, runs=24).worst <= 5 * one_mistake
 
 
 def test_choices_do_not_depend_on_the_unit_of_rewards():
