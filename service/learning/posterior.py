@@ -64,13 +64,11 @@ def pooled_prior(rewards: Rewards, pool: Pool, scale: Scale) -> Prior:
 
 
 @formula
-def untried_prior(rewards: Rewards, pool: Pool, replaced: float) -> Prior:
-    """For `real` rewards. A few items that agree with each other say little about the size of the next.
-
-    It may have to make up for so many `replaced` items.
-    """
-    spread = max(pool.spread, (replaced * pool.mean) ** 2 / max(pool.observed, 1.0))
-    return Prior(pool.mean, sqrt(spread), rewards.noise / spread)
+def widened(prior: Prior, pool: Pool, replaced: float, scale: Scale) -> Prior:
+    """A few items that agree say little about the next, which may be worth so many `replaced` ones."""
+    spread = (replaced * pool.mean) ** 2 / max(pool.observed, 1.0)
+    spread = max(min(spread, pool.noise / 2) if scale.high > scale.low else spread, pool.spread)
+    return Prior(prior.mean, sqrt(spread), prior.strength * pool.spread / spread)
 
 
 @formula

@@ -28,7 +28,7 @@ from combandit.service.learning.posterior import (
     rewards_of,
     shifted,
     shrunk_mean,
-    untried_prior,
+    widened,
 )
 from combandit.service.learning.scores import Scores
 from combandit.solvers.native.jit import entry
@@ -54,8 +54,8 @@ class _Setting(NamedTuple):
     """The share of the pooled prior that pulls at an item's mean."""
     own_share: float
     """The same of an item's own prior; 0 if no item has one."""
-    wary: bool
-    """Whether an action could stay untried because its size, times a narrow prior, looks hopeless."""
+    largest: int
+    """The largest size where actions differ in size, or else 0. A narrow prior makes some look hopeless."""
 
 
 def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
@@ -63,7 +63,7 @@ def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
     theta = rng.standard_normal(shape)
     share = 1 / frame.swaps.most
     own_share = 0.0 if priors is None else share if priors.learned else 1.0
-    setting = (frame.sign, frame.floored, share, own_share, frame.sizes_vary and frame.range is None)
+    setting = (frame.sign, frame.floored, share, own_share, frame.m if frame.sizes_vary else 0)
     # What is learned under a half-life does not last, and fading brings items back by itself.
     head_start = HEAD_START * frame.m * evidence.remembered**2
     _draw(theta, evidence.pending, frame.swaps.usual, head_start, setting, *_known(evidence))
@@ -92,7 +92,7 @@ def _draw(
     pending: Floats,
     swaps: Floats,
     head_start: float,
-    chosen: tuple[float, bool, float, float, bool],
+    chosen: tuple[float, bool, float, float, int],
     count: Floats,
     total: Floats,
     squares: Floats,
@@ -103,7 +103,7 @@ def _draw(
 ) -> None:
     """Turn `normals` into weights, in place. Either each run has one row of them, or one run has all."""
     setting, d = _Setting(Scale(*stated), *chosen), len(active)
-    scale, sign, floored, share, own_share, wary = setting
+    scale, sign, floored, share, own_share, largest = setting
     theta, runs = normals.reshape(-1, d), count.size // d
     counts, totals, all_squares = count.reshape(runs, d), total.reshape(runs, d), squares.reshape(runs, d)
     waiting, draws = pending.reshape(runs, d), len(theta) // runs
@@ -115,11 +115,11 @@ def _draw(
         _fill_bonuses(terms[0], counts[run], due, portions, swaps, pool.items)
         sums = (counts[run], totals[run], all_squares[run], waiting[run])
         # The usual cases make the same call with constants, which compiles to a loop without branches.
-        if scale.low == scale.high and not (scale.variance or floored or own_share or wary):
-            real = _Setting(Scale(0.0, 0.0, False, 0.0), sign, False, share, 0.0, False)
+        if scale.low == scale.high and not (scale.variance or floored or own_share or largest):
+            real = _Setting(Scale(0.0, 0.0, False, 0.0), sign, False, share, 0.0, 0)
             _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, real)
-        elif scale.binary and not (floored or own_share):
-            clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, False, share, 0.0, False)
+        elif scale.binary and not (floored or own_share or largest):
+            clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, False, share, 0.0, 0)
             _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, clicks)
         else:
             _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, setting)
@@ -139,17 +139,18 @@ def _fill_terms(
 ) -> None:
     """For each item, a column of `_terms`. The first row comes in holding the bonuses."""
     count, total, squares, pending = sums
-    scale, sign, floored, pooled_share, own_share, wary = setting
+    scale, sign, floored, pooled_share, own_share, largest = setting
     for i in range(len(count)):
         rewards = rewards_of(count[i], total[i], squares[i], pool, scale)
         if own_share and prior_strength[i] > 0:
             prior, share = own_prior(rewards, prior_mean[i], prior_strength[i], scale), own_share
-        elif wary and not rewards.n:
-            # Few items can outdo many only by large gains. A cost just has to be near 0.
-            replaced = 1 / (pooled_share * swaps[i]) if sign * pool.mean > 0 else 1.0
-            prior, share = untried_prior(rewards, pool, replaced), pooled_share
         else:
             prior, share = pooled_prior(rewards, pool, scale), pooled_share
+            # Few items can outdo many only by large gains. A cost just has to be near 0, and be tried once.
+            if largest and sign * pool.mean > 0:
+                prior = widened(prior, pool, largest / swaps[i], scale)
+            elif largest and not rewards.n and scale.high == scale.low:
+                prior = widened(prior, pool, 1.0, scale)
         # Optimism is a reason to try an item, so it is spent by the open decisions that already do.
         known = rewards.n + share * prior.strength
         optimism = known / (known + max(pending[i], 0.0))

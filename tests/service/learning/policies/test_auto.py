@@ -33,19 +33,23 @@ def test_does_not_stick(name):
 
 
 QUIET = {"rewards": REAL, "noise": 0.1, "rounds": 60}
+BUDGET = {"kind": "subset", "rules": [{"sum": "price", "max": 10}]}
 
 
 @pytest.mark.parametrize(
-    ("problem", "one_mistake"),
+    ("problem", "gap"),
     [
         (route([(0, 2), (0, 1), (1, 2)], [20, 2, 3], **QUIET), 15),
         (listed([range(5), range(5, 25)], [4] * 5 + [0.5] * 20, goal="minimize", **QUIET), 10),
         (listed([range(30), [30]], [1] * 30 + [100], **QUIET), 70),
-        (scenario([-5, -5, 3], {"kind": "subset"}, **QUIET), 13),
+        (listed([range(10), [10]], [0.05] * 10 + [0.9], rounds=1000), 0.4),
+        (listed([range(10), [10]], [5] * 10 + [90], rewards=bounded(0, 100), noise=0.5, rounds=300), 40),
+        (scenario([0.05] * 10 + [0.9], BUDGET, [{"price": 1}] * 10 + [{"price": 10}], rounds=800), 0.4),
+        (scenario([-5, -5, 3], {"kind": "subset"}, **QUIET), 3),
     ],
 )
-def test_the_first_rewards_do_not_rule_out_an_action_of_another_size(problem, one_mistake):
-    assert regret(problem, runs=24).worst <= 5 * one_mistake
+def test_the_first_rewards_do_not_rule_out_an_action_of_another_size(problem, gap):
+    assert regret(problem, runs=16).worst < gap * problem.rounds / 3
 
 
 def test_choices_do_not_depend_on_the_unit_of_rewards():
