@@ -74,6 +74,7 @@ class Priors(NamedTuple):
     strength: Floats
     learned: bool = False
     """Whether they were fitted to rewards, rather than stated by the user."""
+    any_stated: bool = True
 
 
 def priors_of(document: SessionDocument, action_set: ActionSet) -> Priors | None:

@@ -67,8 +67,10 @@ def pooled_prior(rewards: Rewards, pool: Pool, scale: Scale) -> Prior:
 def widened(prior: Prior, pool: Pool, replaced: float, scale: Scale) -> Prior:
     """A few items that agree say little about the next, which may be worth so many `replaced` ones."""
     spread = (replaced * pool.mean) ** 2 / max(pool.observed, 1.0)
-    spread = max(min(spread, pool.noise / 2) if scale.high > scale.low else spread, pool.spread)
-    return Prior(prior.mean, sqrt(spread), prior.strength * pool.spread / spread)
+    spread = min(spread, pool.noise / 2) if scale.high > scale.low else spread
+    if spread <= prior.deviation**2:
+        return prior
+    return Prior(prior.mean, sqrt(spread), max(prior.strength * prior.deviation**2 / spread, 1e-100))
 
 
 @formula

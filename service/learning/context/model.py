@@ -137,7 +137,7 @@ class ContextModel:
         count, total, squares, mean, strength = rows[0], rows[1], rows[2], rows[3], rows[4]
         if (stated := plain.priors) is not None:
             mean, strength = np.where(stated.strength > 0, (stated.mean, stated.strength), (mean, strength))
-        priors = Priors(mean, strength, learned=True)
+        priors = Priors(mean, strength, learned=True, any_stated=stated is not None)
         return Evidence(
             count, total, squares, plain.selected, plain.pending, plain.t, frame, priors, plain.remembered
         )

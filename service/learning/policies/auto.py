@@ -56,6 +56,8 @@ class _Setting(NamedTuple):
     """The same of an item's own prior; 0 if no item has one."""
     largest: int
     """The largest size where actions differ in size, or else 0. A narrow prior makes some look hopeless."""
+    any_stated: bool
+    """If so, items' own priors are never widened."""
 
 
 def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
@@ -63,7 +65,8 @@ def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
     theta = rng.standard_normal(shape)
     share = 1 / frame.swaps.most
     own_share = 0.0 if priors is None else share if priors.learned else 1.0
-    setting = (frame.sign, frame.floored, share, own_share, frame.m if frame.sizes_vary else 0)
+    largest, any_stated = frame.m if frame.sizes_vary else 0, priors is not None and priors.any_stated
+    setting = (frame.sign, frame.floored, share, own_share, largest, any_stated)
     # What is learned under a half-life does not last, and fading brings items back by itself.
     head_start = HEAD_START * frame.m * evidence.remembered**2
     _draw(theta, evidence.pending, frame.swaps.usual, head_start, setting, *_known(evidence))
@@ -92,7 +95,7 @@ def _draw(
     pending: Floats,
     swaps: Floats,
     head_start: float,
-    chosen: tuple[float, bool, float, float, int],
+    chosen: tuple[float, bool, float, float, int, bool],
     count: Floats,
     total: Floats,
     squares: Floats,
@@ -103,7 +106,7 @@ def _draw(
 ) -> None:
     """Turn `normals` into weights, in place. Either each run has one row of them, or one run has all."""
     setting, d = _Setting(Scale(*stated), *chosen), len(active)
-    scale, sign, floored, share, own_share, largest = setting
+    scale, sign, floored, share, own_share, largest, _ = setting
     theta, runs = normals.reshape(-1, d), count.size // d
     counts, totals, all_squares = count.reshape(runs, d), total.reshape(runs, d), squares.reshape(runs, d)
     waiting, draws = pending.reshape(runs, d), len(theta) // runs
@@ -116,10 +119,10 @@ def _draw(
         sums = (counts[run], totals[run], all_squares[run], waiting[run])
         # The usual cases make the same call with constants, which compiles to a loop without branches.
         if scale.low == scale.high and not (scale.variance or floored or own_share or largest):
-            real = _Setting(Scale(0.0, 0.0, False, 0.0), sign, False, share, 0.0, 0)
+            real = _Setting(Scale(0.0, 0.0, False, 0.0), sign, False, share, 0.0, 0, False)
             _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, real)
         elif scale.binary and not (floored or own_share or largest):
-            clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, False, share, 0.0, 0)
+            clicks = _Setting(Scale(0.0, 1.0, True, 0.0), sign, False, share, 0.0, 0, False)
             _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, clicks)
         else:
             _fill_terms(terms, sums, prior_mean, prior_strength, swaps, pool, setting)
@@ -139,17 +142,19 @@ def _fill_terms(
 ) -> None:
     """For each item, a column of `_terms`. The first row comes in holding the bonuses."""
     count, total, squares, pending = sums
-    scale, sign, floored, pooled_share, own_share, largest = setting
+    scale, sign, floored, pooled_share, own_share, largest, any_stated = setting
     for i in range(len(count)):
         rewards = rewards_of(count[i], total[i], squares[i], pool, scale)
-        if own_share and prior_strength[i] > 0:
+        own = own_share > 0 and prior_strength[i] > 0
+        if own:
             prior, share = own_prior(rewards, prior_mean[i], prior_strength[i], scale), own_share
         else:
             prior, share = pooled_prior(rewards, pool, scale), pooled_share
+        if largest and not (own and any_stated):
             # Few items can outdo many only by large gains. A cost just has to be near 0, and be tried once.
-            if largest and sign * pool.mean > 0:
+            if sign * pool.mean > 0:
                 prior = widened(prior, pool, largest / swaps[i], scale)
-            elif largest and not rewards.n and scale.high == scale.low:
+            elif not rewards.n and scale.high == scale.low:
                 prior = widened(prior, pool, 1.0, scale)
         # Optimism is a reason to try an item, so it is spent by the open decisions that already do.
         known = rewards.n + share * prior.strength

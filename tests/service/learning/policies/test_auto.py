@@ -33,6 +33,7 @@ def test_does_not_stick(name):
 
 
 QUIET = {"rewards": REAL, "noise": 0.1, "rounds": 60}
+DEVICES = {"features": {"device": "categorical"}, "audiences": [{"context": {"device": n}} for n in (0, 1)]}
 BUDGET = {"kind": "subset", "rules": [{"sum": "price", "max": 10}]}
 
 
@@ -45,6 +46,9 @@ BUDGET = {"kind": "subset", "rules": [{"sum": "price", "max": 10}]}
         (listed([range(10), [10]], [0.05] * 10 + [0.9], rounds=1000), 0.4),
         (listed([range(10), [10]], [5] * 10 + [90], rewards=bounded(0, 100), noise=0.5, rounds=300), 40),
         (scenario([0.05] * 10 + [0.9], BUDGET, [{"price": 1}] * 10 + [{"price": 10}], rounds=800), 0.4),
+        (route([(0, 2), (0, 1), (1, 2)], [20, 2, 3], **QUIET, **DEVICES), 15),
+        (listed([range(30), [30]], [1] * 30 + [100], **QUIET, **DEVICES), 70),
+        (listed([range(10), [10]], [0.05] * 10 + [0.9], rounds=1000, **DEVICES), 0.4),
         (scenario([-5, -5, 3], {"kind": "subset"}, **QUIET), 3),
     ],
 )
