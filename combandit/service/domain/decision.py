@@ -48,6 +48,12 @@ class Decision:
     """How many more visitors it was shown to, because they shared its unit."""
     context: Context | None = None
     slots: list[int] | None = None
+    scores: list[float | None] | None = None
+    """The caller's own score for each item, if the request had `candidates`."""
+    score_bins: list[int] | None = None
+    """How each of those scores stood among the request's, which is what the model learns from."""
+    values: list[float] | None = None
+    """Each item's value at the choice, if the session had a `value`."""
     layout: int = 0
     age: float = 0.0
     """The session's age in half-lives, which weights the rewards whenever they arrive."""

@@ -28,6 +28,7 @@ def lessons_of(decision: Decision, definition: Definition) -> list[Lesson]:
         decision.unit_group,
         audience_of(layout.features, decision.context) if decision.context else None,
         [layout.slots[slot] for slot in decision.slots] if layout.slots and decision.slots else None,
+        decision.score_bins,
     )
     if not decision.repeats:
         return [lesson]

@@ -1,5 +1,6 @@
 """What a decision adds to the timeline and to the lift, as it stands."""
 
+from collections.abc import Sequence
 from math import fsum
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ def timeline_reward(decision: Decision) -> float | None:
     """None while it is open, and if it teaches nothing: that would read as a 0."""
     if not decision.closed:
         return None
-    known = [reward for reward in learned_rewards(decision) if reward is not None]
+    known = _earnings(decision, learned_rewards(decision))
     return fsum(known) if known else None
 
 
@@ -32,14 +33,20 @@ def visit_of(decision: Decision) -> Visit | None:
     return Visit(decision.experiment, unit, decision.holdout, _sums(decision))
 
 
+def _earnings(decision: Decision, rewards: Sequence[float | None]) -> list[float]:
+    """The rewards that are known, each times its item's value as it stood at the choice."""
+    if decision.values is None:
+        return [reward for reward in rewards if reward is not None]
+    pairs = zip(rewards, decision.values, strict=True)
+    return [reward * value for reward, value in pairs if reward is not None]
+
+
 def _sums(decision: Decision) -> Visits:
     """An open decision counts as if it closed now. Waiting would let the rewarded ones in first."""
     if decision.void:
         return Visits(voided=1)
     reported, size = decision.rewards or {}, len(decision.items)
-    known = [
-        reward for item in decision.items if (reward := reported.get(item, decision.default)) is not None
-    ]
+    known = _earnings(decision, [reported.get(item, decision.default) for item in decision.items])
     # Where silence earns nothing, so does an item that was not seen, in an action that was.
     is_whole = len(known) == size or (known and decision.default == 0)
     return Visits(round(fsum(known) * ONE), ONE if is_whole else ONE * len(known) // size, 1)

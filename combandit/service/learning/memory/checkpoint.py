@@ -66,7 +66,7 @@ def decode(text: str, items: int) -> tuple[Cells, list[str]]:
     forgotten = np.array([period[2] for period in stored.periods], bool).reshape(len(start), codes.shape[1])
     sizes = (len(start), len(codes), len(stored.slots), items, lessons.UNSEEN + 1, lessons.UNIT_GROUPS + 1)
     fits = (
-        ((keys >= 0) & ((*sizes, lessons.MAGNITUDES) > keys.T).T).all()
+        ((keys >= 0) & ((*sizes, lessons.MAGNITUDES, lessons.SCORE_BINS) > keys.T).T).all()
         and (np.diff(keys[lessons.PERIOD]) >= 0).all()
         and np.isfinite(sums).all()
         and len(set(stored.slots)) == len(stored.slots) > 0

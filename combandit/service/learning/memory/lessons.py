@@ -36,9 +36,11 @@ MAGNITUDE_RATIO = 4.0
 """Rewards are summed apart by size, each class so many times the last. A huge one then spoils no other."""
 _MAGNITUDE_OF_ONE = 600
 MAGNITUDES = 700
+SCORE_BINS = 32
+"""The caller's scores are summed apart in bins, numbered from 1. An item without a score is in bin 0."""
 
 # The rows of a table of keys, and of the table of sums beside it.
-PERIOD, AUDIENCE, SLOT, ITEM, STATUS, UNIT_GROUP, MAGNITUDE = range(KEYS := 7)
+PERIOD, AUDIENCE, SLOT, ITEM, STATUS, UNIT_GROUP, MAGNITUDE, SCORE_BIN = range(KEYS := 8)
 COUNT, TOTAL, SQUARES, DELAY, PLAIN_COUNT, PLAIN_TOTAL = range(SUMS := 6)
 FADING = PLAIN_COUNT
 """The sums before this one are weighted by the half-life."""
@@ -62,6 +64,7 @@ class Lesson(NamedTuple):
     unit_group: int = 0
     audience: Audience | None = None
     slots: Sequence[str] | None = None
+    score_bins: Sequence[int] | None = None
 
 
 def are_valid(text: str, items: int) -> bool:
@@ -70,7 +73,11 @@ def are_valid(text: str, items: int) -> bool:
         0 <= lesson.status <= UNSEEN
         and 0 <= lesson.unit_group <= UNIT_GROUPS
         and all(0 <= item < items for item in lesson.items)
-        and all(each is None or len(each) == len(lesson.items) for each in (lesson.rewards, lesson.slots))
+        and all(0 <= score_bin < SCORE_BINS for score_bin in lesson.score_bins or ())
+        and all(
+            each is None or len(each) == len(lesson.items)
+            for each in (lesson.rewards, lesson.slots, lesson.score_bins)
+        )
         and all(abs(reward or 0) <= LARGEST_NUMBER**2 for reward in lesson.rewards or ())
         for lesson in _LESSONS.validate_json(text, strict=True)[2]
     )
@@ -80,7 +87,9 @@ _LESSONS = TypeAdapter(
     tuple[float, float, list[Lesson]], config=ConfigDict(allow_inf_nan=False, defer_build=True)
 )
 
-# A record is these numbers, and then as many items, rewards and slots as its size says.
+# A record is these numbers, and then as many items, rewards and places as its size says.
+# A place is the number of a slot, plus `_PER_SCORE_BIN` times the bin of the score.
+_PER_SCORE_BIN = 2**32
 _SIZE, _TIMES, _TIME, _AGE, _STATUS, _DELAY, _UNIT_GROUP, _AUDIENCE = range(HEADER := 8)
 
 
@@ -96,7 +105,7 @@ class Batch:
     def add(self, lessons: Iterable[Lesson], slot_ids: dict[str, int], latest: float, shift: float) -> None:
         """No lesson counts as made after the age `latest`. All ages are then moved by `shift`."""
         append, audiences = self.records.fromlist, self.audiences
-        for times, time, age, status, items, rewards, delay, group, audience, slots in lessons:
+        for times, time, age, status, items, rewards, delay, group, audience, slots, score_bins in lessons:
             size, rewarded = len(items), rewards is not None
             number = audiences.setdefault(tuple(audience.items()), len(audiences)) if audience else 0
             if rewards is None:
@@ -104,6 +113,8 @@ class Batch:
             elif None in rewards:
                 rewards = [math.nan if reward is None else reward for reward in rewards]
             places = [slot_ids.setdefault(name, len(slot_ids)) for name in slots] if slots else [0] * size
+            if score_bins:
+                places = [slot + _PER_SCORE_BIN * each for slot, each in zip(places, score_bins, strict=True)]
             header = (size, times, time, min(age, latest) + shift, status, delay, group, number)
             append([*header, *items, *rewards, *places])  # type: ignore[list-item]
             self.lessons += times if rewarded and times > 0 else 0.25
@@ -161,7 +172,13 @@ def showing_at(records: Floats, start: int, place: int, weight: float) -> Showin
         status = min(status, REPORTED)
     else:
         reward, status = 0.0, UNSEEN if status <= HISTORY else status
-    return Showing(int(records[at]), int(records[at + 2 * size]), status, reward, times, times * weight)
+    slot = int(records[at + 2 * size]) % _PER_SCORE_BIN
+    return Showing(int(records[at]), slot, status, reward, times, times * weight)
+
+
+@inlined
+def _score_bin_at(records: Floats, start: int, place: int) -> int:
+    return int(records[start + HEADER + 2 * showings_in(records, start) + place]) // _PER_SCORE_BIN
 
 
 @entry
@@ -180,6 +197,7 @@ def rows_of(records: Floats, age: float) -> tuple[Floats, Keys, Floats]:
             keys[PERIOD, row], keys[AUDIENCE, row] = record, int(records[start + _AUDIENCE])
             keys[SLOT, row], keys[ITEM, row], keys[STATUS, row] = slot, item, status
             keys[UNIT_GROUP, row], keys[MAGNITUDE, row] = int(records[start + _UNIT_GROUP]), magnitude
+            keys[SCORE_BIN, row] = _score_bin_at(records, start, place)
             sums[COUNT, row], sums[TOTAL, row] = weighted, weighted * reward
             sums[SQUARES, row] = weighted * reward**2
             sums[DELAY, row] = weighted * abs(reward) * records[start + _DELAY]

@@ -22,6 +22,7 @@ class Rows:
     status: Indices
     unit_group: Indices
     magnitude: Indices
+    score_bin: Indices
     shown: Floats
     """The count of showings, faded by the half-life."""
     total: Floats
@@ -40,10 +41,10 @@ def rows_of(cells: Cells, last_status: int, slot_places: Indices) -> Rows:
     kept = np.flatnonzero(
         (cells.keys[lessons.STATUS] <= last_status) & (cells.sums[lessons.COUNT] > NEGLIGIBLE)
     )
-    period, audience, slot, item, status, group, magnitude = cells.keys.take(kept, axis=1).astype(np.intp)
+    period, audience, slot, item, *other_keys = cells.keys.take(kept, axis=1).astype(np.intp)
     shown, total, squares, delay, plain_count, _ = cells.sums.take(kept, axis=1)
     is_seen = np.bincount(item) > 0
     return Rows(
-        *(period, audience, slot_places[slot], (np.cumsum(is_seen) - 1)[item], status, group, magnitude),
+        *(period, audience, slot_places[slot], (np.cumsum(is_seen) - 1)[item], *other_keys),
         *(shown, total, squares, delay, plain_count, np.flatnonzero(is_seen), shown),
     )
