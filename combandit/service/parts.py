@@ -32,7 +32,7 @@ class Parts:
         self.builds = WorkerPool("changes to sessions", 4, 256)
         self.one_off_solves = WorkerPool("calls to /solve", 4, 64)
         self.history = History(store, registry, self.builds)
-        self.catalogue = Catalogue(store, committer, registry, self.history, self.builds, clock)
+        self.catalogue = Catalogue(store, committer, registry, self.history, self.builds, retention, clock)
         self.selector = Selector(store, committer, registry, Chooser(self.solving, clock), clock)
         self.observer = Observer(store, committer, registry, retention, clock)
         self.advisor = Advisor(self.solving)

@@ -8,7 +8,7 @@ from combandit.service.catalogue import item_checks
 from combandit.service.domain.features import MOST_FEATURES, FeatureKind
 from combandit.service.domain.policy import PolicySettings
 from combandit.service.domain.problems import Problem
-from combandit.service.domain.rewards import Combine, Seconds
+from combandit.service.domain.rewards import Combine, Per, Seconds
 from combandit.service.domain.session import MOST_ITEMS, Mode, SessionDocument, SlotEffects, TimeLimit
 from combandit.solvers import limits
 from combandit.solvers.fields import Document, Id, Number
@@ -42,8 +42,9 @@ class ActionsChange(Document):
 
 
 class RewardsChange(Document):
-    """Fields left out stay. `kind`, `low` and `high` may be repeated but never change."""
+    """Fields left out stay. `per`, `kind`, `low` and `high` may be repeated but never change."""
 
+    per: Per | None = None
     kind: Literal["binary", "bounded", "real"] | None = None
     low: Number | None = None
     high: Number | None = None
@@ -79,6 +80,7 @@ class SessionChange(Document):
     holdout: HoldoutChange | None = None
     """Any change to it starts a new comparison."""
     mode: Mode | None = None
+    sticky: Seconds | None = None
 
     def applied_to(self, document: SessionDocument) -> SessionDocument:
         result = _revalidated(document, _given(self) | self._merged(document))
@@ -162,6 +164,8 @@ class ItemsChange(Document):
 def check_fixed_fields(old: SessionDocument, new: SessionDocument) -> None:
     if (new.rewards.kind, new.rewards.range) != (old.rewards.kind, old.rewards.range):
         raise Problem("invalid_request", "rewards: the kind and range never change; create another session")
+    if new.rewards.per != old.rewards.per:
+        raise Problem("invalid_request", "rewards.per: it never changes; create another session")
     if new.goal != old.goal:
         raise Problem("invalid_request", "goal: it never changes; create another session")
 

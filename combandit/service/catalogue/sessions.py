@@ -60,15 +60,18 @@ class Catalogue:
         registry: Registry,
         history: History,
         workers: WorkerPool,
+        retention: float,
         clock: Callable[[], float],
     ) -> None:
         self._store, self._committer, self._registry = store, committer, registry
+        self._retention = retention
         self._history, self._workers, self._clock = history, workers, clock
         self._changing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def create(self, document: SessionDocument, retry: Retry | None) -> tuple[SessionView, bool]:
         """The session, and whether it is new."""
         current_caller.get().scope.check_new_id(document.id)
+        self._check_sticky(document.sticky)
         await self._committer.check(retry)
         name = document.id
         if name is not None and await self._store.read(lambda db: sessions.state_named(db, name) is not None):
@@ -182,7 +185,17 @@ class Catalogue:
         async with self._changing.setdefault(session_id, asyncio.Lock()):
             return await self._registry.retrying(attempt)
 
+    def _check_sticky(self, sticky: float | None) -> None:
+        if sticky is not None and sticky > self._retention:
+            raise Problem(
+                "invalid_request",
+                f"sticky: a unit's decision is deleted after the log's retention of {self._retention:.0f} "
+                "seconds, so it cannot be kept longer; lower `sticky`, or serve with a longer `--retention`",
+            )
+
     async def _draft(self, old: LiveSession, document: SessionDocument, restores: int | None) -> _Draft:
+        if document.sticky != old.document.sticky:
+            self._check_sticky(document.sticky)
         new = await self._workers.run(
             lambda: building.next_revision(old, document, self._clock(), restoring=restores is not None)
         )

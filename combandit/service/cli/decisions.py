@@ -107,6 +107,7 @@ def select(
 @click.argument("name", metavar="DECISION")
 @click.argument("rewards", metavar="[ITEM=REWARD]...", nargs=-1, callback=_rewards)
 @click.option("--unit", help="Report for this unit's latest decision, with the session in place of DECISION.")
+@click.option("--reward", type=float, help="The one reward, where `rewards.per` is `action`.")
 @click.option("--close", is_flag=True, help="Close the decision, giving unreported items the default.")
 @click.option("--replace", is_flag=True, help="Replace what was reported for these items before.")
 @remote
@@ -115,4 +116,8 @@ def observe(
 ) -> None:
     """Report rewards for one decision. For many, use `import`."""
     address: dict[str, Any] = {"decision": name} if unit is None else {"session": name, "unit": unit}
+    if (reward := flags.pop("reward")) is not None:
+        if not math.isfinite(reward):
+            raise click.BadParameter("give a finite number", param_hint="--reward")
+        flags["reward"] = reward
     files.print_json(client.observe(**address, rewards=rewards, **flags))

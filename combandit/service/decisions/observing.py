@@ -5,7 +5,7 @@ from functools import partial
 
 from combandit.service.decisions.batches import Deliver
 from combandit.service.domain import lifecycle
-from combandit.service.domain.decision import Decision
+from combandit.service.domain.decision import WHOLE, Decision
 from combandit.service.domain.ids import key_of, made_at
 from combandit.service.domain.problems import Problem
 from combandit.service.messages.decisions import DecisionView, ObserveRequest, Receipt, Status
@@ -64,6 +64,7 @@ class Observer:
         self, transaction: Transaction, session: LiveSession, request: ObserveRequest
     ) -> Receipt | Problem:
         try:
+            rewards = _reported(session, request)
             if request.decision is None:
                 decision = self.find_for_unit(transaction, session, str(request.unit), request.rewards)
             else:
@@ -71,10 +72,10 @@ class Observer:
             for item in decision.imported or ():
                 lifecycle.keep_reports(session.document.rewards, decision, item)
             status = report(
-                transaction, session, decision, request.rewards, close=request.close, replace=request.replace
+                transaction, session, decision, rewards, close=request.close, replace=request.replace
             )
             if decision.reports:
-                _note_live_reports(transaction, session, decision, request.rewards)
+                _note_live_reports(transaction, session, decision, rewards)
         except Problem as problem:
             return problem
         return Receipt(status=status, closed=decision.closed)
@@ -138,6 +139,24 @@ class Observer:
         return await self._registry.retrying(attempt)
 
 
+def _reported(session: LiveSession, request: ObserveRequest) -> Mapping[str, float | None]:
+    """The request's rewards, by the names that `lifecycle.reward_keys` knows."""
+    has_one = "reward" in request.model_fields_set
+    if session.document.rewards.per == "item":
+        if request.reward is not None:
+            raise Problem(
+                "invalid_request",
+                "reward: this session takes a reward for each item, in `rewards`; for one reward in all, "
+                'create a session with `rewards.per: "action"`',
+            )
+        return request.rewards
+    if request.rewards:
+        raise Problem(
+            "invalid_request", "rewards: this session's `rewards.per` is `action`, so send one `reward`"
+        )
+    return {lifecycle.WHOLE_NAME: request.reward} if has_one else {}
+
+
 def report(
     transaction: Transaction,
     session: LiveSession,
@@ -148,7 +167,8 @@ def report(
     replace: bool = False,
 ) -> Status:
     """Take rewards for a decision, or raise a Problem and change nothing."""
-    index, known = session.actions.index, decision.rewards or {}
+    index = lifecycle.reward_keys(session.document.rewards, session.actions.index)
+    known = decision.rewards or {}
     changes = lifecycle.changed_rewards(session.document.rewards, index, decision, rewards, replace=replace)
     if replace and (replaced := known.keys() & {index[name] for name in rewards}):
         transaction.touch(session, decision)
@@ -180,7 +200,8 @@ def _note_live_reports(
     transaction: Transaction, session: LiveSession, decision: Decision, rewards: Mapping[str, float | None]
 ) -> None:
     """A live report must outlast the undoing of an import, even if it changed nothing when it came."""
-    settings, index = session.document.rewards, session.actions.index
+    settings = session.document.rewards
+    index = lifecycle.reward_keys(settings, session.actions.index)
     noted = [lifecycle.add_live_report(settings, decision, index[name], rewards[name]) for name in rewards]
     if any(noted):
         transaction.change(session, decision, decision.rewards, close=False)
@@ -207,7 +228,10 @@ def view(session: LiveSession, decision: Decision) -> DecisionView:
         optimal=decision.optimal,
         solver=decision.solver,
         short=decision.short,
-        rewards=dict(zip(session.names(rewards), rewards.values(), strict=True)),
+        rewards={}
+        if decision.per_action
+        else dict(zip(session.names(rewards), rewards.values(), strict=True)),
+        reward=rewards.get(WHOLE),
         default=decision.default,
         late=decision.late,
         retracted=bool(decision.retracted_by),

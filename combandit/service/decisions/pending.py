@@ -143,7 +143,7 @@ class PendingSelect:
         return blake2b(allowed + rules, digest_size=8, salt=self.session.revision.to_bytes(8)).hexdigest()
 
     def reuse(self, candidates: list[Decision], now: float) -> bool:
-        """Take the unit's latest open decision that this request allows, if there is one."""
+        """Take the unit's latest decision that it still keeps and this request allows, if there is one."""
         for earlier in sorted(candidates, key=lambda each: each.id, reverse=True):
             if earlier.id not in (self.passed_over or ()) and self._fits(earlier, now):
                 self.outcome, self.reused, self.scores = earlier, True, None
@@ -154,10 +154,12 @@ class PendingSelect:
     def _fits(self, earlier: Decision, now: float) -> bool:
         definition = self.session.definition
         slots = dict(zip(earlier.items, earlier.slots or (), strict=False))
+        is_open = not earlier.closed and now < earlier.expires
+        sticky = definition.document.sticky
+        sticks = sticky is not None and now < earlier.created + sticky and not earlier.void
         return (
-            not earlier.closed
-            and now < earlier.expires
-            and (earlier.context, earlier.holdout) == (self.context, self.holdout)
+            (sticks or (is_open and earlier.context == self.context))
+            and earlier.holdout == self.holdout
             and (earlier.mode, earlier.experiment) == (self.session.document.mode, definition.comparison)
             and definition.layouts[earlier.layout].slots == definition.layouts[-1].slots
             and (earlier.narrowing is None or earlier.narrowing == self.narrowing())

@@ -74,10 +74,10 @@ class Selector:
             return deliver(_answers([_enter(entry, transaction) for entry in entries]))
 
         selects = [entry for entry in entries if isinstance(entry, PendingSelect)]
-        if sticky := [
+        if with_units := [
             pending for pending in selects if pending.request.unit is not None and pending.outcome is None
         ]:
-            await self._reuse_open(sticky)
+            await self._reuse_open(with_units)
         sessions = {pending.session for pending in selects}
         try:
             await self._chooser.choose_all([pending for pending in selects if pending.outcome is None])
@@ -113,11 +113,12 @@ class Selector:
         for session, group in by_session.items():
             units, since = (
                 {str(pending.request.unit) for pending in group},
-                now - session.definition.longest_window,
+                now - session.definition.reach,
             )
+            sticky = session.document.sticky is not None
             by_unit: defaultdict[str | None, list[Decision]] = defaultdict(list)
             for found in await self._store.read(
-                partial(decisions.open_for_units, key=session.key, units=units, since=since)
+                partial(decisions.reusable, key=session.key, units=units, since=since, sticky=sticky)
             ):
                 by_unit[found.unit].append(found)
             for pending in group:

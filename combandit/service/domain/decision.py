@@ -7,6 +7,9 @@ from combandit.service.domain.features import Context
 from combandit.service.domain.rewards import Combine
 from combandit.service.domain.session import Mode
 
+WHOLE = -1
+"""Takes the place of an item as the key of a reward that is for the whole action."""
+
 
 class Report(NamedTuple):
     """One value that was reported for an item of a decision."""
@@ -65,6 +68,8 @@ class Decision:
     """A random name in place of a unit that was erased."""
     probabilities: list[float] | None = None
     resamples: int | None = None
+    per_action: bool = False
+    """Whether it takes one reward in all, under the key `WHOLE`."""
     rewards: dict[int, float | None] | None = None
     reports: dict[int, list[Report]] | None = None
     """What the reward of each item that an import has touched is made of, so that it can be undone."""
@@ -79,6 +84,11 @@ class Decision:
     void: bool = False
     retracted_by: list[int] | None = None
     """The numbers of the standing retractions that cover it."""
+
+    @property
+    def rewarded(self) -> list[int]:
+        """The keys that its `rewards` may have."""
+        return [WHOLE] if self.per_action else self.items
 
     @property
     def disregarded(self) -> bool:

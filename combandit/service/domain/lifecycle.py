@@ -3,19 +3,27 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from combandit.service.domain.decision import Decision, Report
+from combandit.service.domain.decision import WHOLE, Decision, Report
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.rewards import RewardSettings
 
 Rewards = dict[int, float | None]
 
+WHOLE_NAME = ""
+"""Names the whole action in a report. No item can have this id."""
+
+
+def reward_keys(settings: RewardSettings, index: Mapping[str, int]) -> Mapping[str, int]:
+    """The names that a report may use, each with its key in a decision's `rewards`."""
+    return {WHOLE_NAME: WHOLE} if settings.per == "action" else index
+
 
 def learned_rewards(decision: Decision) -> list[float | None]:
-    """What each of the decision's items is learned as; None where it teaches nothing."""
+    """What each of the decision's items, or its whole action, is learned as. None teaches nothing."""
     if decision.disregarded:
-        return [None] * len(decision.items)
+        return [None] * len(decision.rewarded)
     reported, silence = decision.rewards or {}, decision.default if decision.closed else None
-    return [reported.get(item, silence) for item in decision.items]
+    return [reported.get(item, silence) for item in decision.rewarded]
 
 
 def changed_rewards(
@@ -29,11 +37,11 @@ def changed_rewards(
     """The rewards that a report would change. Refuses the whole report if any part of it is wrong."""
     if decision.void:
         raise Problem("decision_void", f"decision {decision.id} was voided, so it takes no rewards")
-    chosen, known = set(decision.items), decision.rewards or {}
+    chosen, known = set(decision.rewarded), decision.rewards or {}
     changes: Rewards = {}
     for name, value in report.items():
-        item = index.get(name, -1)
-        if item not in chosen:
+        item = index.get(name)
+        if item is None or item not in chosen:
             raise Problem(
                 "invalid_request", f"rewards.{name}: item {name!r} is not in decision {decision.id}"
             )
@@ -41,20 +49,23 @@ def changed_rewards(
         # Under `sum` the range binds the total, so a refund may follow a purchase.
         is_addition = earlier is not None and settings.combine == "sum"
         if value is not None and not is_addition and not settings.admits(value):
-            raise Problem("invalid_request", f"rewards.{name}: {value:.15g} is not {settings.allowed}")
+            raise Problem("invalid_request", f"{_field(name)}: {value:.15g} is not {settings.allowed}")
         combined = value if earlier is None else _combine(settings, name, earlier, value)
         if item not in known or combined != known[item]:
             changes[item] = combined
     return changes
 
 
+def _field(name: str) -> str:
+    return "reward" if name == WHOLE_NAME else f"rewards.{name}"
+
+
 def _combine(settings: RewardSettings, name: str, earlier: float, value: float | None) -> float:
     if settings.combine == "first":
         if value != earlier:
             advice = "send `replace` to correct it, or set `rewards.combine` to `sum` or `max` if both count"
-            raise Problem(
-                "reward_conflict", f"item {name!r} was already reported as {earlier:.15g}; {advice}"
-            )
+            subject = "the reward" if name == WHOLE_NAME else f"item {name!r}"
+            raise Problem("reward_conflict", f"{subject} was already reported as {earlier:.15g}; {advice}")
         return earlier
     if value is None:
         return earlier
@@ -65,7 +76,7 @@ def _combine(settings: RewardSettings, name: str, earlier: float, value: float |
             return bound
     if not settings.admits(combined):
         raise Problem(
-            "invalid_request", f"rewards.{name}: the sum, {combined:.15g}, is not {settings.allowed}"
+            "invalid_request", f"{_field(name)}: the sum, {combined:.15g}, is not {settings.allowed}"
         )
     return combined
 
@@ -73,7 +84,9 @@ def _combine(settings: RewardSettings, name: str, earlier: float, value: float |
 def is_complete(settings: RewardSettings, decision: Decision, rewards: Rewards) -> bool:
     """Whether these rewards leave nothing to wait for."""
     return (
-        settings.combine == "first" and len(rewards) == len(decision.items) and None not in rewards.values()
+        settings.combine == "first"
+        and len(rewards) == len(decision.rewarded)
+        and None not in rewards.values()
     )
 
 

@@ -10,11 +10,14 @@ SMALLEST_SCALE = 1e-15
 YEAR = 365 * 86_400
 Seconds = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0.001, le=10 * YEAR)]
 Combine = Literal["first", "sum", "max"]
+Per = Literal["item", "action"]
 
 
 class RewardSettings(Document):
-    """The kind of reward that each item gives, and how long it is waited for."""
+    """The kind of reward that each item or each action gives, and how long it is waited for."""
 
+    per: Per = "item"
+    """With `action`, a decision has one reward in all, and the other fields describe that number."""
     kind: Literal["binary", "bounded", "real"] = "binary"
     low: Number | None = None
     """The smallest `bounded` reward."""

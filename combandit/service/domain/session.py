@@ -79,6 +79,8 @@ class SessionDocument(Document):
     holdout: Holdout | None = None
     mode: Mode = "learn"
     """`frozen` serves the best action and learns nothing. `baseline` serves the holdout's, and learns."""
+    sticky: Seconds | None = None
+    """Seconds for which a unit keeps its decision, whether or not that has closed."""
     _empty_columns: frozenset[str] = frozenset()
     """Set by the file of items that this document was just made from, for `Definition.empty_columns`."""
 
@@ -88,6 +90,11 @@ class SessionDocument(Document):
             raise ValueError('a `path` must state its `goal`: "minimize" for costs, "maximize" for rewards')
         if self.policy.name == "b-cts" and self.rewards.kind == "real":
             raise ValueError("`b-cts` needs `binary` or `bounded` rewards; for `real` ones use `auto`")
+        if self.rewards.per == "action" and self.policy.name not in ("auto", "random"):
+            raise ValueError(
+                f"policy `{self.policy.name}` needs each item's own reward, and `rewards.per` is `action`, "
+                "which gives only one for them all; use `auto`"
+            )
         if self.mode == "baseline" and self.holdout is None:
             raise ValueError(
                 "`mode` is `baseline`, which needs a `holdout`: its `items` are what everyone gets"

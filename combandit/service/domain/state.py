@@ -65,6 +65,11 @@ class Definition(BaseModel):
         """The `experiment` that new decisions count in. While both arms get the baseline, there is none."""
         return self.experiment if self.document.holdout and self.document.mode != "baseline" else None
 
+    @property
+    def reach(self) -> float:
+        """How many seconds old a decision may be and still be given to its unit again."""
+        return max(self.longest_window, self.document.sticky or 0)
+
     def age(self, instant: float) -> float:
         """The session's age in half-lives. It stands still while there is none, or the session is frozen."""
         half_life = None if self.document.mode == "frozen" else self.document.half_life

@@ -46,7 +46,9 @@ class SelectRequest(Narrowing):
 
     session: Id
     unit: Id | None = None
-    """The visitor or recipient, who keeps one decision per context while it is open and allowed."""
+    """The visitor or recipient, who keeps one decision per context while it is open and allowed.
+
+    Under the session's `sticky`, they keep it for that long, in any context."""
     context: Context | None = None
     """Values of the session's `features`."""
     explain: StrictBool = False
@@ -73,7 +75,7 @@ class Selection(Record):
     """Whether the request's exclusions left fewer items than `size`."""
     expires_at: datetime
     reused: bool
-    """Whether this is the unit's earlier decision, still open."""
+    """Whether this is the unit's earlier decision, still open or kept by `sticky`."""
     holdout: bool
     """Whether the unit is held out and got the baseline."""
     slots: Omittable[list[str]] = None
@@ -97,6 +99,8 @@ class ObserveRequest(Document):
     """With `session`: the unit's latest decision that holds the reported items."""
     rewards: Annotated[dict[Id, Number | None], Field(max_length=MOST_ITEMS)] = Field(default_factory=dict)
     """Item → reward. `null` says that the item was never seen."""
+    reward: Number | None = None
+    """In place of `rewards`, where the session's `rewards.per` is `action`. `null` says it was never seen."""
     close: StrictBool = False
     """Close the decision now, giving unreported items the default."""
     replace: StrictBool = False
@@ -145,7 +149,9 @@ class DecisionView(Record):
     solver: str
     short: bool
     rewards: dict[str, float | None]
-    """What was reported."""
+    """What was reported for each item."""
+    reward: Omittable[float] = None
+    """What was reported for the whole action, where the session's `rewards.per` is `action`."""
     default: float | None
     """What unreported items are learned as once it is closed."""
     late: bool

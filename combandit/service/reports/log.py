@@ -75,7 +75,10 @@ async def _csv(
 
 
 def _rows(session: LiveSession, decision: Decision, features: list[str]) -> Iterator[list[object]]:
-    """A row for each item. `reward` is what was learned, so it is the default if nothing was reported."""
+    """A row for each item. `reward` is what was learned, so it is the default if nothing was reported.
+
+    A reward for the whole action has a last row of its own, with no item, so that the column adds up.
+    """
     state = "void" if decision.void else "closed" if decision.closed else "open"
     state = "retracted" if decision.retracted_by else state
     made = instant(decision.created).isoformat(timespec="microseconds")
@@ -83,7 +86,8 @@ def _rows(session: LiveSession, decision: Decision, features: list[str]) -> Iter
     context = [_cell((decision.context or {}).get(name)) for name in features]
     slots, probabilities = session.slot_names(decision), decision.probabilities
     names, reported = session.names(decision.items), decision.rewards or {}
-    for place, reward in enumerate(learned_rewards(decision)):
+    learned = learned_rewards(decision)
+    for place, reward in enumerate([None] * len(names) if decision.per_action else learned):
         yield [
             *front,
             as_text(names[place]),
@@ -93,6 +97,8 @@ def _rows(session: LiveSession, decision: Decision, features: list[str]) -> Iter
             probabilities and probabilities[place],
             *context,
         ]
+    if decision.per_action:
+        yield [*front, None, None, _cell(learned[0]), _cell(bool(reported)), None, *context]
 
 
 def _cell(value: FeatureValue) -> object:

@@ -4,6 +4,7 @@ from combandit.service.domain.decision import Decision
 from combandit.service.domain.lifecycle import learned_rewards
 from combandit.service.domain.state import Definition
 from combandit.service.learning.memory import lessons
+from combandit.service.learning.memory.actions import action_lessons
 from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.learning.memory.lessons import Lesson
 from combandit.service.store.imports import Part
@@ -30,9 +31,10 @@ def lessons_of(decision: Decision, definition: Definition) -> list[Lesson]:
         [layout.slots[slot] for slot in decision.slots] if layout.slots and decision.slots else None,
         decision.score_bins,
     )
-    if not decision.repeats:
-        return [lesson]
-    return [lesson, lesson._replace(times=decision.repeats, status=lessons.REPEATED, rewards=None, delay=0)]
+    taught = [lesson]
+    if decision.repeats:
+        taught.append(lesson._replace(times=decision.repeats, status=lessons.REPEATED, rewards=None, delay=0))
+    return [part for each in taught for part in action_lessons(each)] if decision.per_action else taught
 
 
 def history_lessons(part: Part, definition: Definition, created: float, times: int) -> list[Lesson]:

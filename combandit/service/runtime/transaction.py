@@ -64,10 +64,11 @@ class Transaction:
             self._fetch_open(session, names)
 
     def _fetch_open(self, session: LiveSession, units: Collection[str]) -> None:
-        since = self.now - session.definition.longest_window
+        since = self.now - session.definition.reach
+        sticky = session.document.sticky is not None
         for unit in units:
             self._by_unit.setdefault((session.key, unit), [])
-        for found in self._known(decisions.open_for_units(self.db, session.key, units, since)):
+        for found in self._known(decisions.reusable(self.db, session.key, units, since, sticky=sticky)):
             self._by_unit[session.key, str(found.unit)].append(found)
 
     def _known(self, fetched: Iterable[Decision]) -> list[Decision]:
@@ -102,6 +103,7 @@ class Transaction:
         state.last_decision = decision.created
         if decision.unit is not None:
             self._by_unit[session.key, decision.unit].append(decision)
+        decision.per_action = session.document.rewards.per == "action"
         decision.compared = decision.experiment is not None
 
     def add_history(self, session: LiveSession, part: Part, times: int) -> None:

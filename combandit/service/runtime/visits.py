@@ -45,8 +45,8 @@ def _sums(decision: Decision) -> Visits:
     """An open decision counts as if it closed now. Waiting would let the rewarded ones in first."""
     if decision.void:
         return Visits(voided=1)
-    reported, size = decision.rewards or {}, len(decision.items)
-    known = _earnings(decision, [reported.get(item, decision.default) for item in decision.items])
+    reported, size = decision.rewards or {}, len(decision.rewarded)
+    known = _earnings(decision, [reported.get(item, decision.default) for item in decision.rewarded])
     # Where silence earns nothing, so does an item that was not seen, in an action that was.
     is_whole = len(known) == size or (known and decision.default == 0)
     return Visits(round(fsum(known) * ONE), ONE if is_whole else ONE * len(known) // size, 1)

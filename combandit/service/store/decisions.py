@@ -54,6 +54,19 @@ def open_for_units(db: Connection, key: str, units: Collection[str], since: floa
     return _where(db, f"unit {among} AND id >= ? AND due + 0 IS NOT NULL", keys, first_id(key, since))
 
 
+def reusable(
+    db: Connection, key: str, units: Collection[str], since: float, *, sticky: bool
+) -> list[Decision]:
+    """These units' open decisions since a time. Where they are `sticky`, their latest closed ones too."""
+    if not sticky:
+        return open_for_units(db, key, units, since)
+    among, keys = db.among([unit_key(key, unit) for unit in units])
+    most = 2 * len(units) + MOST_PER_UNIT
+    found = _where(db, f"unit {among} AND id >= ? LIMIT ?", keys, first_id(key, since), most)
+    # A unit with a long history may have crowded out its own latest decision, or another unit's.
+    return found if len(found) < most else [each for unit in units for each in latest_for_unit(db, key, unit)]
+
+
 def latest_for_unit(db: Connection, key: str, unit: str) -> list[Decision]:
     return _where(db, "unit = ? ORDER BY id DESC LIMIT ?", unit_key(key, unit), MOST_PER_UNIT)
 
