@@ -101,6 +101,7 @@ class Oracle:
 
     def quick(self, query: Query) -> Answer | None:
         """The answer if about a millisecond is enough to prove it. Otherwise None: call `solve`."""
+        query = query.spread(len(self.actions.ids))
         if self._top_k and query.restriction is None and query.bonus is None:
             return self._top_k.best(query.weights, self.actions.largest)
         if (actions := self.actions.under(query.restriction)) is not self.actions:
@@ -113,6 +114,7 @@ class Oracle:
         """The best action found within the time limit. A model's helpers may have weights too."""
         if (oracle := self.under(query.restriction)) is not self:
             return oracle.solve(query, helper_weights)
+        query = query.spread(len(self.actions.ids))
         if self._top_k and query.bonus is None and (answer := self.quick(query)):
             return answer
         task, scale = self._task(query, helper_weights)

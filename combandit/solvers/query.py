@@ -20,6 +20,8 @@ class Restriction:
     pinned: Indices
     ends: tuple[int, int] | None = None
     """The source and target nodes of a path."""
+    items: Indices | None = None
+    """Where the request lists its candidates: the positions of the allowed items, rising."""
 
 
 @dataclass(slots=True, eq=False)
@@ -30,6 +32,18 @@ class Query:
     bonus: Floats | None = None
     restriction: Restriction | None = None
     time_limit: float = 0.1
+    items: Indices | None = None
+    """If set, `weights` and `bonus` are for these items alone. They must be the restriction's `items`."""
+
+    def spread(self, item_count: int) -> "Query":
+        """The same query with a weight for each item of the catalogue."""
+        if self.items is None:
+            return self
+        weights, bonus = np.zeros(item_count), None if self.bonus is None else np.zeros(item_count)
+        weights[self.items] = self.weights
+        if bonus is not None:
+            bonus[self.items] = self.bonus
+        return Query(weights, bonus, self.restriction, self.time_limit)
 
 
 @dataclass(slots=True, eq=False)

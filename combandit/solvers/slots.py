@@ -115,7 +115,7 @@ class SlotOracle:
             return (
                 self.under(query.restriction).quick(query, effects, pins) if self in actions.oracles else None
             )
-        request = SlotQuery(query, effects, pins)
+        request = SlotQuery(query.spread(len(actions.ids)), effects, pins)
         placed = self._quick_sorted(request)
         if placed is None or not self._apart:
             return placed
@@ -142,7 +142,7 @@ class SlotOracle:
         if (oracle := self.under(query.restriction)) is not self:
             return oracle.solve(query, effects, pins)
         deadline = time.monotonic() + query.time_limit
-        request = SlotQuery(query, effects, pins)
+        request = SlotQuery(query.spread(len(self._actions.ids)), effects, pins)
         found, exact = self._solve_sorted(request)
         if self._apart:
             return self._checked(self._solve_apart(request, found, exact, deadline))

@@ -1,6 +1,6 @@
 """From a select to a draft decision: the policy's weights, the oracle's action, and its probabilities."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from time import perf_counter
 
@@ -12,6 +12,7 @@ from combandit.service.domain.decision import Decision
 from combandit.service.domain.ids import new_ids
 from combandit.service.domain.problems import Problem
 from combandit.service.learning.arrays import Indices
+from combandit.service.learning.learner import Sampler
 from combandit.service.learning.scores import Scores
 from combandit.service.runtime.engine import Placed, Question
 from combandit.service.runtime.live import LiveSession
@@ -83,7 +84,7 @@ class Chooser:
                 pending.outcome = first.outcome
             return
         session = first.session
-        scores = session.learner.scores(session.rng, first.context, len(selects))
+        scores = _adjusted(first, session.learner.scores(session.rng, first.context, len(selects)))
         actions = session.engine.oracle.solve_many(scores.weights, scores.bonus).tolist()
         for items in actions:
             while items and items[-1] < 0:
@@ -140,9 +141,9 @@ class Chooser:
             if not pending.gets_baseline:
                 scores = policy()
             elif baseline is None:
-                scores = session.learner.random_scores(rng)
+                scores = session.learner.random_scores(rng, pending.in_play)
             else:
-                scores = _nearest_to(baseline, len(session.actions.ids), rng)
+                scores = _nearest_to(baseline, pending, rng)
             return session.question(scores, pending.time_limit, pending.restriction, pending.pins)
 
         return await self._solving.solve(session, ask)
@@ -151,25 +152,26 @@ class Chooser:
         """Counting the real draw keeps a share above 0, and 1 / share nearly unbiased for a chosen item."""
         session, pacer = pending.session, Pacer()
         deadline = perf_counter() + pending.time_limit
-        # The spare last place takes the padding of shorter actions.
-        hits = np.zeros(len(session.actions.ids) + 1)
-        rng, sample = self._resampler, pending.sampler or session.learner.sampler(pending.context)
-        done = 0
+        rng, sampler = self._resampler, pending.sampler or _sampler_for(pending)
+        hits, done = Counter[int](), 0
         while done < wanted and perf_counter() < deadline:
             if session.engine.vectorized and not pending.gets_baseline and pending.restriction is None:
-                scores = sample(rng, min(_draws_at_once(session), wanted - done))
+                scores = _adjusted(pending, sampler(rng, min(_draws_at_once(session), wanted - done)))
                 actions = session.engine.oracle.solve_many(scores.weights, scores.bonus)
             else:
                 try:
-                    answer, _ = await self._draw(pending, rng, lambda: sample(rng, 1).row(0))
+                    answer, _ = await self._draw(
+                        pending, rng, lambda: _adjusted(pending, sampler(rng, 1).row(0))
+                    )
                 except (SolverError, Problem):
                     break
                 actions = answer.items[np.newaxis]
-            np.add.at(hits, actions, 1.0)
+            hits.update(actions.ravel().tolist())
             done += len(actions)
             await pacer.pause()
         if done:
-            draft.probabilities, draft.resamples = ((hits[draft.items] + 1) / (done + 1)).tolist(), done
+            draft.probabilities = [(hits[item] + 1) / (done + 1) for item in draft.items]
+            draft.resamples = done
 
 
 def _is_plain(pending: PendingSelect) -> bool:
@@ -183,17 +185,33 @@ def _draws_at_once(session: LiveSession) -> int:
 
 
 def _scores_for(pending: PendingSelect) -> Scores:
-    learner = pending.session.learner
-    scores = learner.scores(pending.session.rng, pending.context)
+    session = pending.session
+    scores = _adjusted(pending, session.learner.scores(session.rng, pending.context, items=pending.in_play))
     if pending.request.explain:
         pending.scores = scores
     if pending.request.resamples:
-        pending.sampler = learner.sampler(pending.context)
+        pending.sampler = _sampler_for(pending)
     return scores
 
 
-def _nearest_to(baseline: Indices, size: int, rng: Generator) -> Scores:
+def _sampler_for(pending: PendingSelect) -> Sampler:
+    return pending.session.learner.sampler(pending.context, pending.in_play)
+
+
+def _adjusted(pending: PendingSelect, scores: Scores) -> Scores:
+    """The one place where the policy's weights are changed on their way to the oracle.
+
+    The scores may be many draws, and may be for some items only: `scores.pick` lines an array up with them.
+    """
+    return scores
+
+
+def _nearest_to(baseline: Indices, pending: PendingSelect, rng: Generator) -> Scores:
     """Weights that keep as much of the baseline as is allowed, in its order, and fill up at random."""
-    weights = -rng.uniform(0.001, 0.002, size)
-    weights[baseline] = np.linspace(2, 1, len(baseline))
-    return Scores(weights)
+    in_play = pending.in_play
+    items = np.arange(len(pending.session.actions.ids)) if in_play is None else in_play
+    weights = -rng.uniform(0.001, 0.002, len(items))
+    places = items.searchsorted(baseline).clip(max=len(items) - 1)
+    kept = items[places] == baseline
+    weights[places[kept]] = np.linspace(2, 1, len(baseline))[kept]
+    return Scores(weights, items=in_play)

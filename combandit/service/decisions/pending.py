@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.features import Context, check_context
 from combandit.service.domain.problems import Problem
+from combandit.service.learning.arrays import Indices
 from combandit.service.learning.learner import Sampler
 from combandit.service.learning.scores import Scores
 from combandit.service.messages.decisions import Narrowing, Selection, SelectRequest, SlotPin
@@ -126,6 +127,11 @@ class PendingSelect:
         return self.holdout or self.session.document.mode == "baseline"
 
     @property
+    def in_play(self) -> Indices | None:
+        """The rising positions of the items that need weights, or None for the whole catalogue."""
+        return None if self.restriction is None else self.restriction.items
+
+    @property
     def time_limit(self) -> float:
         return self.request.time_limit or self.session.document.time_limit
 
@@ -195,7 +201,9 @@ class PendingSelect:
             answer.resamples = decision.resamples
         if self.scores is not None:
             weights, bonus = session.learner.explain(self.scores)
-            answer.weights = dict(zip(session.actions.ids, weights.tolist(), strict=True))
+            items = self.scores.items
+            ids = session.actions.ids if items is None else session.names(items.tolist())
+            answer.weights = dict(zip(ids, weights.tolist(), strict=True))
             if bonus is not None:
-                answer.bonus = dict(zip(session.actions.ids, bonus.tolist(), strict=True))
+                answer.bonus = dict(zip(ids, bonus.tolist(), strict=True))
         return answer

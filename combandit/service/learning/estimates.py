@@ -122,7 +122,7 @@ class Estimates:
             factors = np.repeat([[1.0], [0.0]], size, axis=1)
         else:
             factors = effects.for_audience(audience) if audience is not None else effects.for_everyone
-        gain, deviation, *_ = posterior.beliefs(*self.fit.posterior, np.zeros((2, size)), factors)
+        gain, deviation, *_ = posterior.beliefs(*self.fit.posterior, np.zeros((2, size)), factors, 1.0)
         items, common = self.fit.posterior
         from_prior = items[posterior.PRIOR_STRENGTH] / (
             items[posterior.PRIOR_STRENGTH] + items[posterior.COUNT]

@@ -10,12 +10,12 @@ from numpy.random import Generator
 
 from combandit.service.domain.features import Context
 from combandit.service.domain.session import SessionDocument
-from combandit.service.learning.arrays import Floats
+from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.evidence import Evidence
 from combandit.service.learning.frame import frame_of
 from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.learning.model.online import OnlineModel
-from combandit.service.learning.policies import FROZEN, POLICIES
+from combandit.service.learning.policies import FROZEN, POLICIES, Policy
 from combandit.service.learning.scores import Scores
 from combandit.solvers import ActionSet
 
@@ -74,18 +74,23 @@ class Learner:
         """How much each slot multiplies a reward; the largest is 1. Ask after `scores`."""
         return self.model.fit.slot_effects[:-1] if self.frame.slot_names else None
 
-    def scores(self, rng: Generator, context: Context | None = None, draws: int | None = None) -> Scores:
-        """The policy's weights for the next decision, or so many independent `draws` of them."""
-        shape = (self._size,) if draws is None else (draws, self._size)
-        return self._policy.scores(self._evidence(context), rng, shape)
+    def scores(
+        self,
+        rng: Generator,
+        context: Context | None = None,
+        draws: int | None = None,
+        items: Indices | None = None,
+    ) -> Scores:
+        """The policy's weights for these `items`, or for all: one draw, or so many independent `draws`."""
+        return _drawn(self._policy, self._evidence(context, items), rng, draws, items)
 
-    def sampler(self, context: Context | None) -> Sampler:
+    def sampler(self, context: Context | None, items: Indices | None = None) -> Sampler:
         """`scores` on what is known now, whatever is learned or chosen later."""
-        evidence = deepcopy(self._evidence(context), {id(self.frame): self.frame})
-        return lambda rng, draws: self._policy.scores(evidence, rng, (draws, self._size))
+        evidence = deepcopy(self._evidence(context, items), {id(self.frame): self.frame})
+        return lambda rng, draws: _drawn(self._policy, evidence, rng, draws, items)
 
-    def random_scores(self, rng: Generator) -> Scores:
-        return POLICIES["random"].scores(self._evidence(None), rng, (self._size,))
+    def random_scores(self, rng: Generator, items: Indices | None = None) -> Scores:
+        return _drawn(POLICIES["random"], self._evidence(None, items), rng, None, items)
 
     def explain(self, scores: Scores) -> tuple[Floats, Floats | None]:
         """Weights and bonus in the user's own units and sign."""
@@ -93,11 +98,30 @@ class Learner:
         # Adding 0 turns -0.0 into 0.0.
         return self.frame.sign * weights + 0.0, scores.bonus
 
-    def _evidence(self, context: Context | None) -> Evidence:
-        fit, audience = self.model.current(), self._no_audience
-        if fit.effects is not None and context is None and self._policy is FROZEN:
-            audience = fit.effects.for_everyone  # As the reported best action has it.
-        elif fit.effects is not None:
-            audience = fit.effects.for_audience(audience_of(self.frame.features, context) or {}) * _CAUTION
-        evidence = Evidence.of(self._known, self.frame, fit.posterior, audience)
+    def _evidence(self, context: Context | None, items: Indices | None) -> Evidence:
+        model = self.model
+        fit, audience = model.current(), self._audience(context, items)
+        evidence = Evidence.of(
+            self._known, self.frame, fit.posterior, audience, model.recent.level, model.counted, items
+        )
         return evidence.by_the_model() if self._has_context and not self._policy.reads_model else evidence
+
+    def _audience(self, context: Context | None, items: Indices | None) -> Floats:
+        """Two rows: a factor on the mean of each item in play, and that factor's relative variance."""
+        effects = self.model.fit.effects
+        if effects is not None and not (context is None and self._policy is FROZEN):
+            rows = effects.for_audience(audience_of(self.frame.features, context) or {}, items)
+            cautious: Floats = rows * _CAUTION
+            return cautious
+        # A frozen session without a context agrees with the reported best action.
+        rows = self._no_audience if effects is None else effects.for_everyone
+        return rows if items is None else rows.take(items, axis=1)
+
+
+def _drawn(
+    policy: Policy, evidence: Evidence, rng: Generator, draws: int | None, items: Indices | None
+) -> Scores:
+    size = len(evidence.active)
+    scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size))
+    scores.items = items
+    return scores

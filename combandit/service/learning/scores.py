@@ -1,8 +1,13 @@
 """What a policy hands to the oracle."""
 
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from combandit.service.learning.arrays import Floats
+from numpy.typing import NDArray
+
+from combandit.service.learning.arrays import Floats, Indices
+
+ByItem = TypeVar("ByItem", bound=NDArray[Any])
 
 
 @dataclass(slots=True)
@@ -13,6 +18,8 @@ class Scores:
     bonus: Floats | None = None
     exact: Floats | None = None
     """The weights before noise was added to break ties, if any was."""
+    items: Indices | None = None
+    """The rising positions of the items that the arrays are for. None stands for the whole catalogue."""
 
     def row(self, draw: int) -> "Scores":
         """One of many draws."""
@@ -20,4 +27,9 @@ class Scores:
             self.weights[draw],
             None if self.bonus is None else self.bonus[draw],
             None if self.exact is None else self.exact[draw],
+            self.items,
         )
+
+    def pick(self, by_item: ByItem) -> ByItem:
+        """Of an array with an entry for each item in the catalogue, the entries that go with these scores."""
+        return by_item if self.items is None else by_item[self.items]  # type: ignore[return-value]

@@ -79,7 +79,8 @@ class LiveSession:
     ) -> Question:
         """Slots have the `effects` that the policy chooses by, unless others are given."""
         effects = self.learner.position_effects() if effects is None else effects
-        return Question(Query(scores.weights, scores.bonus, restriction, time_limit), effects, pins or {})
+        query = Query(scores.weights, scores.bonus, restriction, time_limit, scores.items)
+        return Question(query, effects, pins or {})
 
     async def judge(self, check: Callable[[], bool]) -> bool:
         """Run a check of whether some items are an action. For a model with helpers, that is a solve."""

@@ -13,7 +13,7 @@ from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory.cells import NO_CELLS
 from combandit.service.learning.memory.lessons import records_of
 from combandit.service.learning.memory.statistics import RecentRule, Statistics, tally
-from combandit.service.learning.model.posterior import Posterior
+from combandit.service.learning.model.posterior import COUNT, Posterior, levels_of_runs
 from combandit.service.learning.model.refitting import Pending, Snapshot, rounds_served
 from combandit.service.learning.policies import POLICIES
 from combandit.service.runtime.lessons import lessons_of
@@ -81,8 +81,11 @@ class _StackedModels:
             self._age = age
         if self._fitted and played > self._due:
             self._refit(played, now)
-        self._now, self._evidence.t = now, played + 1
-        return self._evidence
+        evidence = self._evidence
+        if self._fitted:
+            levels_of_runs(*evidence.posterior, evidence.recent, evidence.level)
+        self._now, evidence.t = now, played + 1
+        return evidence
 
     def _refit(self, played: int, now: float) -> None:
         frame, records = self._frame, np.hstack(self._records)
@@ -99,4 +102,5 @@ class _StackedModels:
         self._rule: RecentRule = (since, frame.last_status, max(fit.ceiling for fit in fits))
         posterior = Posterior(*map(np.array, zip(*(fit.posterior for fit in fits), strict=True)))
         no_audience = np.repeat([[1.0], [0.0]], len(frame.active), axis=1)
-        self._evidence = Evidence.of(self._statistics, frame, posterior, no_audience)
+        level, counted = np.ones(len(fits)), posterior.items[:, COUNT].sum(axis=1)
+        self._evidence = Evidence.of(self._statistics, frame, posterior, no_audience, level, counted)

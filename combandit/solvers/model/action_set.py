@@ -167,9 +167,10 @@ class ActionSet:
                 raise InvalidProblem(f"`pin` names {id_!r}, which {self._why_not(id_, exclude, only)}")
         pinned = np.unique(self._known(pin, "pin")) if pin else NO_ITEMS
         ends = self.shape.move_ends(source, target) if moved else None
+        items = None if only is None else np.flatnonzero(allowed)
         if rules:
-            return RestrictionWithRules(allowed, pinned, ends, actions=self.with_rules(rules))
-        return Restriction(allowed, pinned, ends)
+            return RestrictionWithRules(allowed, pinned, ends, items, actions=self.with_rules(rules))
+        return Restriction(allowed, pinned, ends, items)
 
     def under(self, restriction: Restriction | None) -> "ActionSet":
         """These actions, with any rules that the request adds."""

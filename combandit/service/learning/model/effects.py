@@ -62,6 +62,8 @@ class Effects:
             paired = sorted(sorted(paired, key=lambda f: -self.importance[columns[f][0].name])[:MOST_PAIRED])
         self.factors: Floats = self._fit(strata, seen, noise, paired)[stratum]
         """What each row's audience multiplies its item's mean by."""
+        self._unknown = float(self._multipliers.own_spread[1:].mean(axis=1).sum())
+        """The relative variance of the multipliers of an item without rewards, beyond its groups'."""
         self._forecasts: dict[tuple[int, ...], Floats] = {}
 
     def _fit(self, strata: Strata, groups: Groups, noise: Noise, paired: list[int]) -> Floats:
@@ -93,9 +95,16 @@ class Effects:
         shared, variance = self._multipliers.shared[0], self._multipliers.shared_variance[0]
         return shared[groups].prod(axis=0), variance[groups].sum(axis=0)
 
-    def for_audience(self, audience: Audience) -> Floats:
-        """Two rows: what the audience multiplies each item's mean by, and that factor's relative variance."""
-        return self._for_values(tuple([feature.of_one(audience) for feature in self._features]))
+    def for_audience(self, audience: Audience, items: Indices | None = None) -> Floats:
+        """Two rows: what the audience multiplies each item's mean by, and that factor's relative variance.
+
+        They are for these `items`, or for all.
+        """
+        return self._for_values(self.values_of(audience), items)
+
+    def values_of(self, audience: Audience) -> tuple[int, ...]:
+        """Audiences with the same values are alike to the model."""
+        return tuple([feature.of_one(audience) for feature in self._features])
 
     @cached_property
     def for_everyone(self) -> Floats:
@@ -105,14 +114,19 @@ class Effects:
         total = sum(self._for_values(tuple(values)) for values in self._values.T[sampled].tolist())
         return np.divide(total, SAMPLED_VISITORS)
 
-    def _for_values(self, values: tuple[int, ...]) -> Floats:
+    def _for_values(self, values: tuple[int, ...], items: Indices | None = None) -> Floats:
         rows = self._forecasts.get(values)
-        if rows is None:
-            rows = _forecast(
-                *self._multipliers[:5], self._segments.of_one(values), self._groups, self._column
-            )
-            if len(self._forecasts) * len(self._column) < KEPT_FORECASTS:
-                self._forecasts[values] = rows
+        if rows is not None:
+            return rows if items is None else rows.take(items, axis=1)
+        segments, positions = (
+            self._segments.of_one(values),
+            np.arange(len(self._column)) if items is None else items,
+        )
+        rows = _forecast(
+            *self._multipliers[:4], self._unknown, segments, self._groups, self._column, positions
+        )
+        if items is None and len(self._forecasts) * len(self._column) < KEPT_FORECASTS:
+            self._forecasts[values] = rows
         return rows
 
 
@@ -122,26 +136,28 @@ def _forecast(
     shared_variance: Floats,
     own: Floats,
     variance: Floats,
-    own_spread: Floats,
+    unknown: float,
     segments: Indices,
     groups: Indices,
     column: Indices,
+    items: Indices,
 ) -> Floats:
     """An item without rewards has the `column` -1, and only its groups' multipliers."""
     product, spread = np.ones(shared.shape[1]), np.zeros(shared.shape[1])
-    factor, own_variance, unknown = np.ones(own.shape[1]), np.zeros(own.shape[1]), 0.0
-    for term, k in enumerate(segments):
+    for k in segments:
         for group in range(len(product)):
             product[group] *= shared[k, group]
             spread[group] += shared_variance[k, group]
-        for c in range(len(factor)):
-            factor[c] *= own[k, c]
-            own_variance[c] += variance[k, c]
-            unknown += own_spread[term + 1, c] / len(factor)
-    rows = np.empty((2, len(column)))
-    for i, c in enumerate(column):
-        rows[0, i], rows[1, i] = (1.0, unknown) if c < 0 else (factor[c], own_variance[c])
-        for grouping in groups:
-            rows[0, i] *= product[grouping[i]]
-            rows[1, i] += spread[grouping[i]] * (c < 0)
+    rows = np.empty((2, len(items)))
+    for place, i in enumerate(items):
+        factor, of_groups = 1.0, unknown
+        for grouping in range(len(groups)):
+            factor *= product[groups[grouping, i]]
+            of_groups += spread[groups[grouping, i]]
+        c, of_own = column[i], 0.0
+        if c >= 0:
+            for k in segments:
+                factor *= own[k, c]
+                of_own += variance[k, c]
+        rows[0, place], rows[1, place] = factor, of_groups if c < 0 else of_own
     return rows

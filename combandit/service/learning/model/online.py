@@ -12,6 +12,8 @@ from combandit.service.learning.memory.cells import NO_CELLS, Cells
 from combandit.service.learning.memory.lessons import Batch, Lesson
 from combandit.service.learning.memory.statistics import RecentRule, Statistics
 from combandit.service.learning.model.fit import Fit
+from combandit.service.learning.model.posterior import COUNT
+from combandit.service.learning.model.recent import Recent
 from combandit.service.learning.model.refitting import Pending, Snapshot, rounds_served, work_of
 
 BACKGROUND_WORK = 15_000
@@ -152,6 +154,9 @@ class OnlineModel:
         table[statistics.OBSERVATIONS] = statistics.totals(cells, table.shape[1])[statistics.OBSERVATIONS]
         table[statistics.RECENT], self._tallied = 0, 0
         self._statistics.fade(2.0 ** (cells.age - self._age))
+        self.counted = fit.posterior.items[COUNT].sum(keepdims=True)
+        """The showings that the fit remembers."""
+        self.recent = Recent(fit.posterior, self._statistics)
         self._tally(choices=False)
 
     def _tally(self, *, choices: bool = True) -> None:
@@ -162,3 +167,5 @@ class OnlineModel:
                 self._statistics.table, new, self._age, self._slot_effects, self._rule, choices
             )
             self._inexact |= not exact
+            if self._eager:
+                self.recent.note(new[0])

@@ -7,7 +7,7 @@ import numpy as np
 
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.native import formula
-from combandit.solvers.native.jit import entry
+from combandit.solvers.native.jit import ZERO, entry
 
 STEADY_EVENTS = 10
 """Between fits, the belief that the level is unchanged is worth so many events, and as many showings."""
@@ -60,10 +60,14 @@ class Belief(NamedTuple):
 
 
 @formula
-def level_since(items: Floats, common: Floats, recent: Floats) -> float:
-    """By what factor the level has moved since the fit."""
+def level_sums(
+    items: Floats, common: Floats, recent: Floats, first: int, last: int
+) -> tuple[float, float, float]:
+    """For a stretch of items: their showings since the fit, what those should have earned, and did."""
     expected = earned = exposure = 0.0
-    for i in range(recent.shape[1]):
+    for i in range(
+        np.uintp(first), np.uintp(last)
+    ):  # Unsigned positions let the loop use vector instructions.
         mean = (items[GAIN, i] + items[PRIOR_STRENGTH, i] * items[PRIOR_MEAN, i]) / (
             items[COUNT, i] + items[PRIOR_STRENGTH, i]
         )
@@ -72,8 +76,31 @@ def level_since(items: Floats, common: Floats, recent: Floats) -> float:
         exposure += weight * recent[0, i]
         expected += weight * recent[0, i] * items[USUAL, i] * mean
         earned += weight * (recent[1, i] - common[ORIGIN] * recent[0, i])
+    return exposure, expected, earned
+
+
+@formula
+def level_of(common: Floats, sums: Floats) -> float:
+    """By what factor the level has moved since the fit. Each column of `sums` is from `level_sums`."""
+    expected = earned = exposure = 0.0
+    for stretch in range(sums.shape[1]):
+        exposure += sums[0, stretch]
+        expected += sums[1, stretch]
+        earned += sums[2, stretch]
     steady = STEADY_EVENTS * (1 + common[RARITY])
     return float((steady + exposure * max(earned, 0.0) / (abs(expected) + 1e-300)) / (steady + exposure))
+
+
+@entry
+def levels_of_runs(items: Floats, common: Floats, recent: Floats, levels: Floats) -> None:
+    """For the simulator: fill `levels` with each run's."""
+    size, sums = recent.shape[2], np.empty((3, 1))
+    own = np.empty((2, size))
+    for run in range(len(levels)):
+        for i in range(size):
+            own[0, i], own[1, i] = recent[0, run, i], recent[1, run, i]
+        sums[0, 0], sums[1, 0], sums[2, 0] = level_sums(items[run], common[run], own, ZERO, size)
+        levels[run] = level_of(common[run], sums)
 
 
 @formula
@@ -101,9 +128,9 @@ def belief_of(
 
 
 @entry
-def beliefs(items: Floats, common: Floats, recent: Floats, audience: Floats) -> Floats:
+def beliefs(items: Floats, common: Floats, recent: Floats, audience: Floats, level: float) -> Floats:
     """For one run, a row for each field of `Belief`, with the whole prior."""
-    level, rows = level_since(items, common, recent), np.empty((5, recent.shape[1]))
+    rows = np.empty((5, recent.shape[1]))
     for i in range(recent.shape[1]):
         rows[0, i], rows[1, i], rows[2, i], rows[3, i], rows[4, i] = belief_of(
             items, common, recent, audience, i, level, 1.0

@@ -54,7 +54,7 @@ FROZEN = Policy(greedy.weigh, reads_model=True)
 
 def _favour(scores: Scores, evidence: Evidence) -> Floats:
     """A weight that puts any action holding it above every action without."""
-    m, active = evidence.frame.m, evidence.frame.active
+    m, active = evidence.frame.m, evidence.active
     reach = np.abs(scores.weights)
     if scores.bonus is not None:
         reach = reach + np.sqrt(scores.bonus)

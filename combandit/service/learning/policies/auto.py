@@ -38,7 +38,9 @@ def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
         evidence.recent,
         evidence.audience,
         evidence.pending,
-        frame.portions,
+        evidence.portions,
+        evidence.level,
+        evidence.counted,
         setting,
     )
     return Scores(theta)
@@ -53,11 +55,13 @@ def _draw(
     audience: Floats,
     all_pending: Floats,
     portions: Floats,
+    levels: Floats,
+    counted: Floats,
     setting: tuple[float, bool, int, int],
 ) -> None:
     """Turn `normals` into weights, in place. Either each run has one row of them, or one run has all."""
-    d = len(portions)
-    theta, pending, runs = normals.reshape(-1, d), all_pending.reshape(-1, d), all_pending.size // d
+    d, runs = len(portions), len(levels)
+    theta, pending = normals.reshape(-1, d), all_pending.reshape(-1, d)
     items, common = all_items.reshape(runs, -1, d), all_common.reshape(runs, -1)
     terms, recent, draws = np.empty((3, d)), np.empty((2, d)), len(theta) // runs
     for run in range(runs):
@@ -65,7 +69,10 @@ def _draw(
             own = all_recent.reshape(2, runs, d)[row, run]
             for i in range(d):
                 recent[row, i] = own[i]
-        _fill_terms(terms, items[run], common[run], recent, audience, pending[run], portions, setting)
+        overall = (levels[run], counted[run])
+        _fill_terms(
+            terms, items[run], common[run], recent, audience, pending[run], portions, overall, setting
+        )
         for row in range(run * draws, (run + 1) * draws):
             _fill_weights(theta[row], terms, setting[1])
 
@@ -79,13 +86,11 @@ def _fill_terms(
     audience: Floats,
     pending: Floats,
     portions: Floats,
+    overall: tuple[float, float],
     setting: tuple[float, bool, int, int],
 ) -> None:
     """For each item, its weight's mean, and its coefficients of a standard normal Z and of Z² − 1."""
-    sign, _, size, choices = setting
-    level, counted = posterior.level_since(items, common, recent), 0.0
-    for i in range(len(pending)):
-        counted += items[posterior.COUNT, i] + recent[0, i]
+    (level, counted), (sign, _, size, choices) = overall, setting
     # What is learned in a moving world does not last, so there is less to gain by learning it early.
     due = DUE_SHARE * (max(counted, 0.0) + HEAD_START * size * common[posterior.REMEMBERED] ** 2) / choices
     for i in range(len(pending)):
