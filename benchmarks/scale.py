@@ -26,7 +26,7 @@ def measure(server, sessions, items, open_decisions):
         post("/sessions", json=top_ten(items, f"s{number}", rewards={"window": 86_400})).raise_for_status()
     for _ in range(open_decisions // 10_000):
         post("/select/batch", json={"requests": [{"session": "s1"}] * 10_000}).raise_for_status()
-    rate, _, p99 = load(server.port, seconds=5, sessions=sessions)
+    rate, _, p99, *_ = load(server.port, seconds=5, sessions=sessions)
     memory = megabytes(server)
     server.kill()
     started = time.perf_counter()

@@ -2,6 +2,7 @@
 
 import heapq
 import sys
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
@@ -67,11 +68,11 @@ def mabwiser():
 def peer(folder, name):
     server = Server(folder)
     server.command = [sys.executable, __file__, name, str(server.port)]
-    server.environment["PYTHONPATH"] = sys.path[0]
+    server.environment["PYTHONPATH"] = str(Path(__file__).parents[2])
     return server
 
 
 if __name__ == "__main__":
     app = {"stock": stock, "mabwiser": mabwiser}[sys.argv[1]]()
     tune_interpreter()  # Or collections of the libraries' objects would set the peers' p99.
-    uvicorn.run(app, port=int(sys.argv[2]), **HTTP_OPTIONS)
+    uvicorn.run(app, port=int(sys.argv[2]), **HTTP_OPTIONS | {"http": "httptools"})
