@@ -10,12 +10,14 @@ from time import perf_counter
 
 from prometheus_client import Histogram
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from combandit.service.api import errors, logs
 from combandit.service.api.access import Access, Headers
 from combandit.service.api.intake import Intake
 from combandit.service.api.parameters import retry_from
+from combandit.service.api.protocol import Http
 from combandit.service.api.routing import Route, RouteTable
 from combandit.service.api.settings import Settings
 from combandit.service.domain.caller import current_caller
@@ -26,7 +28,6 @@ from combandit.service.runtime.metrics import SECONDS
 SLOW = 1.0
 """Seconds. A request that takes longer is always logged."""
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
-_JSON = (b"content-type", b"application/json")
 
 log = logging.getLogger(__name__)
 _seconds = Histogram("combandit_request_seconds", "Time to answer.", ["operation", "status"], buckets=SECONDS)
@@ -66,7 +67,7 @@ class Gate:
         logs.request_id.set(exchange.request_id.decode())
         route = scope["route"] = self._table.find(scope)
         try:
-            await self._serve(route, scope, headers, receive, exchange.send)
+            await self._serve(route, scope, headers, receive, exchange)
         except Exception as error:
             if not exchange.status:
                 await errors.response_for(error, scope)(scope, receive, exchange.send)
@@ -75,7 +76,7 @@ class Gate:
         self._record(route, scope, exchange.status, perf_counter() - started)
 
     async def _serve(
-        self, route: Route | None, scope: Scope, headers: Headers, receive: Receive, send: Send
+        self, route: Route | None, scope: Scope, headers: Headers, receive: Receive, exchange: _Exchange
     ) -> None:
         current_caller.set(self._access.caller_of(route, headers, scope["state"]["service"].keyring))
         if route is None:
@@ -85,11 +86,18 @@ class Gate:
         if scope["query_string"] and route.include_in_schema:
             route.check_query(scope["query_string"])
         with self._intake.admit(route.terms, headers) as admission:
-            scope["combandit.body"] = b"" if route.body is None else await admission.read(receive)
-            if route.terms.direct:
-                await _answer_directly(route, scope, headers, send)
+            if not route.terms.direct:
+                scope["combandit.body"] = b"" if route.body is None else await admission.read(receive)
+                await self._app(scope, receive, exchange.send)
+                return
+            connection: Http | None = scope["state"].get("connection")
+            body = connection.whole_body(scope) if connection else None
+            scope["combandit.body"] = await admission.read(receive) if body is None else admission.take(body)
+            answer = encode(await _call_directly(route, scope, headers))
+            if connection and connection.answer(scope, answer, exchange.request_id):
+                exchange.status = 200
             else:
-                await self._app(scope, receive, send)
+                await Response(answer, media_type="application/json")(scope, receive, exchange.send)
 
     def _request_id(self, headers: Headers) -> bytes:
         given = headers.get(b"x-request-id")
@@ -107,12 +115,10 @@ class Gate:
             log.info("request", extra=details | {"seconds": round(seconds, 6)})
 
 
-async def _answer_directly(route: Route, scope: Scope, headers: Headers, send: Send) -> None:
+def _call_directly(route: Route, scope: Scope, headers: Headers) -> Awaitable[object]:
     """Does FastAPI's work for an endpoint that takes `body`, `service` and `retry`."""
     assert route.body is not None
     body, key = parse(route.body, scope["combandit.body"]), headers.get(b"idempotency-key")
     retry = None if key is None else retry_from(key.decode("latin-1"), scope)
-    answer = encode(await route.endpoint(body, scope["state"]["service"], retry))
-    start = [_JSON, (b"content-length", b"%d" % len(answer))]
-    await send({"type": "http.response.start", "status": 200, "headers": start})
-    await send({"type": "http.response.body", "body": answer})
+    answer: Awaitable[object] = route.endpoint(body, scope["state"]["service"], retry)
+    return answer

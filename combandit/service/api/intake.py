@@ -49,14 +49,14 @@ class Admission:
     async def read(self, receive: Receive) -> bytes:
         check_size(self._announced, self._limit)
         part, more = await next_part(receive, FIRST_BYTE_SECONDS)
-        parts = [self._take(part)]
+        parts = [self.take(part)]
         deadline = monotonic() + BODY_SECONDS
         while more:
             part, more = await next_part(receive, deadline - monotonic())
-            parts.append(self._take(part))
+            parts.append(self.take(part))
         return b"".join(parts)
 
-    def _take(self, part: bytes) -> bytes:
+    def take(self, part: bytes) -> bytes:
         self._size += len(part)
         self._intake.bytes += len(part)
         if self._size > SMALL_BODY:

@@ -1,5 +1,6 @@
-"""uvicorn's fast HTTP/1.1, with two additions: it declines upgrades, and it drops clients that stall.
+"""uvicorn's fast HTTP/1.1, with three additions.
 
+It declines upgrades, drops clients that stall, and lets a small request skip ASGI's messages.
 This relies on the inside of uvicorn's protocol, so pyproject.toml bounds uvicorn's version.
 """
 
@@ -7,7 +8,8 @@ import asyncio
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from starlette.types import Scope
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 CHECK_EVERY = 1.0
 STALL_SECONDS = 30.0
@@ -16,11 +18,15 @@ LARGEST_HEADERS = 2**16
 
 _TOO_SLOW = b"HTTP/1.1 408 Request Timeout\r\n"
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\n"
+_JSON_ANSWER = (
+    b"HTTP/1.1 200 OK\r\n%bcontent-type: application/json\r\ncontent-length: %d\r\nx-request-id: %b\r\n\r\n%b"
+)
 
 
 class Http(HttpToolsProtocol):
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        self.app_state = self.app_state | {"connection": self}  # Each request's scope gets a copy.
         self._header_bytes = 0
         self._awaited: object = None
         self._waited = 0.0
@@ -29,6 +35,28 @@ class Http(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         super().connection_lost(exc)
+
+    def whole_body(self, scope: Scope) -> bytes | None:
+        """The request's body if all of it is here. After None, read it through ASGI."""
+        cycle = self._plain_cycle(scope)
+        return None if cycle is None or cycle.more_body else bytes(cycle.body)
+
+    def answer(self, scope: Scope, content: bytes, request_id: bytes) -> bool:
+        """Send a 200 with this JSON in one write, where ASGI makes two. After False, send it through ASGI."""
+        cycle = self._plain_cycle(scope)
+        if cycle is None:
+            return False
+        headers = b"".join([b"%b: %b\r\n" % header for header in cycle.default_headers])
+        self.transport.write(_JSON_ANSWER % (headers, len(content), request_id, content))
+        # uvicorn would now start a timer for the idle connection, which `_check_progress` makes needless.
+        cycle.response_started = cycle.response_complete = True
+        return True
+
+    def _plain_cycle(self, scope: Scope) -> RequestResponseCycle | None:
+        """None if requests are pipelined behind this one, or the connection is ending or held back."""
+        cycle, flow = self.cycle, self.flow
+        is_plain = cycle.scope is scope and cycle.keep_alive and not cycle.disconnected
+        return cycle if is_plain and not (flow.read_paused or flow.write_paused) else None
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()

@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from hashlib import file_digest, sha256
 from typing import Any
 
@@ -14,6 +15,7 @@ from combandit.service.domain.problems import Problem
 from combandit.service.runtime.idempotency import Retry
 
 _KEY = re.compile(r"[ -~]{1,255}")
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def retry_for(key: str, path: str, body: bytes) -> Retry:
@@ -22,14 +24,19 @@ def retry_for(key: str, path: str, body: bytes) -> Retry:
         raise Problem(
             "invalid_request", "Idempotency-Key: use 1 to 255 printable ASCII characters, such as a UUID"
         )
-    content = json.dumps(from_json(body), sort_keys=True) if body else ""
+    content = _sorted_json(from_json(body)) if body else ""
     scope = current_caller.get().scope
     if not scope.unlimited:
         # Each scope has keys of its own, so it can neither fetch another's answers nor use up its keys.
         key = f"{scope.digest}\t{key}"
     names_unit = '"unit": ' in content or '"units": ' in content
-    path_digest = sha256(path.encode()).hexdigest()[:16] if names_unit else ""
+    path_digest = _path_digest(path) if names_unit else ""
     return Retry(key, sha256(f"{path} {content}".encode()).hexdigest(), path_digest)
+
+
+@lru_cache(maxsize=64)
+def _path_digest(path: str) -> str:
+    return sha256(path.encode()).hexdigest()[:16]
 
 
 async def with_file(retry: Retry | None, query: Iterable[tuple[str, str]], file: Any) -> Retry | None:

@@ -26,6 +26,8 @@ from combandit.service.store.interface import (
 
 QUICK_COMMIT = 0.001
 """Seconds. While commits take less, handing them to a thread and back would cost more than it frees."""
+FEW_ROWS = 40
+"""A commit of more comes from a busy service, which has other requests to work on while the disk writes."""
 
 
 class _StoreErrors:
@@ -103,6 +105,8 @@ class SqliteStore(Store):
                 "synchronous = FULL",
                 "fullfsync = ON",
                 "secure_delete = ON",  # Otherwise an erased unit would stay in the file's free space.
+                # A page that many commits change is then copied from the write-ahead log less often.
+                "wal_autocheckpoint = 8000",
                 "cache_size = -65536",
                 "temp_store = MEMORY",
                 "busy_timeout = 0",  # SQLite would wait on the event loop, so `_begin` does the waiting.
@@ -123,9 +127,10 @@ class SqliteStore(Store):
         in_thread = asyncio.get_running_loop().run_in_executor
         with store_errors:
             await self._begin()
+            changes = self._writer.raw.total_changes
             try:
                 result = work(self._writer) if brief else await in_thread(self._thread, work, self._writer)
-                if brief and self._disk_is_quick:
+                if brief and self._disk_is_quick and self._writer.raw.total_changes - changes <= FEW_ROWS:
                     self._commit()
                 else:
                     await in_thread(self._thread, self._commit)

@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import time
 
@@ -44,3 +45,33 @@ def test_offers_may_be_pipelined_and_split_anywhere(server, cut):
 @pytest.mark.parametrize("start", [b"CONNECT localhost:1 HTTP/1.1", b"nonsense"])
 def test_what_is_not_a_plain_request_is_refused(server, start):
     assert exchange(server, start + b"\r\nHost: localhost\r\n\r\n").startswith(b"HTTP/1.1 400")
+
+
+def test_an_answer_in_one_write_is_like_one_sent_through_asgi(server):
+    headers = {"X-Request-Id": "mine", "Idempotency-Key": "written once"}
+    at_once = server.client.post("/select", json={"session": "s"}, headers=headers)
+    # A connection that is about to close takes the usual way.
+    closing = headers | {"Idempotency-Key": "written twice", "Connection": "close"}
+    usual = server.client.post("/select", json={"session": "s"}, headers=closing)
+    assert usual.headers.pop("connection") == "close"
+    assert at_once.headers.keys() == usual.headers.keys()
+    for answer in (at_once, usual):
+        assert len(ok(answer)["items"]) == 2
+        assert (answer.headers["content-type"], answer.headers["x-request-id"]) == (
+            "application/json",
+            "mine",
+        )
+
+
+def test_pipelined_requests_are_answered_in_order(server):
+    request = b"POST /select HTTP/1.1\r\nHost: localhost\r\nX-Request-Id: %b\r\n"
+    request += b'Content-Length: 16\r\n\r\n{"session": "s"}'
+    answers = exchange(server, request % b"1" + request % b"2", request % b"3\r\nConnection: close")
+    assert re.findall(rb"200 OK.*?x-request-id: (\d)", answers, re.DOTALL) == [b"1", b"2", b"3"]
+
+
+def test_a_connection_that_is_idle_after_a_select_is_closed(tmp_path):
+    request = b'POST /select HTTP/1.1\r\nHost: localhost\r\nContent-Length: 16\r\n\r\n{"session": "s"}'
+    with Server(tmp_path, "--keep-alive", "1") as server:
+        Calls(server.client).create()
+        assert exchange(server, request).startswith(b"HTTP/1.1 200 OK")
