@@ -16,10 +16,10 @@ from combandit.solvers.model.rows import NO_ROWS, Rows
 from combandit.solvers.model.rule_checks import RuleChecks
 from combandit.solvers.model.rules import compile_rules
 
+Items = Sequence[spec.Item] | Catalogue | None
 
-def compile_actions(
-    items: Sequence[spec.Item] | None, actions: spec.Actions, *, fresh: bool = True
-) -> ActionSet:
+
+def compile_actions(items: Items, actions: spec.Actions, *, fresh: bool = True) -> ActionSet:
     """Item i keeps position i. Rules that are `fresh` from a user are also checked for near misses."""
     catalogue, shape = _shape(items, actions, fresh)
     slots = len(actions.slots or ())
@@ -45,14 +45,14 @@ def compile_actions(
     )
 
 
-def _shape(items: Sequence[spec.Item] | None, actions: spec.Actions, fresh: bool) -> tuple[Catalogue, Shape]:
+def _shape(items: Items, actions: spec.Actions, fresh: bool) -> tuple[Catalogue, Shape]:
     if actions.kind == "model":
         file = read_model(actions, fresh=fresh)
-        catalogue = Catalogue(binary_items(file) if items is None else items)
+        catalogue = _catalogue(binary_items(file) if items is None else items)
         return catalogue, Model(catalogue, file)
     if items is None:
         raise InvalidProblem(f"`items` is required for actions of kind `{actions.kind}`")
-    catalogue = Catalogue(items)
+    catalogue = _catalogue(items)
     match actions.kind:
         case "subset":
             return catalogue, Shape(catalogue)
@@ -64,6 +64,12 @@ def _shape(items: Sequence[spec.Item] | None, actions: spec.Actions, fresh: bool
             return catalogue, Path(catalogue, actions)
         case "spanning_tree":
             return catalogue, SpanningTree(catalogue)
+
+
+def _catalogue(items: Sequence[spec.Item] | Catalogue) -> Catalogue:
+    catalogue = Catalogue.of(items)
+    catalogue.check_size()
+    return catalogue
 
 
 def _helper_search(actions: ActionSet) -> HelperSearch:

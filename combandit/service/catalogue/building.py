@@ -2,32 +2,49 @@
 
 import json
 from hashlib import sha256
+from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from combandit.service.domain.ids import new_key
+from combandit.service.domain.items import NO_ITEMS, CatalogueItem
 from combandit.service.domain.problems import Problem
-from combandit.service.domain.session import CatalogueItem, SessionDocument
+from combandit.service.domain.session import SessionDocument
 from combandit.service.domain.state import Definition, Layout, SessionState
 from combandit.service.runtime.engine import Engine
 from combandit.service.runtime.live import LiveSession
 from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.model.kinds.model import binary_items, read_model
-from combandit.solvers.model.rule_checks import check_rules, rule_label
+from combandit.solvers.model.rule_checks import RuleChecks, rule_label
 from combandit.solvers.model.scope import escapes
 from combandit.solvers.spec import ModelActions
 
 
 def digest(document: SessionDocument) -> str:
     """Equal for documents that differ only in the order of fields, or in spelling out defaults."""
-    content = document.model_dump(mode="json", exclude_defaults=True)
-    return sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    content = document.model_dump(mode="json", exclude_defaults=True, exclude={"items"})
+    # Stored digests are of the whole JSON with sorted keys. Here that text is made a page at a time.
+    text = json.dumps(content | ({"items": []} if document.items else {}), sort_keys=True)
+    head, mark, tail = text.partition('"items": []')
+    result = sha256((head + mark[:-1]).encode())
+    for number, page in enumerate(document.listed.pages):
+        items = json.dumps([_without_defaults(item) for item in from_json(page)], sort_keys=True)
+        result.update(f"{', ' if number else ''}{items[1:-1]}".encode())
+    result.update((mark[-1:] + tail).encode())
+    return result.hexdigest()
+
+
+def _without_defaults(item: dict[str, Any]) -> dict[str, Any]:
+    if item["prior"] and item["prior"]["strength"] == 1:
+        del item["prior"]["strength"]
+    return {name: value for name, value in item.items() if value}
 
 
 def first_revision(sent: SessionDocument, now: float) -> tuple[SessionState, LiveSession]:
     key = new_key()
     engine = Engine(sent, fresh=True)
-    items = sent.items or [CatalogueItem(id=name) for name in engine.actions.ids]
+    items = sent.items or NO_ITEMS.with_items(CatalogueItem(id=name) for name in engine.actions.ids)
     document = sent.model_copy(update={"id": sent.id or key, "items": items})
     _check_baseline(document, engine)
     definition = Definition(
@@ -50,9 +67,8 @@ def next_revision(old: LiveSession, document: SessionDocument, now: float, *, re
     earlier = old.definition
     document = _with_mended_names(document) if old.engine.model_fault else _with_new_binaries(old, document)
     if not restoring:
-        check_rules(
-            document.actions, document.items or (), old.document.actions.rules, old.document.items or ()
-        )
+        changes = document.listed.changes_since(old.document.listed)
+        RuleChecks(changes.after, changes).check_session(document.actions, old.document.actions.rules)
     engine = Engine(document, fresh=False)
     if engine.model_fault:
         raise engine.model_fault
@@ -85,20 +101,20 @@ def _with_new_binaries(old: LiveSession, document: SessionDocument) -> SessionDo
     if any(name not in known for name in _binaries(before)):
         return document
     added = [CatalogueItem(id=name) for name in _binaries(after) if name not in known]
-    return document.model_copy(update={"items": [*(document.items or ()), *added]})
+    return document.with_items(document.listed.with_items(added))
 
 
 def _with_mended_names(document: SessionDocument) -> SessionDocument:
     """Release 0.1.0 read `c;` as a name. Once the model says `c`, that item takes the place of the other."""
     if document.actions.kind != "model":
         return document
-    binaries, items = set(_binaries(document.actions)), {item.id: item for item in document.items or ()}
+    binaries, items = set(_binaries(document.actions)), {item.id: item for item in document.listed}
     for name, item in list(items.items()):
         if name not in binaries and (bare := name.strip("(),;")) != name:
             items[name] = item.model_copy(update={"retired": True})
             if bare in binaries:
                 items.setdefault(bare, item.model_copy(update={"id": bare}))
-    return document.model_copy(update={"items": list(items.values())})
+    return document.with_items(document.listed.with_items(items.values()))
 
 
 def _binaries(model: ModelActions) -> list[str]:

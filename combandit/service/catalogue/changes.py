@@ -1,15 +1,19 @@
 """Changes to a session's document, and the document that they give. What a change leaves out stays."""
 
+from collections.abc import Iterator
+from itertools import count
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StrictBool, ValidationError
 
-from combandit.service.catalogue import item_checks
+from combandit.service.catalogue.item_checks import check_items
 from combandit.service.domain.features import MOST_FEATURES, FeatureKind
+from combandit.service.domain.items import MOST_ITEMS_EVER, CatalogueItem
+from combandit.service.domain.pages import Pages
 from combandit.service.domain.policy import PolicySettings
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.rewards import Combine, Per, Seconds
-from combandit.service.domain.session import MOST_ITEMS, Mode, SessionDocument, SlotEffects, TimeLimit
+from combandit.service.domain.session import Mode, SessionDocument, SlotEffects, TimeLimit
 from combandit.solvers import limits
 from combandit.solvers.fields import Document, Id, Number
 from combandit.solvers.spec import Attribute, Goal, Ids, Kind, Node, Rule, Size
@@ -136,29 +140,53 @@ class ItemChange(Document):
         return item
 
 
+class ListedChanges(Pages[ItemChange]):
+    entry = ItemChange
+    longest = MOST_ITEMS_EVER
+    omits_unset = True
+
+
 class ItemsChange(Document):
     """Items to add or change."""
 
-    items: Annotated[list[ItemChange], Field(min_length=1, max_length=MOST_ITEMS)]
+    items: ListedChanges
     allow_new_ids: bool = False
     """Take ids, nodes and attribute names as new even if they resemble known ones, as `B` does `b`."""
     retype: Annotated[list[Id], Field(max_length=1_000)] = Field(default_factory=list)
     """Attributes that may take a new type, or new words for all their values."""
 
     def applied_to(self, document: SessionDocument) -> SessionDocument:
-        known = {item.id: item for item in document.items or ()}
-        merged: dict[str, Any] = {}
+        listed: dict[str, None] = {}
+        items = document.listed.with_items(self._merged(document, listed))
+        if len(items) > MOST_ITEMS_EVER:
+            raise Problem(
+                "invalid_request",
+                f"items: a session holds at most {MOST_ITEMS_EVER:,} items, with the retired ones; "
+                "create another session from those in play",
+            )
+        check_items(document, items, listed, allow_new_ids=self.allow_new_ids, retype=self.retype)
+        return document.with_items(items)
+
+    def _merged(self, document: SessionDocument, listed: dict[str, None]) -> Iterator[CatalogueItem]:
+        """Each listed item as it will be. Its id is entered in `listed`."""
+        known, index = document.listed, document.listed.catalogue.index
+        added = count(len(known))
         for change in self.items:
-            if change.id in merged:
+            if change.id in listed:
                 raise Problem("invalid_request", f"items: item {change.id!r} is listed twice")
-            merged[change.id] = change.merged(dict(known.get(change.id, {})))
-        result = _revalidated(document, {"items": list((known | merged).values())})
-        changed = [(known.get(item.id), item) for item in result.items or () if item.id in merged]
-        if not self.allow_new_ids:
-            item_checks.check_new_ids(document, changed)
-        item_checks.check_types(document, changed, self.retype)
-        item_checks.check_vocabulary(document, changed, self.retype)
-        return result
+            listed[change.id] = None
+            position = index[change.id] if change.id in index else next(added)
+            old = next(known.records([position])) if position < len(known) else {}
+            try:
+                item = CatalogueItem.model_validate(change.merged(old))
+                if item.prior:
+                    document.check_prior(item.id, item.prior)
+            except ValidationError as error:
+                faults = [fault | {"loc": ("items", position, *fault["loc"])} for fault in error.errors()]
+                raise Problem.from_faults(faults) from None
+            except ValueError as error:
+                raise Problem("invalid_request", str(error)) from None
+            yield item
 
 
 def check_fixed_fields(old: SessionDocument, new: SessionDocument) -> None:

@@ -1,13 +1,14 @@
 """How one of a session's documents differs from the one before: in words, and as a patch that goes back."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from combandit.service.catalogue.patches import ABSENT, Edit, Path, edits, patch_between, patched
-from combandit.service.domain.session import CatalogueItem, SessionDocument
+from combandit.service.catalogue.patches import ABSENT, Edit, Patch, Path, edits, patch_between, patched
+from combandit.service.domain.items import CatalogueItem
+from combandit.service.domain.session import SessionDocument
 from combandit.service.messages.revisions import LONGEST_VALUE_SHOWN, MOST_CHANGES_SHOWN, FieldChange
 
 
@@ -19,31 +20,49 @@ class Difference(NamedTuple):
     """The JSON of the patch from the new document to the old one."""
 
 
-def _plain(document: SessionDocument, items: Iterable[CatalogueItem]) -> dict[str, Any]:
-    """The form that patches apply to. Items go by id. Features are a list, since their order counts."""
-    return document.model_dump(mode="json", exclude={"id", "items"}) | {
-        "features": [{name: kind} for name, kind in document.features.items()],
-        "items": {item.id: item.model_dump(mode="json", exclude={"id"}) for item in items},
-    }
+def _plain_settings(document: SessionDocument) -> dict[str, Any]:
+    """The form that patches apply to, less `items`. Features are a list, since their order counts."""
+    features = [{name: kind} for name, kind in document.features.items()]
+    return document.model_dump(mode="json", exclude={"id", "items"}) | {"features": features}
 
 
-def _differ(one: CatalogueItem, other: CatalogueItem) -> bool:
-    """An item that a change does not list stays the same object, and most that a feed lists stay equal."""
-    return one is not other and to_json(one) != to_json(other)
+def _plain_item(record: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """In a patch, `items` is an object whose keys are the ids."""
+    return record.pop("id"), record
+
+
+def _patches(old: SessionDocument, new: SessionDocument) -> Iterator[tuple[Path, Any, Patch]]:
+    """For each setting and item that differs: its path, its new value, and the patch that goes back."""
+    if not new.has_settings_of(old):
+        before, after = _plain_settings(old), _plain_settings(new)
+        for name in after | before:
+            if patch := patch_between(after.get(name, ABSENT), before.get(name, ABSENT)):
+                yield (name,), after.get(name, ABSENT), patch
+    changes = new.listed.changes_since(old.listed)
+    old_items = (item for _, item in map(_plain_item, old.listed.records(changes.known.tolist())))
+    for id_, item in map(_plain_item, new.listed.records(changes.items.tolist())):
+        if patch := patch_between(item, next(old_items, ABSENT)):
+            yield ("items", id_), item, patch
 
 
 def difference(old: SessionDocument, new: SessionDocument) -> Difference:
     """Items keep their positions, and new ones come last."""
-    old_items, new_items = old.items or [], new.items or []
-    pairs = [pair for pair in zip(old_items, new_items, strict=False) if _differ(*pair)]
-    before = _plain(old, [item for item, _ in pairs])
-    after = _plain(new, [item for _, item in pairs] + new_items[len(old_items) :])
-    patch = patch_between(after, before) or ["in", {}]
+    of_settings: list[str] = []
+    of_items: list[str] = []
+
+    def all_edits() -> Iterator[Edit]:
+        # Each patch is kept only as text, since a feed may change every item.
+        for path, value, patch in _patches(old, new):
+            (of_items if path[0] == "items" else of_settings).append(
+                to_json({path[-1]: patch})[1:-1].decode()
+            )
+            yield from edits(value, patch, path)
+
     shown: list[FieldChange] = []
     settings: dict[str, None] = {}
     items: dict[str | int, str] = {}
     count = 0
-    for count, edit in enumerate(edits(after, patch), 1):
+    for count, edit in enumerate(all_edits(), 1):
         if count <= MOST_CHANGES_SHOWN:
             shown.append(
                 FieldChange(field=_field(edit.path), before=_shown(edit.target), after=_shown(edit.source))
@@ -54,7 +73,12 @@ def difference(old: SessionDocument, new: SessionDocument) -> Difference:
             items[edit.path[1]] = _verb(edit)
     phrases = [f"changed {', '.join(settings)}"] if settings else []
     phrases += [f"{verb} {counted(number)}" for verb, number in Counter(items.values()).items()]
-    return Difference("; ".join(phrases) or "no change", shown, count, to_json(patch).decode())
+    patch = _patch_of_fields(of_settings + [f'"items":{_patch_of_fields(of_items)}'] * bool(of_items))
+    return Difference("; ".join(phrases) or "no change", shown, count, patch)
+
+
+def _patch_of_fields(fields: list[str]) -> str:
+    return '["in",{' + ",".join(fields) + "}]"
 
 
 def counted(items: int) -> str:
@@ -86,22 +110,31 @@ def _shown(value: Any) -> str | None:
 
 
 class Rewinding:
-    """Takes a document back, one revision at a time. Slow for a large catalogue: use it in a thread."""
+    """Takes a document back, one revision at a time. Only the items that the patches name are read."""
 
     def __init__(self, latest: SessionDocument) -> None:
         self._latest = latest
-        self._plain = _plain(latest, latest.items or ())
+        self._plain: dict[str, Any] = _plain_settings(latest) | {"items": {}}
+        self._named: dict[str, int] = {}
 
-    def undo(self, patch: str) -> None:
-        self._plain = patched(self._plain, from_json(patch))
+    def undo(self, text: str) -> None:
+        match patch := from_json(text):
+            case ["in", {"items": ["in", dict(ids)]}]:
+                index = self._latest.listed.catalogue.index
+                unread = {id_: index[id_] for id_ in ids if id_ not in self._named}
+                self._plain["items"].update(map(_plain_item, self._latest.listed.records(unread.values())))
+                self._named |= unread
+        self._plain = patched(self._plain, patch)
 
     def document(self) -> SessionDocument:
         """Items that came later stay, retired, since what was learned refers to items by position."""
-        then = self._plain["items"]
-        items = [
-            then[item.id] | {"id": item.id} if item.id in then else item.model_copy(update={"retired": True})
-            for item in self._latest.items or ()
-        ]
+        latest, then = self._latest.listed, self._plain["items"]
+        items = latest.with_items(
+            CatalogueItem.model_validate(then[id_] | {"id": id_})
+            if id_ in then
+            else latest[position].model_copy(update={"retired": True})
+            for id_, position in self._named.items()
+        )
         features = {name: kind for each in self._plain["features"] for name, kind in dict(each).items()}
         return SessionDocument.model_validate(
             self._plain | {"id": self._latest.id, "items": items, "features": features}

@@ -15,7 +15,7 @@ _SOLVER_CODES = {
     errors.OutOfTime: "out_of_time",
 }
 _FAULTS_SHOWN = 5
-_FAULTS_COUNTED = 1_000
+FAULTS_COUNTED = 1_000
 _FAULTS_READ = 300_000
 """Past this, faults are only counted: pydantic lists them all at once, at about 500 bytes each."""
 
@@ -59,9 +59,9 @@ class Problem(Exception):
         """Summarizes the list that `ValidationError.errors()` gives."""
         if faults[0]["type"] == "json_invalid":
             return cls("invalid_json", faults[0]["msg"])
-        lines = describe(faults[:_FAULTS_COUNTED])
+        lines = describe(faults[:FAULTS_COUNTED])
         detail = "; ".join(lines[:_FAULTS_SHOWN])
-        if len(faults) > _FAULTS_COUNTED:
+        if len(faults) > FAULTS_COUNTED:
             detail += "; and many more"
         elif len(lines) > _FAULTS_SHOWN:
             detail += f"; and {len(lines) - _FAULTS_SHOWN} more"

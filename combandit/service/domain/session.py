@@ -5,11 +5,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from combandit.service.domain.features import Features
+from combandit.service.domain.items import NO_ITEMS, Items, Prior
 from combandit.service.domain.policy import PolicySettings
 from combandit.service.domain.rewards import RewardSettings, Seconds
 from combandit.solvers import limits
 from combandit.solvers.fields import Document, Id, Number
-from combandit.solvers.spec import Actions, Goal, Item, comparisons, named_values, type_of
+from combandit.solvers.spec import Actions, Goal, comparisons, named_values, type_of
 
 MOST_ITEMS = limits.ITEMS
 
@@ -29,20 +30,6 @@ def _fits_a_url(name: str) -> str:
 PathId = Annotated[Id, AfterValidator(_fits_a_url)]
 
 
-class Prior(Document):
-    """What is believed of an item before any reward."""
-
-    mean: Number
-    strength: Annotated[Number, Field(gt=0)] = 1
-    """How many observations the belief is worth."""
-
-
-class CatalogueItem(Item):
-    """An item of a session."""
-
-    prior: Prior | None = None
-
-
 class Holdout(Document):
     """A share of units that gets a baseline, to measure what learning adds."""
 
@@ -58,7 +45,7 @@ class SessionDocument(Document):
 
     id: PathId | None = None
     """Made up when left out."""
-    items: Annotated[list[CatalogueItem], Field(min_length=1, max_length=MOST_ITEMS)] | None = None
+    items: Items | None = None
     """Only a `model` may leave them out: its binary variables are then the items."""
     actions: Actions
     policy: PolicySettings = Field(default_factory=PolicySettings)
@@ -101,22 +88,38 @@ class SessionDocument(Document):
             )
         if self.slot_effects and set(self.slot_effects) != set(self.actions.slots or ()):
             raise ValueError("`slot_effects` must give a number for each of `actions.slots`, and no other")
-        bounds = self.rewards.range
-        for item in self.items or ():
-            if item.prior and bounds and not bounds[0] <= item.prior.mean <= bounds[1]:
-                raise ValueError(
-                    f"the prior mean of item {item.id!r} must be between {bounds[0]} and {bounds[1]}"
-                )
+        for id_, prior in self.listed.priors():
+            self.check_prior(id_, prior)
         if self.goal == "maximize" and "default" not in self.rewards.model_fields_set:
             self._set_default_reward()
         return self
 
+    def check_prior(self, id_: str, prior: Prior) -> None:
+        if (bounds := self.rewards.range) and not bounds[0] <= prior.mean <= bounds[1]:
+            raise ValueError(f"the prior mean of item {id_!r} must be between {bounds[0]} and {bounds[1]}")
+
+    @property
+    def listed(self) -> Items:
+        """The `items`, or none if they are left out."""
+        return self.items or NO_ITEMS
+
+    def with_items(self, items: Items) -> Self:
+        return self.model_copy(update={"items": items})
+
+    def settings_json(self) -> str:
+        """All but the items."""
+        return self.model_dump_json(exclude={"items"})
+
+    def has_settings_of(self, other: "SessionDocument") -> bool:
+        if all(value is getattr(other, name) for name, value in self if name != "items"):
+            return True
+        return self.settings_json() == other.settings_json()
+
     def attribute_types(self) -> dict[str, set[str]]:
         """Each attribute of an item or a rule, with the types of the values that they give it."""
         types: dict[str, set[str]] = {name: set() for rule in self.actions.rules for name in rule.attributes}
-        for item in self.items or ():
-            for name, value in item.attributes.items():
-                types.setdefault(name, set()).add(type_of(value))
+        catalogue = self.listed.catalogue
+        types |= {name: set(catalogue.column(name).types) for name in catalogue.attribute_names}
         for name, wanted in (pair for rule in self.actions.rules for pair in (rule.where or {}).items()):
             # A rule looks for a list's members as text, which does not make text a value of that attribute.
             if "list" not in types[name]:

@@ -1,7 +1,8 @@
 """What the model and the policies need to know of a session document."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,11 +55,16 @@ class Frame:
     default: float | None
     """What silence is learned as."""
     features: Features
-    groups: Groups
+    find_groups: Callable[[], Groups]
     slot_names: Sequence[str]
     slot_effects: Floats
     """As the user stated them, or else all 1. A session without slots has one."""
     knows_slots: bool
+
+    @property
+    def groups(self) -> Groups:
+        """Only a fit needs them, so they are worked out then, and not at every change of an item."""
+        return self.find_groups()
 
     @property
     def slots(self) -> int:
@@ -102,7 +108,7 @@ def frame_of(
         priors=_priors_of(document, action_set),
         default=document.rewards.default,
         features=document.features,
-        groups=groups_of(document.items or (), action_set.index),
+        find_groups=cache(partial(groups_of, action_set.catalogue)),
         slot_names=slots,
         slot_effects=np.array([stated[slot] for slot in slots]) if stated else np.ones(len(slots) or 1),
         knows_slots=bool(stated) or len(slots) < 2,
@@ -116,7 +122,7 @@ def _sizes_vary(action_set: ActionSet) -> bool:
 
 
 def _priors_of(document: SessionDocument, action_set: ActionSet) -> Priors | None:
-    stated = {action_set.index[item.id]: item.prior for item in document.items or () if item.prior}
+    stated = {action_set.index[id_]: prior for id_, prior in document.listed.priors()}
     if not stated:
         return None
     mean, strength = np.zeros((2, len(action_set.ids)))

@@ -60,7 +60,7 @@ class _Figures:
 
 def _index(session: LiveSession) -> SearchIndex:
     if session not in _indexes or _indexes[session][0] != session.revision:
-        _indexes[session] = session.revision, SearchIndex(session.document.items or [])
+        _indexes[session] = session.revision, SearchIndex(session.document.listed)
     return _indexes[session][1]
 
 
@@ -91,18 +91,19 @@ async def _sort_keys(
 
 
 def _rows(session: LiveSession, items: Indices, figures: _Figures) -> list[ItemStatistics]:
-    sums, catalogue, estimates = figures.sums, session.document.items or [], figures.estimates
+    sums, estimates = figures.sums, figures.estimates
     intervals = estimates.mean_intervals(figures.averages, items).T.tolist()
     estimated = estimates.intervals(figures.estimate[items], figures.deviation[items]).T.tolist()
     rows: list[ItemStatistics] = []
     for item, interval, estimate_interval in zip(items.tolist(), intervals, estimated, strict=True):
+        listed = session.document.listed[item]
         # After very many half-lives, an observed item can have no weight left.
         has_mean = not math.isnan(figures.averages.mean[item])
-        has_estimate = estimates.has_observations or catalogue[item].prior is not None
+        has_estimate = estimates.has_observations or listed.prior is not None
         rows.append(
             ItemStatistics(
-                id=catalogue[item].id,
-                name=display_name(catalogue[item]),
+                id=listed.id,
+                name=display_name(listed),
                 observations=round(sums.observed[item]),
                 total=float(sums.earned[item]),
                 effective_observations=float(sums.count[item]),
@@ -111,7 +112,7 @@ def _rows(session: LiveSession, items: Indices, figures: _Figures) -> list[ItemS
                 estimate=float(figures.estimate[item]) if has_estimate else None,
                 estimate_interval=estimate_interval if has_estimate else None,
                 selected=round(sums.selected[item]),
-                retired=catalogue[item].retired,
+                retired=listed.retired,
             )
         )
     return rows

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from combandit.service.domain.session import CatalogueItem
+from combandit.service.domain.items import CatalogueItem
 from combandit.service.learning.arrays import Indices
 from combandit.solvers.spec import members
 

@@ -21,7 +21,7 @@ from combandit.service.runtime.engine import Engine, Placed
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.solving import Solving, WorkerPool
 from combandit.solvers import SolverError
-from combandit.solvers.model.rule_checks import check_rules
+from combandit.solvers.model.rule_checks import RuleChecks
 
 MOST_BOUNDS_KEPT = 256
 """For each session: those of the audiences and actions that were last asked about."""
@@ -141,7 +141,7 @@ def _under(session: LiveSession, change: ActionsChange, today: Choice) -> tuple[
             "invalid_request",
             "actions.slots: only the session's own slots have a known effect; keep some, and add none",
         )
-    check_rules(document.actions, document.items or (), old.actions.rules, old.items or ())
+    RuleChecks(old.listed.catalogue).check_session(document.actions, old.actions.rules)
     engine = Engine(document, fresh=False)
     if engine.model_fault:
         raise engine.model_fault
@@ -153,7 +153,7 @@ def _described(
     session: LiveSession, placed: Placed, slots: list[str] | None, outlook: Outlook, exposure: Floats
 ) -> dict[str, Any]:
     """The fields of a ValuedAction."""
-    catalogue = session.document.items or []
+    catalogue = session.document.listed
     chosen = [catalogue[item] for item in placed.answer.items.tolist()]
     return {
         "items": [item.id for item in chosen],

@@ -41,12 +41,13 @@ class Engine:
         self._spec = with_slot_size(document.actions)
         self.model_fault: InvalidProblem | None = None
         """Why the model is refused, though an earlier release may have taken it."""
+        items = document.items.catalogue if document.items else None
         try:
-            self.actions = compile_actions(document.items, self._spec, fresh=fresh)
+            self.actions = compile_actions(items, self._spec, fresh=fresh)
         except InvalidProblem as error:
             if fresh or self._spec.kind != "model":
                 raise
-            self.actions = compile_actions(document.items, _NO_ACTION, fresh=False)
+            self.actions = compile_actions(items, _NO_ACTION, fresh=False)
             self.model_fault = error
         self.largest = self.actions.largest
         self.unusable: list[int] = []

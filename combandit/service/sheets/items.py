@@ -18,7 +18,7 @@ from combandit.solvers.fields import Document, Id
 from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.model.rule_checks import rule_label
 from combandit.solvers.model.scope import escapes
-from combandit.solvers.spec import Attribute, Item
+from combandit.solvers.spec import Attribute
 
 ID_NAMES = ("id", "item_id", "item", "sku")
 _SETTINGS = ("retired", "prior_mean", "prior_strength")
@@ -58,7 +58,7 @@ class _ItemReader:
     """Reads each column with the spelling and the type that the document has for its attribute."""
 
     def __init__(self, file: ItemsFile, document: SessionDocument) -> None:
-        self._file, self._known = file, {item.id: item for item in document.items or ()}
+        self._file, self._items, self._known = file, document.listed, document.listed.catalogue.index
         types = document.attribute_types()
         names = [*types, *_NODES, *_SETTINGS]
         expected = [*([file.id_column] if file.id_column else ID_NAMES), *names]
@@ -130,7 +130,7 @@ class _ItemReader:
         if prior := {
             name: value for name, value in (("mean", mean), ("strength", strength)) if value is not None
         }:
-            if mean is None and not (id_ in self._known and self._known[id_].prior):
+            if mean is None and not (id_ in self._known and self._items[self._known[id_]].prior):
                 raise ValueError("prior_strength needs a prior_mean")
             item["prior"] = prior
         return item
@@ -170,12 +170,12 @@ class _ItemReader:
 
         Returns the attributes that new items lack, for the rules that are made later.
         """
-        added = [
-            Item.model_construct(id=item["id"], attributes=item["attributes"], retired=False)
+        added: list[dict[str, Any]] = [
+            item | {"retired": False}
             for item in items
             if item["id"] not in self._known and not item.get("retired")
         ]
-        counts = Counter(name for item in added for name in item.attributes)
+        counts = Counter(name for item in added for name in item["attributes"])
         allowed = set(map(folded_title, self._file.allow_empty))
         empty = {
             name
@@ -199,12 +199,8 @@ class _ItemReader:
 
 def _without_lists(document: SessionDocument) -> set[str]:
     """The attributes that items have, and never as a list."""
-    held = {
-        (name, isinstance(value, list))
-        for item in document.items or ()
-        for name, value in item.attributes.items()
-    }
-    return {name for name, _ in held if (name, True) not in held}
+    catalogue = document.listed.catalogue
+    return {name for name in catalogue.attribute_names if "list" not in catalogue.column(name).types}
 
 
 def _attribute_columns(sheet: Sheet, id_place: int, known: Collection[str]) -> dict[int, str]:

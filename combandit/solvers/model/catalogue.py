@@ -1,18 +1,31 @@
-"""Look-ups in the items and their attributes."""
+"""The items and their attributes, as columns."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import to_json
 
 from combandit.solvers import limits
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.column import Column
-from combandit.solvers.query import Indices, Mask
-from combandit.solvers.spec import Attribute, Item, Where
+from combandit.solvers.model.held_values import HeldValues
+from combandit.solvers.model.splicing import padded
+from combandit.solvers.query import Floats, Indices, Mask
+from combandit.solvers.spec import Attribute, Item, Value, Where
 
 ID = "id"
 """As the name of an attribute that no item has, it stands for the items' ids."""
+
+Record = Mapping[str, Any]
+"""The fields of an `Item`, as plain data."""
+Fold = Callable[[str], str]
+
+_ITEMS_PER_CHANGE = 16
+_MOST_VALUES_TRACED = 16
 
 
 def node_name(value: Attribute) -> str:
@@ -21,26 +34,86 @@ def node_name(value: Attribute) -> str:
 
 
 class Catalogue:
-    """In each method, `label` is the rule or field that an error names. Any thread may call any method."""
+    """In each method, `label` is the rule or field that an error names. Any thread may call any method.
 
-    def __init__(self, items: Sequence[Item]) -> None:
-        if not 0 < len(items) <= limits.ITEMS:
-            raise InvalidProblem(f"there must be between 1 and {limits.ITEMS:,} items, not {len(items):,}")
-        self.items = items
-        self.ids = [item.id for item in items]
+    It never changes. `changed` gives another, which shares all that the change leaves alone.
+    """
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self.ids: list[str] = []
+        retired = []
+        given: defaultdict[str, tuple[list[int], list[Attribute]]] = defaultdict(lambda: ([], []))
+        for position, record in enumerate(records):
+            self.ids.append(record["id"])
+            retired.append(record["retired"])
+            for name, attribute in record["attributes"].items():
+                holders, attributes = given[name]
+                holders.append(position)
+                attributes.append(attribute)
         self.index = {id_: position for position, id_ in enumerate(self.ids)}
-        if len(self.index) < len(items):
+        if len(self.index) < len(self.ids):
             repeated = next(id_ for position, id_ in enumerate(self.ids) if self.index[id_] != position)
             raise InvalidProblem(f"item id {repeated!r} is repeated; each item needs an id of its own")
-        self.active = np.array([not item.retired for item in items])
-        self._columns: dict[str, Column] = {}
+        self.active: Mask = ~np.array(retired, bool)
+        """The items in play: those that are not retired."""
+        self._columns = {name: Column.of(len(self), *given.pop(name)) for name in list(given)}
+        self._held: dict[str, HeldValues] = {}
+        self._spellings: dict[Fold, dict[str, tuple[str, ...]]] = {}
+
+    @classmethod
+    def of(cls, items: "Iterable[Item] | Catalogue") -> "Catalogue":
+        return items if isinstance(items, Catalogue) else Catalogue(map(vars, items))
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    @cached_property
-    def attribute_names(self) -> set[str]:
-        return {name for item in self.items for name in item.attributes}
+    @property
+    def attribute_names(self) -> Collection[str]:
+        return self._columns.keys()
+
+    def check_size(self) -> None:
+        if not len(self) or (count := np.count_nonzero(self.active)) > limits.ITEMS:
+            raise InvalidProblem(
+                f"there must be between 1 and {limits.ITEMS:,} items, not {len(self) and count:,}; "
+                "retired ones do not count towards the limit"
+            )
+
+    def is_few(self, items: Indices) -> bool:
+        """Whether a change of these items costs less than building everything again."""
+        return len(items) * _ITEMS_PER_CHANGE <= len(self)
+
+    def changed(self, items: Indices, old: Sequence[Record], new: Sequence[Record]) -> "Catalogue":
+        """With `new` records at these rising positions. Those beyond the `old` ones are added at the end."""
+        result = copy(self)
+        if added := [record["id"] for record in new[len(old) :]]:
+            result._add_ids(added)
+        result.active = padded(self.active, len(result))
+        result.active[items] = [not record["retired"] for record in new]
+        result._columns = dict(self._columns)
+        named = {name: None for record in (*old, *new) for name in record["attributes"]}
+        for name in {**self._columns, **named} if added else named:
+            before, after = ([record["attributes"].get(name) for record in each] for each in (old, new))
+            if added or to_json(before) != to_json(after):
+                column = self._columns.get(name) or Column.of(len(self), [], [])
+                result._columns[name] = column.changed(len(result), items, before, after)
+                if not result._columns[name].types:
+                    del result._columns[name]
+        change = ItemChanges(self, result, items)
+        result._held = {name: held for name, held in self._held.copy().items() if change.keeps_values(name)}
+        return result
+
+    def _add_ids(self, added: list[str]) -> None:
+        items = np.arange(len(self), len(self) + len(added))
+        self.ids, self.index = self.ids + added, self.index | dict(zip(added, items.tolist(), strict=True))
+        if "_id_column" in vars(self):
+            self._id_column = self._id_column.changed(len(self), items, [], added)
+        self._spellings = self._spellings.copy()
+        for fold, spellings in self._spellings.items():
+            _enter_spellings(spellings, fold, added)
+
+    def among(self, items: Indices) -> "Catalogue":
+        """A catalogue of only these rising items. Its cost does not grow with this one's size."""
+        return _Part(self, items)
 
     def positions(self, ids: Collection[str], label: str) -> Indices:
         try:
@@ -48,31 +121,48 @@ class Catalogue:
         except KeyError as error:
             raise InvalidProblem(f"{label} names {error.args[0]!r}, which is not one of the items") from None
 
+    def spelled_like(self, id_: str, fold: Fold) -> list[str]:
+        """The ids that `fold` makes the same as this one. The first call with each `fold` is slow."""
+        if fold not in self._spellings:
+            self._spellings[fold] = _enter_spellings({}, fold, self.ids)
+        key = fold(id_)
+        return [each for each in (key, *self._spellings[fold].get(key, ())) if each in self.index]
+
     def means_id(self, name: str) -> bool:
         return name == ID and ID not in self.attribute_names
 
-    def load_columns(self, names: Iterable[str]) -> None:
-        """Make the columns of these attributes, in one pass over the items."""
-        found: dict[str, tuple[list[int], list[Attribute]]] = {
-            name: ([], []) for name in names if name in self.attribute_names and name not in self._columns
-        }
-        for position in np.flatnonzero(self.active).tolist() if found else ():
-            for name, attribute in self.items[position].attributes.items():
-                if name in found:
-                    found[name][0].append(position)
-                    found[name][1].append(attribute)
-        self._columns |= {name: Column(len(self), *lists) for name, lists in found.items()}
-
     def column(self, name: str) -> Column:
-        if name not in self._columns:
-            if name in self.attribute_names:
-                self.load_columns([name])
-            elif name == ID:
-                active = np.flatnonzero(self.active).tolist()
-                self._columns[ID] = Column(len(self), active, [self.ids[item] for item in active])
-            else:
-                return Column(len(self), [], [])  # Not kept, since a request can name anything.
-        return self._columns[name]
+        if self.means_id(name):
+            return self._id_column
+        return self._columns.get(name) or Column.of(len(self), [], [])
+
+    @cached_property
+    def _id_column(self) -> Column:
+        return Column.of(len(self), range(len(self)), self.ids)
+
+    def numbers(self, name: str) -> Floats:
+        """Each item's number for this attribute, or NaN if it has none. Do not write to it."""
+        return self.column(name).numbers
+
+    def values(self, name: str) -> list[Value]:
+        """The distinct values of the items in play."""
+        return self.column(name).values_among(self.active)
+
+    def holders(self, name: str, value: Value) -> Indices:
+        """The items in play that have this value."""
+        items = self.column(name).items_with(value)
+        return items[self.active[items]]
+
+    def held_values(self, name: str) -> HeldValues:
+        """Slow for an attribute with many values, unless `has_held_values`."""
+        if (held := self._held.get(name)) is None:
+            held = HeldValues(self.values(name))
+            if name in self.attribute_names or name == ID:  # A request can name anything.
+                self._held[name] = held
+        return held
+
+    def has_held_values(self, name: str) -> bool:
+        return name in self._held
 
     def matching(self, where: Where) -> Mask:
         """The items in play that meet every condition."""
@@ -88,12 +178,81 @@ class Catalogue:
 
     def nodes(self, attribute: str, numbers: dict[str, int], label: str) -> Indices:
         """Each item's node, or -1 if it is retired. New nodes are entered in `numbers`."""
-        nodes = np.full(len(self), -1)
-        values = [item.attributes.get(attribute) for item in self.items if not item.retired]
-        if None in values:
-            self.require(attribute, np.flatnonzero(self.active), label)
-        if any(isinstance(value, list) for value in values):
+        items, column = np.flatnonzero(self.active), self.column(attribute)
+        self.require(attribute, items, label)
+        if self.active[column.lists].any():
             raise InvalidProblem(f"{label} needs one node in each item's {attribute!r}, and not a list")
-        names = (node_name(value) for value in values if value is not None)
-        nodes[self.active] = [numbers.setdefault(name, len(numbers)) for name in names]
+        names = map(node_name, column.dictionary.decode(column.code[column.entries(items)]))
+        nodes = np.full(len(self), -1)
+        nodes[items] = [numbers.setdefault(name, len(numbers)) for name in names]
         return nodes
+
+
+class _Part(Catalogue):
+    def __init__(self, whole: Catalogue, items: Indices) -> None:
+        self._whole, self._items = whole, items
+        self.ids = [whole.ids[item] for item in items.tolist()]
+        self.index = {id_: position for position, id_ in enumerate(self.ids)}
+        self.active = whole.active[items]
+        self._columns, self._held, self._spellings = {}, {}, {}
+
+    @property
+    def attribute_names(self) -> Collection[str]:
+        return self._whole.attribute_names
+
+    def positions(self, ids: Collection[str], label: str) -> Indices:
+        """Leaves out the items that are not in this part."""
+        self._whole.positions(ids, label)
+        return super().positions([id_ for id_ in ids if id_ in self.index], label)
+
+    def column(self, name: str) -> Column:
+        if name in self.attribute_names and name not in self._columns:
+            self._columns[name] = self._whole.column(name).among(self._items)
+        return super().column(name)
+
+
+class ItemChanges(NamedTuple):
+    """Two revisions of a catalogue, and the rising positions at which they differ."""
+
+    before: Catalogue
+    after: Catalogue
+    items: Indices
+
+    @property
+    def known(self) -> Indices:
+        """The changed items that are not new."""
+        return self.items[self.items < len(self.before)]
+
+    @property
+    def changes_play(self) -> bool:
+        """Whether an item is added, retired or brought back."""
+        if len(self.after) > len(self.before):
+            return True
+        return bool((self.before.active[self.items] != self.after.active[self.items]).any())
+
+    def changes(self, attribute: str) -> bool:
+        return self.before._columns.get(attribute) is not self.after._columns.get(attribute)
+
+    def new_values(self, attribute: str) -> list[Value]:
+        """Those that an item in play has now, and none had before."""
+        values = self.after.among(self.items).values(attribute)
+        return [value for value in values if not len(self.before.holders(attribute, value))]
+
+    def keeps_values(self, attribute: str) -> bool:
+        """True only if the items in play have the same values, taken together, as before."""
+        if not (self.changes_play or self.changes(attribute)):
+            return True
+        if len(self.items) > _MOST_VALUES_TRACED or self.new_values(attribute):
+            return False
+        old = self.before.among(self.known).values(attribute)
+        return all(len(self.after.holders(attribute, value)) for value in old)
+
+
+def _enter_spellings(
+    spellings: dict[str, tuple[str, ...]], fold: Fold, ids: Iterable[str]
+) -> dict[str, tuple[str, ...]]:
+    """Revisions share these, so an entry may name an id that one of them lacks."""
+    for id_ in ids:
+        if (key := fold(id_)) != id_ and id_ not in spellings.get(key, ()):
+            spellings[key] = (*spellings.get(key, ()), id_)
+    return spellings

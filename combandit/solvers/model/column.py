@@ -1,6 +1,8 @@
-"""One attribute of the items in play, as arrays."""
+"""One attribute of the items, as arrays."""
 
 import operator
+import threading
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
@@ -8,85 +10,180 @@ from typing import cast
 
 import numpy as np
 
+from combandit.solvers.model.splicing import Splice, padded, stretches
 from combandit.solvers.query import NO_ITEMS, Floats, Indices, Mask
-from combandit.solvers.spec import Attribute, Comparison, Condition, Value, members
+from combandit.solvers.spec import Attribute, Comparison, Condition, Value, members, type_of
 
-ValueKey = tuple[bool, Value]
+ValueKey = Value | tuple[bool]
 
 _OPERATORS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+_SCANS_PER_SORT = 16
+"""Sorting a column by value costs about as much as searching it so many times."""
 
 
 def value_key(value: Value) -> ValueKey:
     """A key under which true and 1 differ, as they do in JSON but not in Python."""
-    return isinstance(value, bool), value
+    return (value,) if isinstance(value, bool) else value
+
+
+class Dictionary:
+    """Numbers distinct values. It only grows, so revisions share it, and it may hold values of no item."""
+
+    def __init__(self) -> None:
+        self.values: list[Value] = []
+        self.codes: dict[ValueKey, int] = {}
+        self._lock = threading.Lock()
+
+    def encode(self, values: Iterable[Value]) -> Indices:
+        codes, found = self.codes, []
+        with self._lock:
+            for value in values:
+                if (code := codes.get(key := value_key(value))) is None:
+                    code = codes[key] = len(self.values)
+                    self.values.append(value)
+                found.append(code)
+        return np.array(found, np.intp)
+
+    def decode(self, codes: Indices) -> list[Value]:
+        return [self.values[code] for code in codes.tolist()]
 
 
 class Column:
-    """Entry k says that item `item[k]` has the value `values[code[k]]`. A list has an entry a member."""
+    """Entry k says that item `item[k]` has the value numbered `code[k]`. A list has an entry a member.
 
-    def __init__(self, item_count: int, holders: Sequence[int], attributes: Sequence[Attribute]) -> None:
-        self._item_count = item_count
-        self.holders = np.array(holders, np.intp)
-        """The items that have the attribute, in order. One with an empty list has no entry."""
-        self.item, values = self.holders, cast(Sequence[Value], attributes)
-        if list in set(map(type, attributes)):
-            lists = [dict.fromkeys(members(attribute)) for attribute in attributes]
-            self.item, values = self.holders.repeat(list(map(len, lists))), list(chain.from_iterable(lists))
-        codes: dict[ValueKey, int] = {}
-        self.code = np.array([codes.setdefault(value_key(value), len(codes)) for value in values], np.intp)
-        self.codes = codes
-        self.values = [value for _, value in self.codes]
-        self._one_each = len(self.item) == item_count and np.array_equal(self.item, np.arange(item_count))
+    Retired items have entries too, so that retiring an item changes no column.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        lists: Indices,
+        item: Indices,
+        code: Indices,
+        dictionary: Dictionary,
+        types: Counter[str],
+    ) -> None:
+        self._size, self._scans = size, 0
+        self.lists = lists
+        """The items whose attribute is a list, in order. An empty list has no entry."""
+        self.item, self.code, self.dictionary = item, code, dictionary
+        self.types = types
+        """How many items of the whole catalogue have each type of value."""
+        self._one_each = len(item) == size and not len(lists)
+
+    @classmethod
+    def of(
+        cls,
+        size: int,
+        holders: Sequence[int],
+        attributes: Sequence[Attribute],
+        dictionary: Dictionary | None = None,
+    ) -> "Column":
+        dictionary, types = dictionary or Dictionary(), Counter(map(type_of, attributes))
+        item, lists, values = np.array(holders, np.intp), NO_ITEMS, cast(Iterable[Value], attributes)
+        if "list" in types:
+            lists = item[[isinstance(attribute, list) for attribute in attributes]]
+            distinct = [dict.fromkeys(members(attribute)) for attribute in attributes]
+            item, values = item.repeat(list(map(len, distinct))), chain.from_iterable(distinct)
+        return cls(size, lists, item, dictionary.encode(values), dictionary, types)
+
+    def changed(
+        self, size: int, items: Indices, old: Sequence[Attribute | None], new: Sequence[Attribute | None]
+    ) -> "Column":
+        """The column of a catalogue of `size` items, in which these rising `items` have `new` values."""
+        given = [attribute for attribute in new if attribute is not None]
+        holding = np.flatnonzero([attribute is not None for attribute in new]).tolist()
+        part = Column.of(len(items), holding, given, self.dictionary)
+        types = self.types + part.types - Counter(type_of(each) for each in old if each is not None)
+        entries = Splice.of_items(self.item, items, items[part.item])
+        item, lists = entries(self.item, items[part.item]), NO_ITEMS
+        if "list" in types:
+            lists = Splice.of_items(self.lists, items, items[part.lists])(self.lists, items[part.lists])
+        code, dictionary = entries(self.code, part.code), self.dictionary
+        if len(dictionary.values) > 2 * len(code) + 1_000:  # Most values are those of earlier revisions.
+            dictionary = Dictionary()
+            code = dictionary.encode(self.dictionary.decode(code))
+        column = Column(size, lists, item, code, dictionary, types)
+        if "numbers" in vars(self):
+            column.numbers = padded(self.numbers, size, np.nan)
+            column.numbers[items] = part.numbers
+        return column
+
+    def among(self, items: Indices) -> "Column":
+        """The column of a catalogue that has only these rising items."""
+        if self._one_each:
+            entries, item, lists = items, np.arange(len(items)), NO_ITEMS
+        else:
+            entries, lists = self.entries(items), np.flatnonzero(_found(self.lists, items))
+            item = items.searchsorted(self.item[entries])
+        part = Column(len(items), lists, item, self.code[entries], self.dictionary, self.types)
+        if "numbers" in vars(self):
+            part.numbers = self.numbers[items]
+        return part
 
     @cached_property
     def numbers(self) -> Floats:
-        """Each entry's number, or NaN if its value is not one."""
-        numbers = [np.nan if isinstance(value, str | bool) else value for value in self.values]
-        return np.array(numbers, float)[self.code]
+        """Each item's number, or NaN if it has none."""
+        numbers = np.full(self._size, np.nan)
+        if "number" in self.types:
+            codes, entry_code = np.unique(self.code, return_inverse=True)
+            values = self.dictionary.decode(codes)
+            distinct = np.array([np.nan if isinstance(each, str | bool) else each for each in values], float)
+            numbers[self.item] = distinct[entry_code]
+        return numbers
+
+    def values_among(self, items: Mask | None = None) -> list[Value]:
+        """The distinct values that these items have, or all items, in the order of the items."""
+        codes, first = np.unique(
+            self.code if items is None else self.code[items[self.item]], return_index=True
+        )
+        return self.dictionary.decode(codes[first.argsort()])
 
     def holds(self, items: Indices) -> Mask:
         """Which of these items have the attribute."""
-        if len(self.holders) == self._item_count:
+        if self._one_each:
             return np.ones(len(items), bool)
-        return self.holders.searchsorted(items, "right") > self.holders.searchsorted(items)
+        return _found(self.item, items) | _found(self.lists, items)
 
     def entries(self, items: Indices) -> Indices:
         """The entries of these items, in their order."""
         if self._one_each:
             return items
         starts = self.item.searchsorted(items)
-        counts = self.item.searchsorted(items, "right") - starts
-        shifts: Indices = np.repeat(starts - (counts.cumsum() - counts), counts)
-        return np.arange(len(shifts)) + shifts
+        return stretches(starts, self.item.searchsorted(items, "right") - starts)
 
     def matches(self, wanted: Value | Comparison) -> Mask:
         """The items that have this value, or that meet every part of this condition."""
         if not isinstance(wanted, Comparison):
             return self._having([wanted])
-        found = np.ones(self._item_count, bool) if wanted.in_ is None else self._having(wanted.in_)
+        found = np.ones(self._size, bool) if wanted.in_ is None else self._having(wanted.in_)
         for name, bound in wanted.bounds.items():
-            passed = _OPERATORS[name](self.numbers, bound)
-            found &= passed if self._one_each else self._mask(self.item[passed])
+            found &= _OPERATORS[name](self.numbers, bound)
         if isinstance(wanted, Condition) and (unwanted := wanted.not_) is not None:
             found &= ~(self._having(unwanted) if isinstance(unwanted, list) else self.matches(unwanted))
         return found
 
     def items_with(self, value: Value) -> Indices:
         """The items that have this value, in order."""
-        items, starts = self._by_value
-        code = self.codes.get(value_key(value))
-        return NO_ITEMS if code is None else items[starts[code] : starts[code + 1]]
+        if (code := self.dictionary.codes.get(value_key(value))) is None:
+            return NO_ITEMS
+        if self._scans < _SCANS_PER_SORT:
+            self._scans += 1
+            return self.item.compress(self.code == code)
+        items, codes = self._by_value
+        return items[codes.searchsorted(code) : codes.searchsorted(code, "right")]
 
     def _having(self, values: Iterable[Value]) -> Mask:
         distinct = {value_key(value): value for value in values}.values()
-        return self._mask(np.concatenate([NO_ITEMS, *map(self.items_with, distinct)]))
+        mask = np.zeros(self._size, bool)
+        mask[np.concatenate([NO_ITEMS, *map(self.items_with, distinct)])] = True
+        return mask
 
     @cached_property
-    def _by_value(self) -> tuple[Indices, list[int]]:
+    def _by_value(self) -> tuple[Indices, Indices]:
         order = np.argsort(self.code, kind="stable")
-        return self.item[order], np.searchsorted(self.code[order], np.arange(len(self.values) + 1)).tolist()
+        return self.item[order], self.code[order]
 
-    def _mask(self, items: Indices) -> Mask:
-        mask = np.zeros(self._item_count, bool)
-        mask[items] = True
-        return mask
+
+def _found(rising: Indices, items: Indices) -> Mask:
+    return rising.searchsorted(items, "right") > rising.searchsorted(items)

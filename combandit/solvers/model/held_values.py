@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
-from combandit.solvers.model.column import ValueKey, value_key
+from combandit.solvers.model.column import value_key
 from combandit.solvers.model.spelling import folded, is_typo, meaning
 from combandit.solvers.spec import Value, type_of
 
@@ -18,30 +19,26 @@ def shown(value: Value) -> str:
 
 
 class HeldValues:
-    def __init__(self, holders: dict[ValueKey, str]) -> None:
-        self._holders = holders
-        """For each value, the id of one item that has it."""
-        self._by_type = {type_of(value): value for _, value in holders}
+    def __init__(self, values: Sequence[Value]) -> None:
+        self._values = {value_key(value): value for value in values}
+        self._by_type = {type_of(value): value for value in values}
         self._by_meaning: dict[float | str, list[Value]] = defaultdict(list)
         self._by_part: dict[str, Value] = {}
         """Texts such as `sale|new`, by each of their parts."""
-        self.not_numbers = [value for _, value in holders if type_of(value) != "number"]
+        self.not_numbers = [value for value in values if type_of(value) != "number"]
         self.misread_number: Value | None = None
         """A value that shows comparisons to be in vain: a number as text, or any if none is a number."""
-        for _, value in holders:
+        for value in values:
             self._by_meaning[sense := meaning(value)].append(value)
             if type_of(value) != "number" and (not isinstance(sense, str) or "number" not in self._by_type):
                 self.misread_number = value
             self._by_part |= dict.fromkeys(_parts(value), value)
 
     def __len__(self) -> int:
-        return len(self._holders)
-
-    def holding(self, value: Value) -> str:
-        return f"item {self._holders[value_key(value)]!r} has {shown(value)}"
+        return len(self._values)
 
     def has(self, value: Value) -> bool:
-        return value_key(value) in self._holders
+        return value_key(value) in self._values
 
     def other_spellings(self, wanted: Value, *, is_new: bool = True) -> list[Value]:
         """Values that are this one in another spelling or type, or in a list that came as text."""
@@ -61,7 +58,7 @@ class HeldValues:
     def typos(self, wanted: Value) -> list[Value]:
         """If no item has this value, those that differ from it by one letter."""
         sense = meaning(wanted)
-        if self.has(wanted) or not isinstance(sense, str) or len(self._holders) > _MOST_VALUES_FOR_TYPOS:
+        if self.has(wanted) or not isinstance(sense, str) or len(self._values) > _MOST_VALUES_FOR_TYPOS:
             return []
         texts = (other for other in self._by_meaning if isinstance(other, str) and is_typo(other, sense))
         return [value for other in texts for value in self._by_meaning[other]]
@@ -70,21 +67,20 @@ class HeldValues:
         """Two values that make two groups and are more likely one. With `newcomers`, one is among those."""
         if newcomers is None:
             return next((pair for pair in self._alike if not _differ_on_purpose(*pair, True)), None)
-        pairs = (pair for pair in self._alike if newcomers._holders.keys() & map(value_key, pair))
+        pairs = (pair for pair in self._alike if newcomers._values.keys() & map(value_key, pair))
         return next((pair for pair in pairs if not _differ_on_purpose(*pair, False)), None)
 
     @cached_property
     def _alike(self) -> list[tuple[Value, Value]]:
         firsts: dict[str, Value] = {}
         pairs = []
-        for key in self._holders:
-            value = key[1]
+        for key, value in self._values.items():
             first = firsts.setdefault(folded(value if isinstance(value, str) else shown(value)), value)
             if value_key(first) != key:
                 pairs.append((first, value))
         # In a name such as `Acme, Inc.`, a comma and a space make no list.
         lists = {part: text for part, text in self._by_part.items() if ", " not in str(text)}
-        return pairs + [(part, text) for part, text in lists.items() if value_key(part) in self._holders]
+        return pairs + [(part, text) for part, text in lists.items() if value_key(part) in self._values]
 
     @staticmethod
     def advice(wanted: Value, near: Value, otherwise: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from combandit.solvers.errors import InvalidProblem
-from combandit.solvers.model.catalogue import Catalogue
+from combandit.solvers.model.catalogue import Catalogue, ItemChanges
 from combandit.solvers.model.column import ValueKey, value_key
 from combandit.solvers.model.held_values import HeldValues, shown
 from combandit.solvers.model.spelling import folded
@@ -16,9 +16,10 @@ from combandit.solvers.spec import (
     Actions,
     Comparison,
     Condition,
-    Item,
     Rule,
     Scope,
+    Value,
+    Wanted,
     Where,
     comparisons,
     named_values,
@@ -35,29 +36,21 @@ def rule_label(rule: Scope, number: int) -> str:
     return f"rule {rule.name!r}" if rule.name else f"rule {number}"
 
 
-def check_rules(
-    actions: Actions, items: Sequence[Item], old_rules: Sequence[Rule] = (), old_items: Sequence[Item] = ()
-) -> None:
-    """Check each new rule against all values, and each of the `old_rules` against the values that are new."""
-    if actions.rules:
-        before = Catalogue(old_items) if old_rules and old_items else None
-        RuleChecks(Catalogue(items), before).check_session(actions, old_rules)
-
-
 class RuleChecks:
-    """Checks against one catalogue. What is worked out for an attribute is kept for the next check."""
+    """Checks against one catalogue."""
 
-    def __init__(self, catalogue: Catalogue, before: Catalogue | None = None) -> None:
-        self._catalogue, self._before = catalogue, before
-        self._held: dict[tuple[str, bool], HeldValues] = {}
+    def __init__(self, catalogue: Catalogue, changes: ItemChanges | None = None) -> None:
+        """The `changes` that led to it tell which of its values are new."""
+        self._catalogue, self._changes = catalogue, changes
 
     def check_session(self, actions: Actions, old_rules: Sequence[Rule] = ()) -> None:
-        for catalogue in filter(None, (self._catalogue, self._before)):
-            catalogue.load_columns(name for rule in actions.rules for name in rule.attributes)
-        old, named = {rule.model_dump_json() for rule in old_rules}, _named(actions.rules)
+        """Check each new rule against all values, and each of the `old_rules` against the new values."""
+        same = actions.rules is old_rules
+        old = set() if same else {rule.model_dump_json() for rule in old_rules}
+        named = _named(actions.rules)
         size = getattr(actions, "size", None) or len(actions.slots or ())
         for number, rule in enumerate(actions.rules, 1):
-            label, is_new = rule_label(rule, number), not old or rule.model_dump_json() not in old
+            label, is_new = rule_label(rule, number), not same and rule.model_dump_json() not in old
             if is_new:
                 _check_fraction(rule, label)
                 self._check_total(rule, label, size)
@@ -80,32 +73,33 @@ class RuleChecks:
         if is_new:
             self._check_names(scope, label)
         for name, wanted in (scope.where or {}).items():
-            held = self._values(name, only_new=not is_new)
+            if self._compares_numbers(name, wanted):
+                continue
+            held = self._catalogue.held_values(name) if is_new else self._new_values(name)
             if comparisons(wanted) and held.not_numbers:
                 raise InvalidProblem(
-                    f"{label} compares {name!r} with a number, but {held.holding(held.not_numbers[0])}; "
+                    f"{label} compares {name!r} with a number, "
+                    f"but {self._holding(name, held.not_numbers[0])}; "
                     "correct the item, or give the rule `exact: true` to leave such items out"
                 )
             for value in named_values(wanted):
                 for near in held.other_spellings(value, is_new=is_new) + held.typos(value):
                     if (name, value_key(near)) not in named:
                         raise InvalidProblem(
-                            f"{label} looks for {name!r} = {shown(value)}, but {held.holding(near)}; "
+                            f"{label} looks for {name!r} = {shown(value)}, but {self._holding(name, near)}; "
                             + held.advice(value, near, _SPELLING)
                         )
         grouped = scope.per or getattr(scope, "apart", None)
         if grouped and not self._catalogue.means_id(grouped):
-            self._check_groups(grouped, label, None if is_new else self._values(grouped, only_new=True))
+            self._check_groups(grouped, label, None if is_new else self._new_values(grouped))
 
     def _check_groups(self, name: str, label: str, newcomers: HeldValues | None) -> None:
         if newcomers is not None and not len(newcomers):
             return
-        held = self._values(name)
+        held = self._catalogue.held_values(name)
         if pair := held.split_group(newcomers):
-            raise InvalidProblem(
-                f"{label} groups by {name!r}, but {' and '.join(map(held.holding, pair))}; "
-                + held.advice(*pair, _SPELLING)
-            )
+            both = " and ".join(self._holding(name, value) for value in pair)
+            raise InvalidProblem(f"{label} groups by {name!r}, but {both}; " + held.advice(*pair, _SPELLING))
 
     def check_filter(self, where: Where) -> None:
         """A request has no `exact`, and may ask for any value. So only a sure mistake is refused."""
@@ -115,10 +109,12 @@ class RuleChecks:
                 others = self._spellings.get(folded(name))
                 found = f"items have {min(others)!r}" if others else "no item has it"
                 raise InvalidProblem(f"`where` looks for the attribute {name!r}, but {found}")
-            held = self._values(name)
+            if self._compares_numbers(name, wanted):
+                continue
+            held = self._catalogue.held_values(name)
             if comparisons(wanted) and held.misread_number is not None:
                 raise InvalidProblem(
-                    f"`where` compares {name!r} with a number, but {held.holding(held.misread_number)}"
+                    f"`where` compares {name!r} with a number, but {self._holding(name, held.misread_number)}"
                 )
             values = named_values(wanted)
             named = set(map(value_key, values))
@@ -129,24 +125,31 @@ class RuleChecks:
                     for near in held.other_spellings(value):
                         if value_key(near) not in named:
                             raise InvalidProblem(
-                                f"`where` looks for {name!r} = {shown(value)}, but {held.holding(near)}; "
+                                f"`where` looks for {name!r} = {shown(value)}, "
+                                f"but {self._holding(name, near)}; "
                                 + held.advice(value, near, "values match exactly, so name that one")
                             )
 
     def has_read(self, where: Where) -> bool:
-        return all((name, False) in self._held for name in where)
+        """Whether `check_filter` will be quick."""
+        return all(
+            self._catalogue.has_held_values(name) or self._compares_numbers(name, wanted)
+            for name, wanted in where.items()
+        )
 
-    def _values(self, name: str, *, only_new: bool = False) -> HeldValues:
-        if (held := self._held.get((name, only_new))) is None:
-            column = self._catalogue.column(name)
-            known = self._before.column(name).codes if only_new and self._before else {}
-            ids = self._catalogue.ids
-            held = HeldValues(
-                {key: ids[column.items_with(key[1])[0]] for key in column.codes if key not in known}
-            )
-            if name in self._catalogue.attribute_names or self._catalogue.means_id(name):
-                self._held[name, only_new] = held
-        return held
+    def _compares_numbers(self, name: str, wanted: Wanted) -> bool:
+        """Whether only bounds are tested, on nothing but numbers. No value can then be a near miss."""
+        if name not in self._catalogue.attribute_names or named_values(wanted):
+            return False
+        return self._catalogue.column(name).types.keys() == {"number"}
+
+    def _new_values(self, name: str) -> HeldValues:
+        changes = self._changes
+        is_touched = changes is not None and (changes.changes(name) or changes.changes_play)
+        return HeldValues(changes.new_values(name) if changes and is_touched else [])
+
+    def _holding(self, name: str, value: Value) -> str:
+        return f"item {self._catalogue.ids[self._catalogue.holders(name, value)[0]]!r} has {shown(value)}"
 
     @cached_property
     def _spellings(self) -> dict[str, set[str]]:

@@ -27,7 +27,6 @@ def compile_rules(rules: Sequence[Rule], catalogue: Catalogue, slots: int) -> Co
     blocks: list[Rows] = []
     apart: list[Rows] = []
     rows = coefficients = 0
-    catalogue.load_columns(name for rule in rules for name in rule.attributes)
     for number, rule in enumerate(rules, 1):
         label = rule_label(rule, number)
         if rule.apart and not slots:

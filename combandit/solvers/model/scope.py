@@ -8,6 +8,8 @@ import numpy as np
 
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.catalogue import Catalogue
+from combandit.solvers.model.column import Dictionary
+from combandit.solvers.model.splicing import Splice
 from combandit.solvers.query import Floats, Indices
 from combandit.solvers.spec import Condition, Rule, Scope, Value, Where
 
@@ -26,6 +28,19 @@ class Counted(NamedTuple):
     values: list[Value] | None
     """Each group's value of `per`. Without `per` it is None, and there is one group."""
 
+    def changed(self, scope: Scope, catalogue: Catalogue, items: Indices, label: str) -> "Counted":
+        """After a change of these rising items. Groups keep their numbers, so one may be left empty."""
+        part = count_items(scope, catalogue.among(items), label)
+        group, values = part.group, self.values
+        if values is not None:
+            numbering = Dictionary()
+            numbering.encode(values)
+            group, values = numbering.encode(part.values or ())[group], numbering.values
+        splice = Splice.of_items(self.item, items, item := items[part.item])
+        return Counted(
+            splice(self.item, item), splice(self.group, group), splice(self.amount, part.amount), values
+        )
+
 
 def count_items(scope: Scope, catalogue: Catalogue, label: str) -> Counted:
     """What the items in play add. An error refers to the scope as `label`."""
@@ -41,7 +56,7 @@ def count_items(scope: Scope, catalogue: Catalogue, label: str) -> Counted:
     column = catalogue.column(scope.per)
     entries = column.entries(item)
     codes, group = np.unique(column.code[entries], return_inverse=True)
-    values = [column.values[code] for code in codes.tolist()]
+    values = column.dictionary.decode(codes)
     return Counted(column.item[entries], group, amount[item.searchsorted(column.item[entries])], values)
 
 
@@ -50,9 +65,7 @@ def _inside(scope: Scope, catalogue: Catalogue, label: str) -> Indices:
     where = scope.where or {}
     conditions: Where = {name: wanted for name, wanted in where.items() if isinstance(wanted, Condition)}
     parts = [
-        catalogue.column(name).items_with(wanted)
-        for name, wanted in where.items()
-        if not isinstance(wanted, Condition)
+        catalogue.holders(name, wanted) for name, wanted in where.items() if not isinstance(wanted, Condition)
     ]
     if scope.items is not None:
         listed = np.unique(catalogue.positions(scope.items, label))
@@ -78,10 +91,7 @@ def escapes(rule: Rule, catalogue: Catalogue, names: Container[str]) -> Iterator
 
 
 def _amounts(name: str, items: Indices, catalogue: Catalogue, label: str) -> Floats:
-    column = catalogue.column(name)
-    entries = column.entries(items)
-    amounts = np.full(len(items), np.nan)  # An empty list has no entry.
-    amounts[items.searchsorted(column.item[entries])] = column.numbers[entries]
+    amounts = catalogue.numbers(name)[items]
     if len(faulty := items[np.isnan(amounts)]):
         id_ = catalogue.ids[faulty[0]]
         raise InvalidProblem(f"{label} adds {name!r}, which is not a number for item {id_!r}")

@@ -1,13 +1,12 @@
 """Which items are alike: each attribute sorts the catalogue into groups that share what is learned."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from combandit.service.learning.arrays import Indices
-from combandit.solvers.spec import Attribute, Item, Value, members
+from combandit.solvers.model.catalogue import Catalogue
+from combandit.solvers.model.column import Column
 
 MOST_ATTRIBUTES = 8
 MOST_GROUPS = 256
@@ -31,52 +30,65 @@ class Groups(NamedTuple):
         )
 
 
-def groups_of(items: Iterable[Item], index: Mapping[str, int]) -> Groups:
-    given: dict[str, dict[int, Attribute]] = defaultdict(dict)
-    for item in items:
-        for name, value in item.attributes.items():
-            given[name][index[item.id]] = value
-    attributes = {
+class _View(NamedTuple):
+    """One value for each of some items."""
+
+    items: Indices
+    codes: Indices
+    column: Column | None
+    """Where the codes stand for its values."""
+
+
+def groups_of(catalogue: Catalogue) -> Groups:
+    views = {
         (name, number): view
-        for name, values in given.items()
-        for number, view in enumerate(_single_valued(values))
+        for name in catalogue.attribute_names
+        for number, view in enumerate(_single_valued(catalogue.column(name)))
     }
-    groupings = [np.zeros(len(index), dtype=np.intp)]
-    for key in sorted(attributes, key=lambda key: (-len(attributes[key]), key)):
-        grouping = _group(attributes[key], len(index))
-        if len(groupings) <= MOST_ATTRIBUTES and grouping.min() < grouping.max():
+    groupings = [np.zeros(len(catalogue), dtype=np.intp)]
+    for key in sorted(views, key=lambda key: (-len(views[key].items), key)):
+        if len(groupings) > MOST_ATTRIBUTES:
+            break
+        grouping = _group(views[key], len(catalogue))
+        if grouping.min() < grouping.max():
             groupings.append(grouping)
     bounds = np.cumsum([0, *(grouping.max() + 1 for grouping in groupings)])
     return Groups(np.array(groupings) + bounds[:-1, None], bounds)
 
 
-def _single_valued(values: Mapping[int, Attribute]) -> list[dict[int, Value]]:
+def _single_valued(column: Column) -> list[_View]:
     """A grouping gives an item one group. So lists make two: by the commonest member, and by the rarest."""
-    plain = {item: value for item, value in values.items() if not isinstance(value, list)}
-    if len(plain) == len(values):
-        return [plain]
-    tally = Counter(member for value in values.values() for member in set(members(value)))
+    if not len(column.lists):
+        return [_View(column.item, column.code, column)]
+    tally, values = np.bincount(column.code), column.dictionary.values
     # A member that every item has, or only one, tells no items apart.
-    telling = sorted(
-        (each for each in tally if 1 < tally[each] < len(values)), key=lambda each: (-tally[each], str(each))
-    )
-    rank = {member: number for number, member in enumerate(telling)}
-    ranks = {item: [rank[each] for each in members(value) if each in rank] for item, value in values.items()}
-    commonest, rarest = (
-        {item: str(pick(held)) for item, held in ranks.items() if held} for pick in (min, max)
-    )
-    return [dict(view) for view in ([commonest] if rarest == commonest else [commonest, rarest]) if view]
+    telling = np.flatnonzero((tally > 1) & (tally < column.types.total())).tolist()
+    telling.sort(key=lambda code: (-tally[code], str(values[code])))
+    rank = np.full(len(tally), -1)
+    rank[telling] = np.arange(len(telling))
+    ranks = rank[column.code]
+    items, starts = np.unique(column.item[ranks >= 0], return_index=True)
+    if not len(items):
+        return []
+    commonest, rarest = (pick.reduceat(ranks[ranks >= 0], starts) for pick in (np.minimum, np.maximum))
+    views = [commonest] if np.array_equal(commonest, rarest) else [commonest, rarest]
+    return [_View(items, codes, None) for codes in views]
 
 
-def _group(values: Mapping[int, Value], items: int) -> Indices:
+def _group(view: _View, size: int) -> Indices:
     """Group 0 holds the items that lack the attribute, or share its value with too few others."""
-    grouping = np.zeros(items, dtype=np.intp)
-    tally = Counter(values.values())
-    if len(tally) > min(_MOST_LABELS, len(values) // 2) and not any(isinstance(v, str) for v in tally):
-        numbers = np.array(list(values.values()), dtype=float)
-        grouping[list(values)] = 1 + np.searchsorted(np.quantile(numbers, _QUANTILES), numbers)
+    grouping, tally = np.zeros(size, dtype=np.intp), np.bincount(view.codes)
+    has_many = np.count_nonzero(tally) > min(_MOST_LABELS, len(view.items) // 2)
+    if has_many and view.column and "number" in view.column.types and "text" not in view.column.types:
+        numbers = np.nan_to_num(view.column.numbers[view.items])
+        grouping[view.items] = 1 + np.searchsorted(np.quantile(numbers, _QUANTILES), numbers)
     else:
-        common = [value for value, holders in tally.most_common(MOST_GROUPS) if holders > 1]
-        group_of = {value: group for group, value in enumerate(common, start=1)}
-        grouping[list(values)] = [group_of.get(value, 0) for value in values.values()]
+        # Ties go by the order of the items, since codes depend on the changes that led to this catalogue.
+        first = np.full(len(tally), size)
+        np.minimum.at(first, view.codes, view.items)
+        shared = np.flatnonzero(tally > 1)
+        common = shared[np.lexsort((first[shared], -tally[shared]))[:MOST_GROUPS]]
+        group_of = np.zeros(len(tally), np.intp)
+        group_of[common] = np.arange(1, len(common) + 1)
+        grouping[view.items] = group_of[view.codes]
     return grouping

@@ -1,0 +1,101 @@
+"""A session's items."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress, count
+from operator import is_not
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from pydantic_core import from_json
+
+from combandit.service.domain.pages import PAGE_LENGTH, Pages, lines_of, page_of
+from combandit.solvers.fields import Document, Number
+from combandit.solvers.model.catalogue import Catalogue, ItemChanges
+from combandit.solvers.query import Indices
+from combandit.solvers.spec import Item
+
+MOST_ITEMS_EVER = 1_000_000
+"""With the retired ones, which keep their positions."""
+
+
+class Prior(Document):
+    """What is believed of an item before any reward."""
+
+    mean: Number
+    strength: Annotated[Number, Field(gt=0)] = 1
+    """How many observations the belief is worth."""
+
+
+class CatalogueItem(Item):
+    """An item of a session."""
+
+    prior: Prior | None = None
+
+
+class Items(Pages[CatalogueItem]):
+    """An item keeps its position for good. Revisions share the pages on which they agree."""
+
+    entry = CatalogueItem
+    longest = MOST_ITEMS_EVER
+    _catalogue: Catalogue | None = None
+
+    @property
+    def catalogue(self) -> Catalogue:
+        """The same items as columns. The first call is slow, unless they come from a small change."""
+        if self._catalogue is None:
+            self._catalogue = Catalogue(self.records())
+        return self._catalogue
+
+    def with_items(self, items: Iterable[CatalogueItem]) -> "Items":
+        """Each takes the place of the item with its id, or else comes last. No id may come twice."""
+        index, added = self.catalogue.index, count(len(self))
+        pages: dict[int, dict[int, bytes]] = {}
+        for item in items:
+            number, place = divmod(index[item.id] if item.id in index else next(added), PAGE_LENGTH)
+            if number not in pages:
+                pages[number] = dict(enumerate(lines_of(self._page(number))))
+            pages[number][place] = self.line_of(item)
+        return self.with_pages({number: page_of(page.values()) for number, page in pages.items()})
+
+    def with_pages(self, changed: Mapping[int, bytes]) -> "Items":
+        """Every change comes through here: one that is sent, another replica's, and a whole load."""
+        pages = list(self.pages)
+        for number in sorted(changed):
+            if changed[number] != self._page(number):
+                pages[number : number + 1] = [changed[number]]
+        result = Items(pages)
+        if self._catalogue is not None and self._catalogue.is_few(items := result._differing(self)):
+            old, new = self.records(items[items < len(self)].tolist()), result.records(items.tolist())
+            result._catalogue = self._catalogue.changed(items, list(old), list(new))
+        return result
+
+    def pages_since(self, earlier: "Items") -> dict[int, bytes]:
+        """What `with_pages` would have to be given."""
+        numbers = compress(count(), map(is_not, earlier.pages, self.pages))
+        return {n: self.pages[n] for n in (*numbers, *range(len(earlier.pages), len(self.pages)))}
+
+    def changes_since(self, earlier: "Items") -> ItemChanges:
+        return ItemChanges(earlier.catalogue, self.catalogue, self._differing(earlier))
+
+    def priors(self) -> Iterator[tuple[str, Prior]]:
+        """The id and the prior of each item that has one."""
+        records = (record for page in self.pages if b'"prior":{' in page for record in from_json(page))
+        return ((record["id"], Prior(**record["prior"])) for record in records if record["prior"])
+
+    def _differing(self, earlier: "Items") -> Indices:
+        found = []
+        for number, page in self.pages_since(earlier).items():
+            old = lines_of(earlier._page(number))
+            found += [
+                number * PAGE_LENGTH + place
+                for place, line in enumerate(lines_of(page))
+                if place >= len(old) or line != old[place]
+            ]
+        return np.array(found, np.intp)
+
+    def _page(self, number: int) -> bytes:
+        return self.pages[number] if number < len(self.pages) else b""
+
+
+NO_ITEMS = Items()
