@@ -2,24 +2,28 @@
 
 import numpy as np
 
+from combandit.solvers import libraries
 from combandit.solvers.compile import compile_actions
 from combandit.solvers.oracle import Oracle
 from combandit.solvers.problem import solve_problem
 from combandit.solvers.registry import list_solvers
-from combandit.solvers.spec import Actions, Item, MatchingActions, PathActions, Rule, SubsetActions
+from combandit.solvers.spec import Item, Rule, SubsetActions
 
 
 def warm_up() -> None:
     """Import every solver, and compile the native code or load it from Numba's disk cache."""
-    list_solvers()
-    items = [
-        Item(id=f"{tail}{head}", attributes={"from": tail, "to": head}) for tail in "ab" for head in "bc"
-    ]
-    problems: list[Actions] = [
-        SubsetActions(kind="subset", rules=[Rule(terms={"ab": 2, "ac": 3, "bc": 4}, max=5)]),
-        MatchingActions(kind="matching"),
-        PathActions(kind="path", source="a", target="c"),
-    ]
-    for actions in problems:
-        solve_problem(items, actions, {item.id: 1.0 for item in items}, goal="maximize")
+    load_native_code()
+    import_libraries()
+
+
+def load_native_code() -> None:
+    items = [Item(id=name) for name in "abcd"]
+    budget = SubsetActions(kind="subset", rules=[Rule(terms={"a": 2, "b": 3, "d": 4}, max=5)])
+    solve_problem(items, budget, {item.id: 1.0 for item in items}, goal="maximize")
     Oracle(compile_actions(items, SubsetActions(kind="subset", size=1))).solve_many(np.ones((2, len(items))))
+
+
+def import_libraries() -> None:
+    """Most sessions choose without these, so a server may import them after it has started."""
+    libraries.import_all()
+    list_solvers()

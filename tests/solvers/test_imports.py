@@ -8,3 +8,12 @@ def test_the_plain_types_load_no_solver_library():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "combandit.solvers.spec" in loaded.split()
     assert not {"numba", "ortools", "scipy", "pulp"} & set(loaded.split())
+
+
+def test_a_server_starts_without_the_libraries_that_few_sessions_need():
+    code = (
+        "import sys; from combandit.service.api import server; server.load_native_code(); print(*sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)  # Fills Numba's cache.
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"ortools", "pulp", "scipy.optimize", "scipy.sparse", "scipy.special"} & set(loaded.split())

@@ -70,6 +70,11 @@ class Server:
         with suppress(httpx.TransportError):
             return self.client.get("/healthz").is_success
 
+    def cpu_seconds(self):
+        """What all of the process's threads have used, on Linux."""
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def kill(self):
         self.process.kill()
         self.process.wait()

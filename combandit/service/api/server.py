@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from tempfile import TemporaryDirectory
+from threading import Timer
 from typing import Any
 
 import uvicorn
@@ -20,13 +21,16 @@ from combandit.service.api.protocol import Http
 from combandit.service.api.settings import Settings
 from combandit.service.api.workers import Heartbeat, supervise
 from combandit.service.runtime.maintenance import data_folder, prepare_database
-from combandit.service.runtime.warm_up import warm_up
+from combandit.service.runtime.warm_up import load_native_code
+from combandit.solvers.warm_up import import_libraries
 
 KEY_FILE = "combandit.key"
 DRAIN_SECONDS = 30
 """How long requests under way get to finish after SIGTERM."""
 STOP_SECONDS = DRAIN_SECONDS + 8
 """When a worker that has not ended is killed."""
+IMPORT_AFTER = 1
+"""Seconds. The first requests come before the libraries that few of them need."""
 HTTP_OPTIONS: dict[str, Any] = {
     "http": Http,
     "timeout_keep_alive": Settings.keep_alive,
@@ -85,9 +89,14 @@ def _run_worker(settings: Settings, listener: socket.socket | None, heartbeat: H
     )
     server = uvicorn.Server(config)
     with suppress(KeyboardInterrupt):
-        warm_up()
+        load_native_code()
         tune_interpreter()
-        server.run(None if listener is None else [listener])
+        importer = Timer(IMPORT_AFTER, import_libraries)
+        importer.start()
+        try:
+            server.run(None if listener is None else [listener])
+        finally:
+            importer.cancel()
         if not server.started:
             sys.exit(1)
 

@@ -1,5 +1,6 @@
 """`combandit serve`."""
 
+import gc
 import os
 from typing import Any
 
@@ -64,8 +65,11 @@ def serve(allowed_host: tuple[str, ...], **chosen: Any) -> None:
 
 
 def run(settings: Settings) -> None:
+    gc.disable()  # Imports make little garbage, and looking for it slows the start by a fifth.
     from combandit.service.api import server
 
+    gc.freeze()
+    gc.enable()
     with store_errors():
         server.prepare(settings, click.echo)
     server.serve(settings)

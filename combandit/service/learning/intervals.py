@@ -1,11 +1,11 @@
 """95% intervals, for an item's plain mean and for its estimate."""
 
 import numpy as np
-from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
 
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.variance import POOLED_DEGREES
+from combandit.solvers import libraries
 
 CONFIDENCE = 0.975
 """On each side."""
@@ -16,11 +16,11 @@ def estimate_intervals(gain: Floats, variance: Floats, span: float) -> Floats:
     ends, gain = np.array([[1 - CONFIDENCE], [CONFIDENCE]]), np.maximum(gain, 1e-150)
     shape = np.clip(gain**2 / (variance + 1e-300), 1e-3, 1e12)
     if span == np.inf:
-        quantiles = gammaincinv(shape, ends) * gain / shape
+        quantiles = libraries.gammaincinv(shape, ends) * gain / shape
     else:
         share = np.minimum(gain / span, 1 - 1e-12)
         strength = np.maximum(shape * (1 - share) / share - 1, 1)
-        quantiles = span * betaincinv(strength * share, strength * (1 - share), ends)
+        quantiles = span * libraries.betaincinv(strength * share, strength * (1 - share), ends)
     return np.where(np.isnan(quantiles), gain, quantiles)
 
 
@@ -31,7 +31,9 @@ def mean_intervals(
     if frame.range is None:
         degrees = np.maximum(count - 1, 0)
         borrowed = np.clip(all_degrees - degrees, 1, POOLED_DEGREES)
-        quantile = ndtri(CONFIDENCE) if frame.sigma else stdtrit(degrees + borrowed, CONFIDENCE)
+        quantile = (
+            libraries.ndtri(CONFIDENCE) if frame.sigma else libraries.stdtrit(degrees + borrowed, CONFIDENCE)
+        )
         variance = frame.sigma**2 if frame.sigma else np.maximum(noise, scatter / (degrees + borrowed))
         margin = quantile * np.sqrt(variance / count)
         return np.array([mean - margin, mean + margin])
@@ -53,5 +55,5 @@ def _upper(count: Floats, mean: Floats, scatter: Floats) -> Floats:
     shortfall = np.maximum(count * (1 - mean) / (count + 1), 1e-300)
     variance = np.maximum((scatter + (1 - mean) * shortfall) / (count + 1), 1e-300)
     strength = np.clip(shortfall * (1 - shortfall) * (count + 2) / variance - 1, count + 1, 1e12)
-    bound = betaincinv(strength * (1 - shortfall), strength * shortfall, CONFIDENCE)
+    bound = libraries.betaincinv(strength * (1 - shortfall), strength * shortfall, CONFIDENCE)
     return np.where(mean >= 1, 1, np.maximum(bound, mean))

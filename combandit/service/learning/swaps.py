@@ -57,7 +57,7 @@ def _nearest_sets(table: Indices, items: int) -> Floats:
 
 def _stretches(path: Path) -> Floats:
     """For each edge, the length of the stretch without a junction that it lies on."""
-    from scipy.sparse import csgraph, csr_array
+    from combandit.solvers.libraries import csgraph, csr_array
 
     edges, nodes = np.tile(path.edges, 2), np.append(path.tail[path.edges], path.head[path.edges])
     passed_through = np.bincount(nodes, minlength=len(path.nodes)) == 2

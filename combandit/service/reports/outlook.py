@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import ndtri, stdtrit
 
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.estimates import Estimates
@@ -20,7 +19,7 @@ from combandit.service.learning.intervals import CONFIDENCE, estimate_intervals
 from combandit.service.learning.memory.lessons import Audience
 from combandit.service.learning.model.posterior import ORIGIN, SPAN
 from combandit.service.runtime.engine import Engine, Placed, Question
-from combandit.solvers import Query, Restriction
+from combandit.solvers import Query, Restriction, libraries
 from combandit.solvers.errors import OutOfTime
 
 WIDENING = 1.1
@@ -101,7 +100,10 @@ class Outlook:
             return self._frame.sign * float((first - second) @ weights)
 
         change = other_exposure - today_exposure
-        difference, margin = self.value(change), ndtri(CONFIDENCE) * math.sqrt(self._variance_of(change))
+        difference, margin = (
+            self.value(change),
+            libraries.ndtri(CONFIDENCE) * math.sqrt(self._variance_of(change)),
+        )
         low, high = difference - margin, difference + margin
         if len(drawn := self._sample(between_the_best)) > 1:
             low, high = (
@@ -150,5 +152,5 @@ def _upper_bound(sample: Floats, probability: float) -> float:
     if count < 2 or not np.isfinite(sample).all():
         return math.inf
     # Too few for an order statistic, so this is the prediction bound for normal draws.
-    margin = stdtrit(count - 1, probability) * np.std(sample, ddof=1) * math.sqrt(1 + 1 / count)
+    margin = libraries.stdtrit(count - 1, probability) * np.std(sample, ddof=1) * math.sqrt(1 + 1 / count)
     return float(max(np.mean(sample) + margin, np.max(sample)))

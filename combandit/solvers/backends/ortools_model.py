@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from ortools.linear_solver.python import model_builder_helper as ortools
-from scipy.sparse import csr_matrix
 
 from combandit.solvers.errors import SolverFailed
+from combandit.solvers.libraries import csr_matrix
 from combandit.solvers.model.program import Instance, Program
 from combandit.solvers.model.rows import Rows
 from combandit.solvers.query import Floats

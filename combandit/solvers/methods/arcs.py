@@ -1,8 +1,8 @@
 """A graph in the form that SciPy takes."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
+from combandit.solvers.libraries import csr_array
 from combandit.solvers.query import Floats, Indices
 
 FAST_ARCS = 8_000

@@ -1,8 +1,8 @@
 """The assignment problem: two groupings of the items, with at most one item, or exactly one, per group."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
+from combandit.solvers import libraries
 from combandit.solvers.methods.method import Method
 from combandit.solvers.model.structure import Structure
 from combandit.solvers.model.task import Result, Task
@@ -30,6 +30,7 @@ class Assignment(Method):
 
     def __init__(self, structure: Structure, items: Indices, groupings: tuple[Indices, Indices]) -> None:
         self._structure, self._items = structure, items
+        self._assign = libraries.linear_sum_assignment
         lower = np.append(structure.rows.lower, np.zeros(len(items)))
         # An item that is in no group of a grouping gets a group of its own.
         own = len(structure.rows) + np.arange(len(items))
@@ -83,7 +84,7 @@ class Assignment(Method):
             spare[needed_rows] = -np.inf
             gains = np.hstack([gains, spare])
         try:
-            row, column = linear_sum_assignment(gains, maximize=True)
+            row, column = self._assign(gains, maximize=True)
         except ValueError:  # No assignment avoids the infinite cells.
             return None
         cells: Indices = (row * self._width + column)[column < self._width]

@@ -1,8 +1,8 @@
 """Spanning trees, by Kruskal's method."""
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
 
+from combandit.solvers.libraries import minimum_spanning_tree
 from combandit.solvers.methods.arcs import FAST_ARCS, Arcs
 from combandit.solvers.methods.method import Method
 from combandit.solvers.model.kinds.graph import Graph

@@ -27,7 +27,7 @@ class Listed(Vectorized):
             self._members = np.zeros((len(table), item_count))
             self._members[np.nonzero(held)[0], table[held]] = 1
         else:
-            from scipy.sparse import csr_array
+            from combandit.solvers.libraries import csr_array
 
             starts = np.append(0, self._sizes.cumsum())
             self._members = csr_array(

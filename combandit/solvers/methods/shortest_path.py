@@ -1,8 +1,8 @@
 """Paths, by Dijkstra's method."""
 
 import numpy as np
-from scipy.sparse.csgraph import dijkstra
 
+from combandit.solvers.libraries import dijkstra
 from combandit.solvers.methods.arcs import FAST_ARCS, Arcs
 from combandit.solvers.methods.method import Method
 from combandit.solvers.model.kinds.path import Path

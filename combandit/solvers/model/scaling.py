@@ -16,7 +16,7 @@ def variable_units(rows: Rows, integer: Mask, lower: Floats, upper: Floats) -> F
     In these units, a row's continuous variables have coefficients of about one size, and the smallest amount
     that the rows mention is about 1. So a solver's absolute tolerances hide no amount, whatever the big M.
     """
-    from scipy.sparse import csgraph, csr_array
+    from combandit.solvers.libraries import csgraph, csr_array
 
     count, continuous = len(integer), ~integer[rows.column]
     row, column = rows.row[continuous], rows.column[continuous]

@@ -35,7 +35,7 @@ class Structure:
 
         That is a flow through a bipartite graph, so the linear program has integral vertices.
         """
-        from scipy.sparse import csgraph, csr_array
+        from combandit.solvers.libraries import csgraph, csr_array
 
         rows, count = self.rows, len(self.rows)
         if not rows.counting.all() or np.bincount(rows.column, minlength=1).max() > 2:

@@ -1,4 +1,4 @@
-"""Keeps Numba's disk cache current.
+"""Keeps Numba's disk cache current, and quick to load.
 
 Numba checks only the file that defines a cached function, but it also compiles in functions and constants
 from other files. So each cached function is named after a fingerprint of every file that its module imports.
@@ -10,9 +10,26 @@ import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # A pattern is enough, and far faster than parsing: the project's imports are absolute and formatted by ruff.
 _IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+class DiskCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own cache imports the whole compiler before it loads a function, which takes 0.3 s.
+
+    Code that is compiled already needs only the runtime. It must not hash strings, since only the
+    compiler's import sets the secret for that. These names are private, so Numba's version is bounded.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 @cache

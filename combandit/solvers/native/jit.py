@@ -1,12 +1,13 @@
 """The decorators that compile functions with Numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
 
-from combandit.solvers.native.disk_cache import fingerprint, remove_stale_files
+from combandit.solvers.native.disk_cache import DiskCache, fingerprint, remove_stale_files
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,12 +25,11 @@ def entry(function: Function) -> Function:
     """Called from Python. It is kept in Numba's disk cache, and runs without the GIL."""
     # Numba names the cache's files after the function, so edited sources get new files.
     function.__qualname__ += f"_{fingerprint(function.__module__)}"
-    try:
-        compiled: Any = njit(cache=True, nogil=True, **_COMMON)(function)
-    except RuntimeError:  # Numba found no folder that it may write to.
-        return cast(Function, njit(nogil=True, **_COMMON)(function))
+    compiled: Any = njit(nogil=True, **_COMMON)(function)
     if compiled is not function:  # NUMBA_DISABLE_JIT leaves it as it is.
-        remove_stale_files(compiled.stats.cache_path, function.__module__)
+        with suppress(RuntimeError):  # Numba found no folder that it may write to.
+            compiled._cache = DiskCache(function)
+            remove_stale_files(compiled._cache.cache_path, function.__module__)
     return cast(Function, compiled)
 
 

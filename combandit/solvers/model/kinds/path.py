@@ -144,7 +144,7 @@ class Path(Graph):
         return usable & self._between_the_ends(usable), not self.directed
 
     def _reached(self, tail: Indices, head: Indices, start: int) -> Mask:
-        from scipy.sparse import csgraph, csr_array
+        from combandit.solvers.libraries import csgraph, csr_array
 
         graph = csr_array((np.ones(len(tail)), (tail, head)), shape=(len(self.nodes),) * 2)
         reached = np.zeros(len(self.nodes), bool)
