@@ -16,4 +16,4 @@ def test_a_server_starts_without_the_libraries_that_few_sessions_need():
     )
     subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)  # Fills Numba's cache.
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"ortools", "pulp", "scipy.optimize", "scipy.sparse", "scipy.special"} & set(loaded.split())
+    assert not {"ortools", "pulp", "scipy.linalg", "scipy.sparse", "scipy.special"} & set(loaded.split())

@@ -12,11 +12,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.runtime import rtsys
 
 # A pattern is enough, and far faster than parsing: the project's imports are absolute and formatted by ruff.
 _IMPORT = re.compile(r"^(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+class _Contents(CompileResultCacheImpl):  # type: ignore[misc]
+    def reduce(self, result: Any) -> tuple[Any, ...]:
+        """Leave out the environments that hold no constants. Loading some of them imports SciPy."""
+        *code, environments = super().reduce(result)
+        return (*code, tuple(each for each in environments if each.consts))
 
 
 class DiskCache(FunctionCache):  # type: ignore[misc]
@@ -25,6 +32,8 @@ class DiskCache(FunctionCache):  # type: ignore[misc]
     Code that is compiled already needs only the runtime. It must not hash strings, since only the
     compiler's import sets the secret for that. These names are private, so Numba's version is bounded.
     """
+
+    _impl_class = _Contents
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
@@ -45,10 +54,17 @@ def fingerprint(module: str) -> str:
         if name in sources or name.partition(".")[0] != package:
             continue
         sources[name] = _source(root, name)
-        for origin, names in _IMPORT.findall(sources[name]):
-            # An imported name may be a module itself.
-            waiting += [origin, *(f"{origin}.{each}".lstrip(".") for each in re.findall(r"[\w.]+", names))]
+        waiting += _imports(sources[name])
     return hashlib.sha256("".join(sources[name] for name in sorted(sources)).encode()).hexdigest()[:12]
+
+
+@cache
+def _imports(source: str) -> list[str]:
+    """An imported name may be a module itself, so it is listed too."""
+    found = []
+    for origin, names in _IMPORT.findall(source):
+        found += [origin, *(f"{origin}.{each}".lstrip(".") for each in re.findall(r"[\w.]+", names))]
+    return found
 
 
 @cache
