@@ -4,7 +4,6 @@ Both run from compiled bytecode and a filled Numba cache, as an installed packag
 """
 
 import subprocess
-import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -24,12 +23,12 @@ CASES = {"top 10 of 100": top_ten(100, "plain"), "10 of 200 under 51 rules": car
 
 def released_server(folder, environment):
     if not KEPT.exists():
-        archive = subprocess.check_output(["git", "archive", RELEASE, "service", "solvers"], cwd=ROOT)
+        command = ["git", "archive", "--prefix=combandit/", RELEASE, "service", "solvers"]
+        archive = subprocess.check_output(command, cwd=ROOT)
         KEPT.mkdir()
         subprocess.run(["tar", "x"], input=archive, cwd=KEPT, check=True)
-    server = Server(folder, environment=environment | {"PYTHONPATH": str(KEPT)})
-    server.command[:3] = [sys.executable, "-m", "service.cli"]
-    return server
+        (KEPT / "combandit" / "__init__.py").touch()
+    return Server(folder, environment=environment | {"PYTHONPATH": str(KEPT)})
 
 
 def restart(server, session):
@@ -37,7 +36,7 @@ def restart(server, session):
     server.kill()
     started = time.perf_counter()
     server.start()
-    server.client.post("/select", json={"session": session}).raise_for_status()
+    assert server.client.post("/select", json={"session": session}).is_success, server.log.read_text()
     return time.perf_counter() - started, server.cpu_seconds()
 
 
