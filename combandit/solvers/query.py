@@ -1,6 +1,8 @@
 """What callers ask of an oracle, and what they get back. Items are positions in the catalogue."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +14,9 @@ Mask = NDArray[np.bool_]
 NO_ITEMS: Indices = np.empty(0, np.intp)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Restriction:
-    """What one request allows. `ActionSet.restrict` makes it."""
+    """What one request allows. `ActionSet.restrict` makes it, and nothing changes it."""
 
     allowed: Mask
     pinned: Indices
@@ -22,6 +24,21 @@ class Restriction:
     """The source and target nodes of a path."""
     items: Indices | None = None
     """Where the request lists its candidates: the positions of the allowed items, rising."""
+
+    @property
+    def any_allowed(self) -> bool:
+        return bool(self.allowed.any() if self.items is None else len(self.items))
+
+    def admits(self, items: Indices) -> bool:
+        """Whether all of these positions are those of allowed items."""
+        if self.items is not None:
+            return bool((self.items.searchsorted(items, "right") > self.items.searchsorted(items)).all())
+        return all(0 <= item < len(self.allowed) and self.allowed[item] for item in items.tolist())
+
+    def without(self, items: Indices) -> Self:
+        allowed = self.allowed.copy()
+        allowed[items] = False
+        return replace(self, allowed=allowed)
 
 
 @dataclass(slots=True, eq=False)
@@ -33,12 +50,15 @@ class Query:
     restriction: Restriction | None = None
     time_limit: float = 0.1
     items: Indices | None = None
-    """If set, `weights` and `bonus` are for these items alone. They must be the restriction's `items`."""
+    """If set, `weights` and `bonus` are for these items alone. They rise, and all are allowed."""
+    ceiling: float = -math.inf
+    """With `items`: no other allowed item weighs more. At its default, there is no other."""
 
     def spread(self, item_count: int) -> "Query":
         """The same query with a weight for each item of the catalogue."""
         if self.items is None:
             return self
+        assert self.ceiling == -math.inf, "the other items have no weights yet"
         weights, bonus = np.zeros(item_count), None if self.bonus is None else np.zeros(item_count)
         weights[self.items] = self.weights
         if bonus is not None:

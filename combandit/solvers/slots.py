@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,17 +16,15 @@ from combandit.solvers.model.rows import Rows
 from combandit.solvers.oracle import REMEMBERED, Oracle
 from combandit.solvers.placing.expansion import Expansion, check_size
 from combandit.solvers.placing.listed_sets import ListedSets
+from combandit.solvers.placing.ranked_search import search
 from combandit.solvers.placing.reordering import reordered
 from combandit.solvers.placing.slot_query import Placed, SlotQuery
-from combandit.solvers.query import Answer, Floats, Indices, Query, Restriction
+from combandit.solvers.query import Answer, Floats, Query, Restriction
 from combandit.solvers.spec import Actions, Item, Rule
 
-if TYPE_CHECKING:
-    from combandit.solvers.placing.ranked_search import RankedSearch
-
-# `quick` declines a problem with more cells than this: items in listed sets, or items times slots.
+# `quick` declines a problem with more items in listed sets than this, or more items to search.
 _QUICK_CELLS = 50_000
-_QUICK_STEPS = 100_000
+_QUICK_ITEMS = 200_000
 # A step of the search takes some 10 ns, so this spends about a quarter of the time limit.
 _STEPS_PER_SECOND = 25_000_000
 
@@ -69,19 +66,13 @@ class SlotOracle:
         self._sorting_is_exact = shape.only_rows and not self._bonus and _nested_counts(self._actions.rows)
         self._listed_sets = ListedSets(self._actions, shape) if isinstance(shape, Sets) else None
         self._own_methods = self._solver == "auto" and not self._bonus
-        self._cells = len(self._actions.ids) * slots
-        self._search: RankedSearch | None = None
+        self._searches = self._own_methods and shape.only_rows and not self._sorting_is_exact
         self._expanded: Expansion | None = None
         self._expands = self._apart or not (
             self._sorting_is_exact or (self._listed_sets and self._own_methods)
         )
         if self._expands:
             check_size(self._actions, slots)
-        if self._own_methods and shape.only_rows and not self._sorting_is_exact:
-            # Imported late, because it loads Numba and `import combandit.solvers` must not.
-            from combandit.solvers.placing import ranked_search
-
-            self._search = ranked_search.RankedSearch(self._actions, self._actions.size or slots)
 
     def _expansion(self) -> Expansion:
         if self._expanded is None:
@@ -97,7 +88,7 @@ class SlotOracle:
             oracle = copy(self)
             oracle._build(self._oracle.under(restriction))
             # The ranked search seldom leaves anything to the expansion, which is then built only when needed.
-            if oracle._expands and (oracle._apart or not oracle._search):
+            if oracle._expands and (oracle._apart or not oracle._searches):
                 oracle._expansion()
             actions.oracles[self] = oracle
         return oracle
@@ -131,11 +122,16 @@ class SlotOracle:
             answer = self._oracle.quick(request.query)
             return None if answer is None else request.sort(answer)
         if self._listed_sets and self._own_methods and self._listed_sets.cells <= _QUICK_CELLS:
-            return self._placed(request, self._listed_sets.best(request), True, "listed-sets")
-        if self._search and self._cells <= _QUICK_CELLS // 4:
-            items, complete = self._search.best(request, _QUICK_STEPS)
-            return self._placed(request, items if complete else None, True, "ranked-search")
+            return self._best_listed(request, self._listed_sets)
+        if self._searches and len(self._actions.ids) <= _QUICK_ITEMS:
+            placed = self._search(request)
+            return placed if placed and placed[0].optimal else None
         return None
+
+    def _search(self, request: SlotQuery, steps: int | None = None) -> Placed | None:
+        actions, restriction = self._actions, request.query.restriction
+        allowed = actions.shape.usable if restriction is None else restriction.allowed
+        return search(actions.by_item, request, actions.size or actions.slots, allowed, steps=steps)
 
     def solve(self, query: Query, effects: Floats, pins: Mapping[int, int]) -> Placed:
         """The best action found within the time limit."""
@@ -155,11 +151,10 @@ class SlotOracle:
     def _solve_sorted(self, request: SlotQuery) -> tuple[Placed, bool]:
         """A good action if neighbours did not matter, and whether it is proven the best of those."""
         query, found = request.query, None
-        if self._search:
-            items, complete = self._search.best(request, int(_STEPS_PER_SECOND * query.time_limit))
-            found = self._placed(request, items, complete, "ranked-search")
+        if self._searches:
+            found = self._search(request, int(_STEPS_PER_SECOND * query.time_limit))
         elif self._listed_sets and self._own_methods:
-            found = self._placed(request, self._listed_sets.best(request), True, "listed-sets")
+            found = self._best_listed(request, self._listed_sets)
         if found is not None:
             return found, found[0].optimal
         # The plain oracle also shortens the action, or explains why there is none.
@@ -207,10 +202,11 @@ class SlotOracle:
         self._earlier.append(placed)
         return placed
 
-    def _placed(self, request: SlotQuery, items: Indices | None, optimal: bool, method: str) -> Placed | None:
+    def _best_listed(self, request: SlotQuery, sets: ListedSets) -> Placed | None:
+        items = sets.best(request)
         if items is None or not self._actions.allows_set(items, request.query.restriction):
             return None
-        return request.sort(Answer(items, 0.0, optimal, 0.0 if optimal else None, method))
+        return request.sort(Answer(items, 0.0, True, 0.0, "listed-sets"))
 
 
 def check_slots(actions: Actions) -> None:

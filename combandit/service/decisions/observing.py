@@ -47,11 +47,7 @@ class Observer:
             entries = [each if isinstance(each, Problem) else await self._entry(each) for each in requests]
             found = [entry for entry in entries if not isinstance(entry, Problem)]
             ids = [request.decision for _, request in found if request.decision]
-            # A decision that is named by its unit is not known in time to lock it alone.
-            parts = () if len(ids) == len(found) else None
-            job = Job(
-                partial(apply, entries), {session for session, _ in found}, ids, retry=retry, parts=parts
-            )
+            job = Job(partial(apply, entries), {session for session, _ in found}, ids, retry=retry)
             return await self._committer.submit(job)
 
         return await self._registry.retrying(attempt)
@@ -137,7 +133,7 @@ class Observer:
         async def attempt() -> DecisionView:
             session = await self._session_of(decision_id)
             return await self._committer.submit(
-                Job(partial(apply, session), [session], [decision_id], retry=retry, parts=())
+                Job(partial(apply, session), [session], [decision_id], retry=retry)
             )
 
         return await self._registry.retrying(attempt)

@@ -64,7 +64,7 @@ def limits_of(
         where=request.where,
         rules=request.rules,
     )
-    if restriction is not None and not restriction.allowed.any():
+    if restriction is not None and not restriction.any_allowed:
         raise Problem("no_action", "`exclude`, `only` and `where` leave no item to choose from")
     pins: dict[int, int] = {}
     for pin in request.pin or ():
@@ -143,8 +143,11 @@ class PendingSelect:
         return {name: _abridged(value) for name, value in given.items()}
 
     def narrowing(self) -> str:
-        limits = self.restriction
-        allowed = b"" if limits is None else limits.allowed.tobytes() + limits.pinned.tobytes()
+        allowed = b""
+        if limits := self.restriction:
+            allowed = (
+                limits.allowed if limits.items is None else limits.items
+            ).tobytes() + limits.pinned.tobytes()
         rules = to_json(self.request.rules) if self.request.rules else b""
         return blake2b(allowed + rules, digest_size=8, salt=self.session.revision.to_bytes(8)).hexdigest()
 

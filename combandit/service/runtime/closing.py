@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def _close_decisions(session: LiveSession, ids: list[str], transaction: Transaction) -> None:
+    transaction.prefetch(ids)
     skipped = []
     for decision_id in ids:
         decision = transaction.decision(decision_id)
@@ -93,9 +94,7 @@ class Closer:
             await self._committer.write(partial(purging.delete_orphans, ids=ids))
             return
         try:
-            await self._committer.submit(
-                Job(partial(_close_decisions, session, ids), [session], ids, parts=())
-            )
+            await self._committer.submit(Job(partial(_close_decisions, session, ids), [session]))
         except Stale:
             self._registry.forget(session)
 

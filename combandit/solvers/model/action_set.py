@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -15,6 +15,7 @@ from pydantic_core import to_json
 
 from combandit.solvers import spec
 from combandit.solvers.errors import InvalidProblem
+from combandit.solvers.model.by_item import ByItem
 from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.model.kinds.model import Model
 from combandit.solvers.model.kinds.path import Path
@@ -28,14 +29,13 @@ from combandit.solvers.model.spelling import caseless
 from combandit.solvers.model.task import Result, Task
 from combandit.solvers.query import NO_ITEMS, Floats, Indices, Mask, Restriction
 
-if TYPE_CHECKING:
-    from combandit.solvers.model.checker import Checker
-
 # Seconds in which to find values for a model's helpers when only the items are known.
 COMPLETION_TIME = 1.0
 REMEMBERED_COMPLETIONS = 1024
 # Compiled request rules are kept up to this size in all, which is some 100 MB with their solvers.
 REMEMBERED_COEFFICIENTS = 1_000_000
+
+_NO_WEIGHTS = np.empty(0)
 
 HelperSearch = Callable[[Task], Result]
 
@@ -97,6 +97,24 @@ class ActionSet:
         shape = self.shape.without(names) if isinstance(self.shape, Model) else self.shape
         return replace(self, shape=shape, rows=self.rows.without(names), largest=shape.largest)
 
+    def among(self, items: Indices) -> "ActionSet":
+        """The actions of these usable items, each named by its place among them. Rules lose their names.
+
+        The shape must be `only_rows`.
+        """
+        shape = Shape.__new__(Shape)
+        shape.usable, shape.largest = np.ones(len(items), bool), len(items)
+        return replace(
+            self,
+            kind="subset",
+            ids=[self.ids[item] for item in items.tolist()],
+            index={},
+            active=shape.usable,
+            shape=shape,
+            rows=self.by_item.rows_among(items).tightened(),
+            apart=self._apart_by_item.rows_among(items).tightened(),
+        )
+
     def with_rules(self, rules: Sequence[spec.Rule]) -> "ActionSet":
         """The actions that also obey the rules of one request. Recent ones are kept, not compiled again."""
         return self._with_rules.get(to_json(rules), lambda: self._compile(rules))
@@ -152,29 +170,41 @@ class ActionSet:
         moved = source is not None or target is not None
         if not (exclude or pin or moved or where or rules) and only is None:
             return None
-        allowed = self.shape.usable.copy()
-        if only is not None:
-            listed = np.zeros(len(allowed), bool)
-            listed[self._known(only, "only")] = True
-            allowed &= listed
         if where:
             self._checks.check_filter(where)
-            allowed &= self.catalogue.matching(where)
-        if exclude:
-            allowed[self._known(exclude, "exclude")] = False
-        for id_ in pin:
-            if id_ not in self.index or not allowed[self.index[id_]]:
-                raise InvalidProblem(f"`pin` names {id_!r}, which {self._why_not(id_, exclude, only)}")
-        pinned = np.unique(self._known(pin, "pin")) if pin else NO_ITEMS
+        excluded = np.array(self._known(exclude, "exclude"), np.intp) if exclude else NO_ITEMS
+        pinned = np.unique([self.index.get(id_, -1) for id_ in pin]) if pin else NO_ITEMS
         ends = self.shape.move_ends(source, target) if moved else None
-        items = None if only is None else np.flatnonzero(allowed)
-        if rules:
-            return RestrictionWithRules(allowed, pinned, ends, items, actions=self.with_rules(rules))
-        return Restriction(allowed, pinned, ends, items)
+        actions = self.with_rules(rules) if rules else None
+        restriction: Restriction
+        if only is None:
+            allowed = self.shape.usable & self.catalogue.matching(where) if where else self.shape.usable
+            restriction = Restriction(allowed, pinned, ends)
+            if actions:
+                restriction = RestrictionWithRules(allowed, pinned, ends, actions=actions)
+        else:
+            items = np.array(self._known(only, "only"), np.intp)
+            items.sort()
+            kept = self.shape.usable[items]
+            kept[1:] &= items[1:] != items[:-1]
+            if where:
+                kept &= self.catalogue.matching(where)[items]
+            restriction = Candidates(items[kept], pinned, ends, len(self.ids), actions)
+        restriction = restriction.without(excluded) if len(excluded) else restriction
+        if pin and not restriction.admits(pinned):
+            id_ = next(id_ for id_ in pin if not restriction.admits(np.array([self.index.get(id_, -1)])))
+            raise InvalidProblem(f"`pin` names {id_!r}, which {self._why_not(id_, exclude, only)}")
+        return restriction
+
+    def without_items(self, restriction: Restriction | None, items: Indices) -> Restriction:
+        """What is left of a request's limits, or of none, without these items. None of them may be pinned."""
+        return (restriction or Restriction(self.shape.usable, NO_ITEMS)).without(items)
 
     def under(self, restriction: Restriction | None) -> "ActionSet":
         """These actions, with any rules that the request adds."""
-        return restriction.actions if isinstance(restriction, RestrictionWithRules) else self
+        if restriction is None or not isinstance(restriction, (RestrictionWithRules, Candidates)):
+            return self
+        return restriction.actions or self
 
     @cached_property
     def oracles(self) -> dict[object, Any]:
@@ -239,22 +269,28 @@ class ActionSet:
 
     def allows_set(self, items: ArrayLike, restriction: Restriction | None, *, short: bool = False) -> bool:
         """Whether these items obey every rule that does not depend on their order."""
-        task = self.task(restriction=restriction)
+        chosen, actions = np.array(items, np.intp), self.under(restriction)
+        if isinstance(restriction, Candidates):
+            if not restriction.admits(chosen):
+                return False
+            restriction = Restriction(self.shape.usable, restriction.pinned, restriction.ends)
+        task = self.task(_NO_WEIGHTS, restriction=restriction)
         if short and self.size:
             task.fewest = 1
-        return self.under(restriction).verify(np.array(items, np.intp), task) is not None
+        return actions.verify(chosen, task) is not None
 
     def clashes(self, items: Indices) -> Mask:
         """For each two of these items, whether they may not be neighbours."""
         pairs = np.column_stack([np.repeat(items, len(items)), np.tile(items, len(items))])
-        return ~self._apart_checker(pairs).reshape(len(items), -1) & ~np.eye(len(items), dtype=bool)
+        return ~self._apart_by_item.obeyed_by(pairs).reshape(len(items), -1) & ~np.eye(len(items), dtype=bool)
 
     def keeps_apart(self, items: ArrayLike, slots: ArrayLike | None = None) -> bool:
         if not len(self.apart):
             return True
         order = np.asarray(items, np.intp)
         pairs = np.column_stack([order[:-1], order[1:]])
-        return bool(self._apart_checker(pairs if slots is None else pairs[np.diff(slots) == 1]).all())
+        neighbours = pairs if slots is None else pairs[np.diff(slots) == 1]
+        return bool(self._apart_by_item.obeyed_by(neighbours).all())
 
     def verify(self, items: Indices, task: Task, helpers: Floats | None = None) -> Indices | None:
         """The items in the order of their kind, or None if they are not an action that fits the task."""
@@ -273,20 +309,15 @@ class ActionSet:
 
     def obeyed_by(self, table: Indices) -> Mask:
         """Which of these sets of items, each a row padded with -1, obey `rows`."""
-        return self._checker(table) if len(self.rows) else np.ones(len(table), bool)
+        return self.by_item.obeyed_by(table)
 
     @cached_property
-    def _checker(self) -> "Checker":
-        return self._checker_of(self.rows)
+    def by_item(self) -> ByItem:
+        return ByItem.of(self.rows, self.shape.usable)
 
     @cached_property
-    def _apart_checker(self) -> "Checker":
-        return self._checker_of(self.apart)
-
-    def _checker_of(self, rows: Rows) -> "Checker":
-        from combandit.solvers.model.checker import Checker
-
-        return Checker(rows, len(self.ids))
+    def _apart_by_item(self) -> ByItem:
+        return ByItem.of(self.apart, self.shape.usable)
 
     def _has_completion(self, items: Indices, helpers: Floats | None) -> bool:
         """Whether some values of a model's helpers, perhaps these, make the items a solution."""
@@ -317,7 +348,34 @@ class ActionSet:
         return self.build_helper_search(self)
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
+@dataclass(eq=False, kw_only=True)
 class RestrictionWithRules(Restriction):
     actions: ActionSet
     """The session's actions with the request's rules added."""
+
+
+class Candidates(Restriction):
+    """The restriction of a request that lists its items. It holds nothing as long as the catalogue."""
+
+    items: Indices
+
+    def __init__(
+        self,
+        items: Indices,
+        pinned: Indices,
+        ends: tuple[int, int] | None,
+        count: int,
+        actions: ActionSet | None,
+    ) -> None:
+        self.items, self.pinned, self.ends, self._count, self.actions = items, pinned, ends, count, actions
+
+    @cached_property
+    def allowed(self) -> Mask:  # type: ignore[override]
+        """For the solvers that work on the whole catalogue."""
+        allowed = np.zeros(self._count, bool)
+        allowed[self.items] = True
+        return allowed
+
+    def without(self, items: Indices) -> Self:
+        left = self.items[~np.isin(self.items, items)]
+        return type(self)(left, self.pinned, self.ends, self._count, self.actions)

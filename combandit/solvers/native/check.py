@@ -17,31 +17,39 @@ def within(total: float, magnitude: float, terms: float, lower: float, upper: fl
 
 @entry
 def check_rows(
-    table: Indices, starts: Indices, row: Indices, value: Floats, lower: Floats, upper: Floats, passed: Mask
-) -> None:
-    """Set `passed` for each action in `table`. The rows' entries are grouped by item."""
+    table: Indices,
+    starts: Indices,
+    row: Indices,
+    value: Floats,
+    lower: Floats,
+    upper: Floats,
+    demanding: Indices,
+) -> Mask:
+    """Whether each action in `table` obeys the rows, given as in `ByItem`. Only its own rows are visited."""
     # For each row: the total of its terms, the total of their sizes, and their number.
-    sums = np.zeros((len(lower), 3))
-    needed = 0
-    for r in range(len(lower)):
-        needed += not lower[r] <= 0 <= upper[r]
-    for action in range(len(table)):
-        for place in range(table.shape[1]):
-            item = table[action, place]
-            if item >= 0:
-                for k in range(starts[item], starts[item + 1]):
-                    sums[row[k], 0] += value[k]
-                    sums[row[k], 1] += abs(value[k])
-                    sums[row[k], 2] += 1
-        # Only the rows that the action touches are visited, so count those of them that 0 would break.
+    sums, passed = np.empty((len(lower), 3)), np.empty(len(table), np.bool_)
+    for number, action in enumerate(table):
+        for item in action:
+            for k in _entries(starts, item):
+                sums[row[k], 0] = sums[row[k], 1] = sums[row[k], 2] = 0
+        for item in action:
+            for k in _entries(starts, item):
+                sums[row[k], 0] += value[k]
+                sums[row[k], 1] += abs(value[k])
+                sums[row[k], 2] += 1
         met, holds = 0, True
-        for place in range(table.shape[1]):
-            item = table[action, place]
-            if item >= 0:
-                for k in range(starts[item], starts[item + 1]):
-                    r = row[k]
-                    if sums[r, 2]:
-                        holds &= within(sums[r, 0], sums[r, 1], sums[r, 2], lower[r], upper[r])
-                        met += not lower[r] <= 0 <= upper[r]
-                        sums[r, 0] = sums[r, 1] = sums[r, 2] = 0
-        passed[action] = holds and met == needed
+        for item in action:
+            for k in _entries(starts, item):
+                r = row[k]
+                if sums[r, 2]:
+                    holds &= within(sums[r, 0], sums[r, 1], sums[r, 2], lower[r], upper[r])
+                    met += not lower[r] <= 0 <= upper[r]
+                    sums[r, 2] = 0
+        passed[number] = holds and met == len(demanding)
+    return passed
+
+
+@inlined
+def _entries(starts: Indices, item: int) -> range:
+    """Padding has none."""
+    return range(starts[item], starts[item + 1]) if item >= 0 else range(starts[0], starts[0])

@@ -48,10 +48,10 @@ class SlotQuery:
         """The answer, with each slot's item from `placements`, and their value."""
         placements.sort()
         effect, weight, value = self.effects.item, self.query.weights.item, 0.0
-        slots, items = np.empty(len(placements), np.intp), np.empty(len(placements), np.intp)
-        for place, (slot, item) in enumerate(placements):
-            slots[place], items[place] = slot, item
+        for slot, item in placements:
             value += effect(slot) * weight(item)
+        slots = np.array([slot for slot, _ in placements], np.intp)
+        items = np.array([item for _, item in placements], np.intp)
         if self.query.bonus is not None:
             value += math.sqrt(self.query.bonus[items].dot(self.effects[slots] ** 2))
         return Answer(items, value, answer.optimal, answer.gap, answer.solver, answer.short), slots

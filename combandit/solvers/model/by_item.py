@@ -1,0 +1,59 @@
+"""Rows sorted by item, for work whose cost must follow a few items and not the catalogue."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from combandit.solvers.model.rows import Rows
+from combandit.solvers.query import Floats, Indices, Mask
+
+
+class ByItem(NamedTuple):
+    """Item i adds `value[k]` to row `row[k]`, for each k from starts[i] up to starts[i + 1]."""
+
+    starts: Indices
+    row: Indices
+    value: Floats
+    lower: Floats
+    upper: Floats
+    demanding: Indices
+    """The rows that an action without any item breaks."""
+    least: Floats
+    most: Floats
+    """No usable item adds less, or more, to each row."""
+
+    @classmethod
+    def of(cls, rows: Rows, usable: Mask) -> "ByItem":
+        """The rows must have entries for usable items only."""
+        order = rows.column.argsort(kind="stable")
+        starts = rows.column[order].searchsorted(np.arange(len(usable) + 1))
+        holds_all = np.bincount(rows.row, minlength=len(rows)) == max(np.count_nonzero(usable), 1)
+        least, most = np.where(holds_all, np.inf, 0.0), np.where(holds_all, -np.inf, 0.0)
+        np.minimum.at(least, rows.row, rows.value)
+        np.maximum.at(most, rows.row, rows.value)
+        demanding = np.flatnonzero((rows.lower > 0) | (rows.upper < 0))
+        return cls(starts, rows.row[order], rows.value[order], rows.lower, rows.upper, demanding, least, most)
+
+    def rows_among(self, items: Indices) -> Rows:
+        """The rows that can bind these items, with each item named by its place among them."""
+        first, counts = self.starts[items], self.starts[items + 1] - self.starts[items]
+        cells = np.arange(counts.sum()) + np.repeat(first - (counts.cumsum() - counts), counts)
+        kept = np.union1d(self.row[cells], self.demanding)
+        term = kept.searchsorted(self.row[cells]), np.arange(len(items)).repeat(counts), self.value[cells]
+        return Rows.of(len(kept), [term], self.lower[kept], self.upper[kept], "rules")
+
+    def obeyed_by(self, table: Indices) -> Mask:
+        """One verdict for each row of `table`, which holds an action padded with -1."""
+        if not len(self.lower):
+            return np.ones(len(table), bool)
+        return _check_rows()(np.ascontiguousarray(table, np.intp), *self[:6])
+
+
+@cache
+def _check_rows() -> Callable[..., Mask]:
+    """Imported late, because it loads Numba and `import combandit.solvers` must not."""
+    from combandit.solvers.native.check import check_rows
+
+    return check_rows
