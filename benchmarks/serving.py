@@ -4,46 +4,14 @@ import json
 import os
 import time
 from argparse import ArgumentParser
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory, mkdtemp
 
-from benchmarks.load.peers import peer
+from benchmarks.load.servers import Servers
 from benchmarks.load.wrk import carousel, in_turns, load, shop, timed_load, top_ten
-from tests.support.server import Server
 
 SHOP_SECONDS = 10
-
-
-class Servers(ExitStack):
-    """Starts servers that all stop at the end."""
-
-    def __init__(self):
-        super().__init__()
-        # The system's temporary folder may be in memory, where a sync costs nothing.
-        self.folder = Path(self.enter_context(TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-")))
-
-    def peer(self, name):
-        return self.enter_context(peer(self.folder, name))
-
-    def serving(self, document, checkout=None):
-        folder = Path(mkdtemp(dir=self.folder))
-        environment = checkout and {"PYTHONPATH": str(_import_root(checkout.resolve(), folder))}
-        server = self.enter_context(Server(folder, environment=environment))
-        server.client.post("/sessions", json=document).raise_for_status()
-        return server
-
-
-def _import_root(checkout, spare_folder):
-    """Release 0.1.0 has `service/` and `solvers/` at its top, and only an install makes them one package."""
-    if (checkout / "combandit").is_dir():
-        return checkout
-    package = spare_folder / "combandit"
-    package.mkdir()
-    (package / "__init__.py").write_text(f"__path__ = [{str(checkout)!r}]\n")
-    return spare_folder
 
 
 def print_table(title, results):
