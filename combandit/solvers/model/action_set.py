@@ -24,7 +24,7 @@ from combandit.solvers.model.program import Program
 from combandit.solvers.model.recent import Recent
 from combandit.solvers.model.rows import Rows
 from combandit.solvers.model.rule_checks import RuleChecks
-from combandit.solvers.model.rules import compile_rules
+from combandit.solvers.model.rules import CompiledRules, compile_rules
 from combandit.solvers.model.spelling import caseless
 from combandit.solvers.model.task import Result, Task
 from combandit.solvers.query import NO_ITEMS, Floats, Indices, Mask, Restriction
@@ -34,6 +34,9 @@ COMPLETION_TIME = 1.0
 REMEMBERED_COMPLETIONS = 1024
 # Compiled request rules are kept up to this size in all, which is some 100 MB with their solvers.
 REMEMBERED_COEFFICIENTS = 1_000_000
+
+# Up to so many candidates and rules, compiling a request's rules for its candidates takes a few milliseconds.
+MOST_CANDIDATES, MOST_RULES = 2_000, 32
 
 _NO_WEIGHTS = np.empty(0)
 
@@ -97,35 +100,45 @@ class ActionSet:
         shape = self.shape.without(names) if isinstance(self.shape, Model) else self.shape
         return replace(self, shape=shape, rows=self.rows.without(names), largest=shape.largest)
 
-    def among(self, items: Indices) -> "ActionSet":
-        """The actions of these usable items, each named by its place among them. Rules lose their names.
+    def among(self, items: Indices, rules: Sequence[spec.Rule] = ()) -> "ActionSet":
+        """The actions of these usable items, under a request's `rules` too. The shape must be `only_rows`.
 
-        The shape must be `only_rows`.
+        An item is named by its place among them. The rows are not tightened, and lose their rules' names.
         """
-        shape = Shape.__new__(Shape)
-        shape.usable, shape.largest = np.ones(len(items), bool), len(items)
+        part = self.catalogue.among(items)
+        rows = self.by_item.rows_among(items)
+        apart = self._apart_by_item.rows_among(items) if len(self.apart) else self.apart
+        if rules:
+            added = self._compiled(rules, part)
+            rows = Rows.stack([rows, added.rows]) if len(rows) else added.rows
+            apart = Rows.stack([apart, added.apart]) if len(added.apart) and self.slots > 1 else apart
         return replace(
             self,
             kind="subset",
-            ids=[self.ids[item] for item in items.tolist()],
-            index={},
-            active=shape.usable,
-            shape=shape,
-            rows=self.by_item.rows_among(items).tightened(),
-            apart=self._apart_by_item.rows_among(items).tightened(),
+            ids=part.ids,
+            index=part.index,
+            active=part.active,
+            catalogue=part,
+            shape=Shape(part),
+            rows=rows,
+            apart=apart,
         )
 
     def with_rules(self, rules: Sequence[spec.Rule]) -> "ActionSet":
         """The actions that also obey the rules of one request. Recent ones are kept, not compiled again."""
-        return self._with_rules.get(to_json(rules), lambda: self._compile(rules))
+        return self._with_rules.get(to_json(rules), lambda: self._joined_with(rules))
 
-    def _compile(self, rules: Sequence[spec.Rule]) -> "ActionSet":
+    def _compiled(self, rules: Sequence[spec.Rule], catalogue: Catalogue) -> CompiledRules:
         named = [
             rule if rule.name else rule.model_copy(update={"name": f"request rule {number}"})
             for number, rule in enumerate(rules, 1)
         ]
-        added = compile_rules(named, self.catalogue, self.slots)
+        added = compile_rules(named, catalogue, self.slots)
         self._checks.check_request(named)
+        return added
+
+    def _joined_with(self, rules: Sequence[spec.Rule]) -> "ActionSet":
+        added = self._compiled(rules, self.catalogue)
 
         def joined(rows: Rows, more: Rows) -> Rows:
             return Rows.stack([rows, more.over(self.shape.usable).tightened()]) if len(more) else rows
@@ -152,9 +165,21 @@ class ActionSet:
     def _checks(self) -> RuleChecks:
         return RuleChecks(self.catalogue)
 
-    def restricts_quickly(self, where: spec.Where | None, rules: Sequence[spec.Rule] | None) -> bool:
+    def compiles_among(self, count: int, rules: Sequence[spec.Rule]) -> bool:
+        """Whether a request's rules are compiled for its `count` candidates alone."""
+        # A group that holds no candidate is not seen among them, so an action must be free to leave it out.
+        demands = any(rule.per and ((rule.min or 0) > 0 or (rule.max or 0) < 0) for rule in rules)
+        return self.shape.only_rows and not demands and count <= MOST_CANDIDATES and len(rules) <= MOST_RULES
+
+    def restricts_quickly(
+        self, where: spec.Where | None, rules: Sequence[spec.Rule] | None, *, among: bool = False
+    ) -> bool:
         """Whether `restrict` has all that these need at hand. If not, it belongs in a thread."""
-        return self._checks.has_read(where or {}) and (not rules or to_json(rules) in self._with_rules)
+        if not self._checks.has_read(where or {}):
+            return False
+        return not rules or (
+            self._checks.has_read_for(rules) if among else to_json(rules) in self._with_rules
+        )
 
     def restrict(
         self,
@@ -165,8 +190,12 @@ class ActionSet:
         target: spec.Node | None = None,
         where: spec.Where | None = None,
         rules: Sequence[spec.Rule] | None = None,
+        only_field: str = "only",
     ) -> Restriction | None:
-        """One request's limits, or None if it has none. Outside `pin`, unknown ids are ignored."""
+        """One request's limits, or None if it has none. Outside `pin`, unknown ids are ignored.
+
+        Errors call `only` by the name `only_field`.
+        """
         moved = source is not None or target is not None
         if not (exclude or pin or moved or where or rules) and only is None:
             return None
@@ -175,26 +204,38 @@ class ActionSet:
         excluded = np.array(self._known(exclude, "exclude"), np.intp) if exclude else NO_ITEMS
         pinned = np.unique([self.index.get(id_, -1) for id_ in pin]) if pin else NO_ITEMS
         ends = self.shape.move_ends(source, target) if moved else None
-        actions = self.with_rules(rules) if rules else None
         restriction: Restriction
         if only is None:
             allowed = self.shape.usable & self.catalogue.matching(where) if where else self.shape.usable
             restriction = Restriction(allowed, pinned, ends)
-            if actions:
-                restriction = RestrictionWithRules(allowed, pinned, ends, actions=actions)
         else:
-            items = np.array(self._known(only, "only"), np.intp)
+            items = np.array(self._known(only, only_field), np.intp)
             items.sort()
             kept = self.shape.usable[items]
             kept[1:] &= items[1:] != items[:-1]
-            if where:
-                kept &= self.catalogue.matching(where)[items]
-            restriction = Candidates(items[kept], pinned, ends, len(self.ids), actions)
+            items = items[kept]
+            items = items[self.catalogue.among(items).matching(where)] if where else items
+            restriction = Candidates(self, items, pinned, ends)
         restriction = restriction.without(excluded) if len(excluded) else restriction
         if pin and not restriction.admits(pinned):
             id_ = next(id_ for id_ in pin if not restriction.admits(np.array([self.index.get(id_, -1)])))
-            raise InvalidProblem(f"`pin` names {id_!r}, which {self._why_not(id_, exclude, only)}")
-        return restriction
+            raise InvalidProblem(
+                f"`pin` names {id_!r}, which {self._why_not(id_, exclude, only, only_field)}"
+            )
+        return self.with_more_rules(restriction, rules) if rules else restriction
+
+    def with_more_rules(self, restriction: Restriction | None, rules: Sequence[spec.Rule]) -> Restriction:
+        """A request's limits, or none, with these rules too. Raises if the rules are faulty."""
+        before = restriction or Restriction(self.shape.usable, NO_ITEMS)
+        rules = [*before.rules, *rules] if isinstance(before, RestrictionWithRules | Candidates) else rules
+        if not isinstance(before, Candidates):
+            actions = self.with_rules(rules)
+            return RestrictionWithRules(
+                before.allowed, before.pinned, before.ends, rules=rules, actions=actions
+            )
+        candidates = Candidates(self, before.items, before.pinned, before.ends, rules)
+        _ = candidates.part if candidates.has_own_rules else candidates.actions
+        return candidates
 
     def without_items(self, restriction: Restriction | None, items: Indices) -> Restriction:
         """What is left of a request's limits, or of none, without these items. None of them may be pinned."""
@@ -204,7 +245,7 @@ class ActionSet:
         """These actions, with any rules that the request adds."""
         if restriction is None or not isinstance(restriction, (RestrictionWithRules, Candidates)):
             return self
-        return restriction.actions or self
+        return restriction.actions if restriction.rules else self
 
     @cached_property
     def oracles(self) -> dict[object, Any]:
@@ -228,14 +269,14 @@ class ActionSet:
     def _by_caseless(self) -> dict[str, str]:
         return {key: id_ for id_ in self.ids if (key := caseless(id_)) != id_}
 
-    def _why_not(self, id_: str, exclude: Collection[str], only: Collection[str] | None) -> str:
+    def _why_not(self, id_: str, exclude: Collection[str], only: Collection[str] | None, field: str) -> str:
         if id_ not in self.index:
             return "is not one of the items"
         if not self.shape.usable[self.index[id_]]:
             return "is a loop from a node to itself" if self.active[self.index[id_]] else "is retired"
         if id_ in exclude:
             return "is also in `exclude`"
-        return "is not in `only`" if only is not None and id_ not in only else "does not meet `where`"
+        return f"is not in `{field}`" if only is not None and id_ not in only else "does not meet `where`"
 
     def task(
         self,
@@ -264,6 +305,11 @@ class ActionSet:
 
         With `short`, they may be fewer than `size`. For a model that `has_helpers`, this can take a solve.
         """
+        if isinstance(restriction, Candidates) and restriction.has_own_rules:
+            chosen = np.array(items, np.intp)
+            return restriction.admits(chosen) and restriction.part.allows(
+                restriction.items.searchsorted(chosen), restriction.by_place(), short=short, slots=slots
+            )
         actions = self.under(restriction)
         return actions.allows_set(items, restriction, short=short) and actions.keeps_apart(items, slots)
 
@@ -350,32 +396,55 @@ class ActionSet:
 
 @dataclass(eq=False, kw_only=True)
 class RestrictionWithRules(Restriction):
+    rules: Sequence[spec.Rule]
     actions: ActionSet
     """The session's actions with the request's rules added."""
 
 
 class Candidates(Restriction):
-    """The restriction of a request that lists its items. It holds nothing as long as the catalogue."""
+    """The restriction of a request that lists its items.
+
+    What is as long as the catalogue is made only if a solver that works on the whole of it asks.
+    """
 
     items: Indices
 
     def __init__(
         self,
+        whole: ActionSet,
         items: Indices,
         pinned: Indices,
         ends: tuple[int, int] | None,
-        count: int,
-        actions: ActionSet | None,
+        rules: Sequence[spec.Rule] = (),
     ) -> None:
-        self.items, self.pinned, self.ends, self._count, self.actions = items, pinned, ends, count, actions
+        self._whole, self.items, self.pinned, self.ends, self.rules = whole, items, pinned, ends, rules
+        self.has_own_rules = bool(rules) and whole.compiles_among(len(items), rules)
+        """Whether the request has rules, and they are compiled in `part` and not for the whole catalogue."""
 
     @cached_property
     def allowed(self) -> Mask:  # type: ignore[override]
-        """For the solvers that work on the whole catalogue."""
-        allowed = np.zeros(self._count, bool)
+        allowed = np.zeros(len(self._whole.ids), bool)
         allowed[self.items] = True
         return allowed
 
+    @cached_property
+    def actions(self) -> ActionSet:
+        """The session's actions with the request's rules added."""
+        return self._whole.with_rules(self.rules) if self.rules else self._whole
+
+    @cached_property
+    def part(self) -> ActionSet:
+        """The actions that the request allows, with each item named by its place among the candidates."""
+        return (
+            self._whole.among(self.items, self.rules)
+            if self.has_own_rules
+            else self.actions.among(self.items)
+        )
+
+    def by_place(self) -> Restriction:
+        """This restriction, for `part`."""
+        return Restriction(np.ones(len(self.items), bool), self.items.searchsorted(self.pinned))
+
     def without(self, items: Indices) -> Self:
         left = self.items[~np.isin(self.items, items)]
-        return type(self)(left, self.pinned, self.ends, self._count, self.actions)
+        return type(self)(self._whole, left, self.pinned, self.ends, self.rules)

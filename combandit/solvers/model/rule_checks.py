@@ -137,6 +137,14 @@ class RuleChecks:
             for name, wanted in where.items()
         )
 
+    def has_read_for(self, rules: Sequence[Rule]) -> bool:
+        """Whether `check_request` will be quick."""
+        checked = [rule for rule in rules if not rule.exact]
+        groups = {rule.per or rule.apart for rule in checked}
+        return all(self.has_read(rule.where or {}) for rule in checked) and all(
+            self._catalogue.has_held_values(name) or self._catalogue.means_id(name) for name in groups if name
+        )
+
     def _compares_numbers(self, name: str, wanted: Wanted) -> bool:
         """Whether only bounds are tested, on nothing but numbers. No value can then be a near miss."""
         if name not in self._catalogue.attribute_names or named_values(wanted):
