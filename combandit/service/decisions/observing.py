@@ -47,7 +47,11 @@ class Observer:
             entries = [each if isinstance(each, Problem) else await self._entry(each) for each in requests]
             found = [entry for entry in entries if not isinstance(entry, Problem)]
             ids = [request.decision for _, request in found if request.decision]
-            job = Job(partial(apply, entries), {session for session, _ in found}, ids, retry=retry)
+            # A decision that is named by its unit is not known in time to lock it alone.
+            parts = () if len(ids) == len(found) else None
+            job = Job(
+                partial(apply, entries), {session for session, _ in found}, ids, retry=retry, parts=parts
+            )
             return await self._committer.submit(job)
 
         return await self._registry.retrying(attempt)
@@ -133,7 +137,7 @@ class Observer:
         async def attempt() -> DecisionView:
             session = await self._session_of(decision_id)
             return await self._committer.submit(
-                Job(partial(apply, session), [session], [decision_id], retry=retry)
+                Job(partial(apply, session), [session], [decision_id], retry=retry, parts=())
             )
 
         return await self._registry.retrying(attempt)

@@ -49,8 +49,6 @@ class Selector:
         self, requests: Sequence[SelectRequest | Problem], retry: Retry | None, deliver: Deliver[Selection, T]
     ) -> T:
         """Answer each request, in one commit."""
-        # Looking first keeps a retry from using up a seeded session's draws.
-        await self._committer.check(retry)
         entries = [each if isinstance(each, Problem) else await self._pending(each) for each in requests]
         failures = 0
         while True:
@@ -74,17 +72,19 @@ class Selector:
             return deliver(_answers([_enter(entry, transaction) for entry in entries]))
 
         selects = [entry for entry in entries if isinstance(entry, PendingSelect)]
-        if with_units := [
-            pending for pending in selects if pending.request.unit is not None and pending.outcome is None
-        ]:
-            await self._reuse_open(with_units)
+        if len(selects) != 1 or _should_look_first(selects[0]):
+            await self._committer.check(retry)
+            await self._reuse_open(selects)
         sessions = {pending.session for pending in selects}
         try:
             await self._chooser.choose_all([pending for pending in selects if pending.outcome is None])
             drafts = _drafts(selects)
             if drafts or any(each.reused and (retry or each.shared) for each in selects):
-                job = Job(apply, sessions, checks_sessions=True, drafts=drafts, retry=retry)
+                # A shared unit changes its earlier decision, which is not known in time to lock it alone.
+                parts = None if any(pending.shared for pending in selects) else ()
+                job = Job(apply, sessions, checks_sessions=True, drafts=drafts, retry=retry, parts=parts)
                 return await self._committer.submit(job)
+            await self._committer.check(retry)
             await self._registry.check_current(sessions)
             return deliver(_answers(entries))
         except Stale as stale:
@@ -108,7 +108,8 @@ class Selector:
     async def _reuse_open(self, selects: list[PendingSelect]) -> None:
         by_session: defaultdict[LiveSession, list[PendingSelect]] = defaultdict(list)
         for pending in selects:
-            by_session[pending.session].append(pending)
+            if pending.request.unit is not None and pending.outcome is None:
+                by_session[pending.session].append(pending)
         now = self._clock()
         for session, group in by_session.items():
             units, since = (
@@ -124,6 +125,21 @@ class Selector:
             for pending in group:
                 if pending.request.unit in by_unit:
                     await session.judge(partial(pending.reuse, by_unit[pending.request.unit], now))
+
+
+def _should_look_first(pending: PendingSelect) -> bool:
+    """Whether to look for an earlier answer before drawing. The commit looks in any case.
+
+    Most selects have none, and looking costs about as much as a quick draw.
+    """
+    session, request = pending.session, pending.request
+    return (
+        not session.solves_quickly
+        or session.document.seed is not None  # A draw in vain would change all later ones.
+        or session.actions.has_helpers
+        or request.resamples is not None
+        or (request.unit is not None and session.units.has_returned(request.unit))
+    )
 
 
 def _drafts(selects: list[PendingSelect]) -> list[tuple[LiveSession, Decision]]:

@@ -5,6 +5,7 @@ They are whole numbers, so any visit can be taken back exactly, however large it
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import add, mul, sub
 from typing import NamedTuple
 
 ONE = 2**80
@@ -23,7 +24,7 @@ class Visits(NamedTuple):
     voided: int = 0
 
     def plus(self, other: "Visits", sign: int = 1) -> "Visits":
-        return Visits(*[own + sign * added for own, added in zip(self, other, strict=True)])
+        return Visits._make(map(add if sign > 0 else sub, self, other))
 
 
 NO_VISITS = Visits()
@@ -44,16 +45,18 @@ class ArmSums:
     products: list[int] = field(default_factory=lambda: [0] * len(PAIRS))
     """For each of `PAIRS`, the sum over units of the product of those two fields of their `Visits`."""
 
-    def add(self, unit: Visits, sign: int = 1) -> None:
-        """Add one unit with all its visits. A `sign` of -1 takes it out."""
-        if unit == NO_VISITS:
+    def add(self, *units: Visits, sign: int = 1) -> None:
+        """Add units, each with all its visits. A `sign` of -1 takes them out."""
+        counted = [unit for unit in units if unit != NO_VISITS]
+        if not counted:
             return
-        self.assigned += sign
-        self.served += sign * (unit.made > 0)
-        self.measured += sign * (unit.known > 0)
-        self.total = self.total.plus(unit, sign)
+        self.assigned += sign * len(counted)
+        self.served += sign * sum([unit.made > 0 for unit in counted])
+        self.measured += sign * sum([unit.known > 0 for unit in counted])
+        columns = list(zip(*counted, strict=True))
+        self.total = self.total.plus(Visits(*map(sum, columns)), sign)
         for place, (first, second) in enumerate(PAIRS):
-            self.products[place] += sign * unit[first] * unit[second]
+            self.products[place] += sign * sum(map(mul, columns[first], columns[second]))
 
     def numbers(self) -> list[int]:
         return [self.assigned, self.served, self.measured, *self.total, *self.products]

@@ -20,7 +20,7 @@ from combandit.service.domain.problems import Problem
 from combandit.service.domain.state import Definition, SessionState
 from combandit.service.learning.memory import checkpoint, lessons
 from combandit.service.runtime.upgrade import read_layer
-from combandit.service.store import retractions
+from combandit.service.store import comparisons, retractions
 from combandit.service.store.imports import IMPORT, PART, Part
 from combandit.service.store.interface import Row
 from combandit.service.store.tables import EXPORTED, Table
@@ -186,7 +186,8 @@ class Inspector:
         if table.name == "retraction_parts":
             return all(decision_id.startswith(self._key) for decision_id in body or ())
         if table.name == "visit_changes":
-            return bool(row[0] <= self._version and row[1].startswith(self._key))
+            is_own = all(line.startswith(self._key) for line in row[-1].splitlines())
+            return is_own and row[0] < comparisons.first_queued_id(self._key, self._version + 1)
         if table.name == "checkpoints":
             return row[0] <= self._version and bool(checkpoint.decode(row[-1], len(self._items)))
         if table.name == "journal":

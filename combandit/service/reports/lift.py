@@ -74,7 +74,7 @@ class LiftReports:
         arms = ArmSums(), ArmSums()
         for arm, seen in zip(arms, units, strict=True):
             while seen:
-                arm.add(seen.popitem()[1])
+                arm.add(*[seen.popitem()[1] for _ in range(min(len(seen), 100))])
                 await pacer.pause()
         return arms
 

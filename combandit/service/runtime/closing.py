@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 
 
 def _close_decisions(session: LiveSession, ids: list[str], transaction: Transaction) -> None:
-    transaction.prefetch(ids)
     skipped = []
     for decision_id in ids:
         decision = transaction.decision(decision_id)
@@ -94,7 +93,9 @@ class Closer:
             await self._committer.write(partial(purging.delete_orphans, ids=ids))
             return
         try:
-            await self._committer.submit(Job(partial(_close_decisions, session, ids), [session]))
+            await self._committer.submit(
+                Job(partial(_close_decisions, session, ids), [session], ids, parts=())
+            )
         except Stale:
             self._registry.forget(session)
 

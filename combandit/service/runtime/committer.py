@@ -13,12 +13,16 @@ from combandit.service.runtime.idempotency import Replayed, Replays, Retry
 from combandit.service.runtime.live import LiveSession, Stale
 from combandit.service.runtime.transaction import Transaction
 from combandit.service.store import replays
+from combandit.service.store.decisions import unit_key
 from combandit.service.store.interface import Connection, Rejected, Store, StoreError, T, TimedOut
+from combandit.service.store.sessions import SessionPart
 
 MOST_WAITING = 8_192
 """The most jobs in the queue. Further ones are refused."""
 GROUP_SIZE = 512
 """The most decisions in one commit, which bounds how long it holds the event loop."""
+MOST_PARTS = 256
+"""A commit that needs more locks its sessions whole. By default, PostgreSQL has room for 6,400 locks."""
 
 
 class Declined(Exception):
@@ -47,6 +51,11 @@ class Job(Generic[T]):
     """Gets a transaction of its own, off the event loop, which any exception rolls back."""
     checks_sessions: bool = False
     """Whether `apply` itself checks that its `sessions` are current."""
+    parts: Collection[SessionPart] | None = None
+    """If given, `apply` needs only these locked, besides its `decisions` and the units of its `drafts`.
+
+    Other replicas may then commit to its sessions at the same time. See `Transaction`.
+    """
     context: Context = field(init=False, default_factory=copy_context)
     """`apply` runs in it, and so sees its own caller, though one task commits for all callers."""
     outcome: "asyncio.Future[T]" = field(init=False)
@@ -77,9 +86,9 @@ class Committer:
             self._draining = loop.create_task(self._drain())
         return job.outcome
 
-    async def write(self, work: Callable[[Connection], T]) -> T:
+    async def write(self, work: Callable[[Connection], T], parts: Collection[SessionPart] | None = None) -> T:
         """Commit brief work that touches no session in memory."""
-        return await self.submit(Job(lambda transaction: work(transaction.db)))
+        return await self.submit(Job(lambda transaction: work(transaction.db), parts=parts))
 
     async def check(self, retry: Retry | None) -> None:
         """Raise Replayed if the request was done before, to spare costly work. The commit checks again."""
@@ -98,7 +107,7 @@ class Committer:
         A standby receives commits in order, so confirming a later one confirms that one too.
         """
         if self._store.shared:
-            await self.write(replays.probe)
+            await self.write(replays.probe, parts=())
 
     async def check_ready(self) -> None:
         """Raise StoreError unless the database answers and takes writes."""
@@ -108,7 +117,7 @@ class Committer:
             return
         # Checks that arrive together share one job, which a full queue does not refuse.
         if self._probing is None or self._probing.done():
-            self._probing = self._enqueue(Job(lambda transaction: replays.probe(transaction.db)))
+            self._probing = self._enqueue(Job(lambda transaction: replays.probe(transaction.db), parts=()))
         await asyncio.shield(self._probing)
 
     async def finish(self) -> None:
@@ -119,7 +128,8 @@ class Committer:
         try:
             while self._waiting:
                 async with self.between_commits:
-                    await self._commit(self._next_group())
+                    group = self._next_group()
+                    await self._commit(group, _parts_of(group) if self._store.shared else None)
         finally:
             self._draining = None
 
@@ -131,16 +141,20 @@ class Committer:
             size += len(group[-1].decisions) + len(group[-1].drafts) or 1
         return group
 
-    async def _commit(self, group: list[Job[Any]]) -> None:
+    async def _commit(self, group: list[Job[Any]], parts: set[SessionPart] | None = None) -> None:
         transaction = None
         try:
             transaction, results = await self._store.write(
-                lambda db: self._apply(db, group), brief=not group[0].alone
+                lambda db: self._apply(db, group, parts), brief=not group[0].alone
             )
             self._failing = False
         except Exception as error:
             if isinstance(error, StoreError):
                 self._failing = True
+            if parts is not None and _may_come_from_one_job(error):
+                # Another replica may have used one of the idempotency keys. The whole lock waits for it.
+                await self._commit(group)
+                return
             if len(group) > 1 and _may_come_from_one_job(error):
                 # All is rolled back. Bisection finds the job at fault, even if only the flush failed.
                 half = len(group) // 2
@@ -164,14 +178,16 @@ class Committer:
             transaction.apply_to_memory()
         _release_drafts(group)
 
-    def _apply(self, db: Connection, group: list[Job[Any]]) -> tuple[Transaction, list[Any]]:
-        transaction = Transaction(
-            db, {session.key for job in group for session in job.sessions}, self.clock()
-        )
-        answers = Replays(db, [job.retry.key for job in group if job.retry])
+    def _apply(
+        self, db: Connection, group: list[Job[Any]], parts: set[SessionPart] | None
+    ) -> tuple[Transaction, list[Any]]:
+        keys = {session.key for job in group for session in job.sessions}
+        keys.update([key for job in group if job.parts for key, _ in job.parts])
+        transaction = Transaction(db, keys, self.clock(), parts)
         transaction.prefetch(
             [each for job in group for each in job.decisions], [each for job in group for each in job.drafts]
         )
+        answers = Replays(db, [job.retry.key for job in group if job.retry])
         results: list[Any] = []
         for job in group:
             try:
@@ -189,9 +205,22 @@ class Committer:
                 if job.alone:
                     raise
                 results.append(_Raised(refusal))
-        transaction.flush()
         answers.flush()
+        transaction.flush()
         return transaction, results
+
+
+def _parts_of(group: list[Job[Any]]) -> set[SessionPart] | None:
+    """What the group must lock, or None if that is its sessions whole."""
+    parts: set[SessionPart] = set()
+    for job in group:
+        if job.parts is None or not all(session.commits_concurrently for session in job.sessions):
+            return None
+        parts.update(job.parts)
+        parts.update(
+            (session.key, unit_key(session.key, draft.unit)) for session, draft in job.drafts if draft.unit
+        )
+    return parts if len(parts) <= MOST_PARTS else None
 
 
 def _may_come_from_one_job(error: Exception) -> bool:

@@ -49,7 +49,7 @@ class VisitCounter:
         if state is None:
             return
         while await self._store.read(partial(comparisons.is_queued, key=key, version=state.version)):
-            if not await self._committer.write(partial(_add_queued, key)):
+            if not await self._committer.write(partial(_add_queued, key), [(key, comparisons.SUMS)]):
                 return
 
     async def _upgrade(self, key: str) -> None:
@@ -70,7 +70,7 @@ class VisitCounter:
 
 
 def _add_queued(key: str, db: Connection) -> bool:
-    return bool(sessions.states(db, [key], lock=True)) and comparisons.add_queued(db, key)
+    return bool(sessions.states(db, [key])) and comparisons.add_queued(db, key)
 
 
 def _compare_page(session: LiveSession, after: str, transaction: Transaction) -> tuple[list[str], int]:

@@ -44,6 +44,10 @@ class FrequentUnits:
             self._visits.pop(unit, None)
             self._rewards.pop(unit, None)
 
+    def has_returned(self, unit: str) -> bool:
+        """Whether the unit had a recent visit before the one that was just noted."""
+        return self._visits.get(unit, 0) > 1
+
     def is_shared(self, unit: str) -> bool:
         """Whether the unit comes so often that it must stand for many visitors."""
         return self._visits.get(unit, 0) >= max(SHARED_VISITS, SHARED_SHARE * self._all)

@@ -49,6 +49,8 @@ class LiveSession:
         self.units = FrequentUnits()
         self.unproven = 0.0
         """The share of recent answers that ran out of time."""
+        self.solves_quickly = False
+        """Whether the last solve was done on the event loop, so that one in vain would cost little."""
         self._ahead: set[int] = set()
         """This copy's own commits that came after others which it has yet to read."""
         self._basis_version: int | None = None
@@ -60,6 +62,11 @@ class LiveSession:
         if state is None or state.revision != self.revision or self.outdated:
             raise Stale(self)
         return state
+
+    @property
+    def commits_concurrently(self) -> bool:
+        """Whether replicas may enter its decisions side by side, since none depends on another unit's."""
+        return True
 
     def names(self, items: Iterable[int]) -> list[str]:
         ids = self.actions.ids

@@ -88,10 +88,9 @@ async def save_checkpoint(committer: Committer, session: LiveSession) -> None:
 
 
 async def _save(committer: Committer, session: LiveSession, version: int, body: str) -> None:
-    job = Job(
-        lambda transaction: journal.save_checkpoint(transaction.db, session.key, version, body), [session]
-    )
+    key, parts = session.key, [(session.key, "checkpoint")]
+    job = Job(lambda each: journal.save_checkpoint(each.db, key, version, body), [session], parts=parts)
     with suppress(Stale):
         await committer.submit(job)
-        while await committer.write(partial(journal.trim, key=session.key)):
+        while await committer.write(partial(journal.trim, key=key), parts):
             pass

@@ -11,8 +11,7 @@ from combandit.service.runtime.lessons import lessons_of
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.visits import Visit, timeline_reward, visit_of
 from combandit.service.store import timeline
-from combandit.service.store.comparisons import Change, queued_row, unit_id
-from combandit.service.store.interface import Row
+from combandit.service.store.comparisons import Change, unit_id
 
 
 class Contribution(NamedTuple):
@@ -66,10 +65,9 @@ class SessionUpdate:
         if visit is not None:
             self.visits[visit[:3]] = self.visits.get(visit[:3], NO_VISITS).plus(visit.sums, sign)
 
-    def visit_rows(self) -> list[Row]:
-        key, version = self.state.key, self.state.version
+    def visit_changes(self) -> list[Change]:
         return [
-            queued_row(key, version, Change(unit_id(key, experiment, unit), experiment, int(holdout), sums))
+            Change(unit_id(self.state.key, experiment, unit), experiment, int(holdout), sums)
             for (experiment, unit, holdout), sums in self.visits.items()
         ]
 

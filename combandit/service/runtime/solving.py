@@ -52,6 +52,7 @@ class Solving:
         question = ask()
         started = perf_counter()
         placed = session.engine.quick(question)
+        session.solves_quickly = placed is not None
         if placed is None:
             time_limit, queued = question.query.time_limit, session.id in self._queues
             async with self._turn(session.id, time_limit):

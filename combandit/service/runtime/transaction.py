@@ -5,20 +5,24 @@ undoing need no rules of their own.
 """
 
 import logging
+import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from copy import copy
 from typing import NamedTuple
 
 from pydantic_core import to_json
 
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.lifecycle import Rewards
+from combandit.service.domain.state import SessionState
 from combandit.service.runtime.lessons import history_lessons
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.session_update import NOTHING, Contribution, SessionUpdate, contribution_of
 from combandit.service.store import comparisons, decisions, journal, sessions, timeline
 from combandit.service.store.imports import Part
 from combandit.service.store.interface import Connection, Row
+from combandit.service.store.sessions import SessionPart
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +37,20 @@ class _Changed(NamedTuple):
 class Transaction:
     """Reads each row once and writes it once. It may run in a thread, so it never changes a LiveSession."""
 
-    def __init__(self, db: Connection, keys: Collection[str], now: float) -> None:
-        """Lock these sessions until the transaction ends."""
-        self.db, self.now = db, now
-        self._states = sessions.states(db, keys, lock=True) if keys else {}
+    def __init__(
+        self, db: Connection, keys: Collection[str], now: float, parts: Collection[SessionPart] | None = None
+    ) -> None:
+        """Lock these sessions until the transaction ends.
+
+        With `parts` it is concurrent: it locks only those, and the decisions that it fetches by id. It may
+        change no other decision, and other replicas may add to the sessions' counters meanwhile.
+        """
+        self.db, self.now, self._concurrent = db, now, parts is not None
+        if parts is not None and keys:
+            sessions.lock_parts(db, keys, parts)
+        self._states = sessions.states(db, keys, lock=parts is None) if keys else {}
+        self._saved: dict[str, list[Row]] = {}
+        """The sessions' rows as a concurrent commit left them."""
         self._updates: dict[str, SessionUpdate] = {}
         self._decisions: dict[str, Decision | None] = {}
         self._changed: dict[str, _Changed] = {}
@@ -48,13 +62,15 @@ class Transaction:
     def update(self, session: LiveSession) -> SessionUpdate:
         update = self._updates.get(session.key)
         if update is None:
-            update = self._updates[session.key] = SessionUpdate(session, self._states[session.key])
+            state = self._states[session.key]
+            update = SessionUpdate(session, copy(state) if self._concurrent else state)
+            self._updates[session.key] = update
         return update
 
     def prefetch(self, ids: Iterable[str], drafts: Iterable[tuple[LiveSession, Decision]] = ()) -> None:
         """Read in a few queries what these decisions, and these new ones, will need."""
         if missing := [each for each in ids if each not in self._decisions]:
-            found = decisions.fetch(self.db, missing)
+            found = decisions.fetch(self.db, missing, lock=self._concurrent)
             self._decisions |= dict.fromkeys(missing) | {each.id: each for each in found}
         units: defaultdict[LiveSession, set[str]] = defaultdict(set)
         for session, draft in drafts:
@@ -140,27 +156,37 @@ class Transaction:
         decision.rewards = rewards or None
 
     def flush(self) -> None:
-        points: list[Row] = []
-        visits: list[Row] = []
-        commits: list[Row] = []
+        """Write all changes. Nothing more may be read or written after it."""
         for update, decision, before in self._changed.values():
             update.count(decision, before, contribution_of(decision, update.session.definition))
+        decisions.save(self.db, [each.decision for each in self._changed.values()])
+        # A concurrent commit learns its version only as it ends. Real versions are never negative.
+        placeholder = -1 - secrets.randbits(62) if self._concurrent else None
+        points: list[Row] = []
+        commits: list[Row] = []
         for key, update in self._updates.items():
-            points += [(key, *at, *values) for at, values in update.timeline.items()]
+            if update.timeline:
+                points += [(key, *at, *values) for at, values in update.timeline.items()]
             if update.visits:
-                visits += update.visit_rows()
+                comparisons.queue(self.db, key, update.state.version, update.visit_changes())
             if update.lessons:
                 body = to_json((self.now, update.session.definition.age(self.now), update.lessons))
-                commits.append((key, update.state.version, body.decode()))
-        decisions.save(self.db, [each.decision for each in self._changed.values()])
+                commits.append((key, placeholder or update.state.version, body.decode()))
         journal.append(self.db, commits)
+        self.db.send_rest_with_commit()
+        if placeholder is None:
+            sessions.save_states(self.db, [update.state for update in self._updates.values()])
+        else:
+            # Only from here to the commit do replicas take turns, on the sessions' rows.
+            for key, update in sorted(self._updates.items()):
+                self._saved[key] = sessions.add_to_state(self.db, self._states[key], update.state)
+                journal.renumber(self.db, key, placeholder)
         timeline.add(self.db, points)
-        if visits:
-            comparisons.queue(self.db, visits)
-        sessions.save_states(self.db, [update.state for update in self._updates.values()])
 
     def apply_to_memory(self) -> None:
         """Call on the event loop, after the commit."""
+        for key, (row,) in self._saved.items():
+            self._updates[key].state = SessionState(*row)
         for update in self._updates.values():
             try:
                 update.apply_to_memory(self.now)

@@ -1,19 +1,22 @@
-"""The sums behind the lift. Whatever writes here must hold the session's lock.
+"""The sums behind the lift.
 
 A commit only queues its changes, so a select reads nothing here. `add_queued` adds them up in batches.
+Whatever changes the sums must have locked the whole session, or its part named `SUMS`.
 """
 
+import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from combandit.service.domain.visits import NO_VISITS, ArmSums, Visits
 from combandit.service.store.decisions import unit_key
-from combandit.service.store.interface import Connection, Row, replacing
-from combandit.service.store.tables import TABLES
+from combandit.service.store.interface import Connection, replacing
+from combandit.service.store.tables import AFTER_ALL_IDS, TABLES
 
 CHANGES_AT_ONCE = 200
+SUMS = "visits"
 
-_QUEUE = ("session", "version", "unit", "experiment", "holdout", "sums")
 _REPLACE_UNIT = replacing("id", ["sums"])
 _REPLACE_ARM = replacing("session, experiment, holdout", ["sums"])
 
@@ -37,56 +40,67 @@ def _numbers(text: str) -> list[int]:
     return [int(number, 16) for number in text.split()]
 
 
-def queued_row(key: str, version: int, change: Change) -> Row:
-    return (key, version, *change[:3], _text(change.sums))
+def _visits(text: str) -> Visits:
+    reward, known, made, voided = text.split()
+    return Visits(int(reward, 16), int(known, 16), int(made, 16), int(voided, 16))
 
 
-def queue(db: Connection, rows: Sequence[Row]) -> None:
-    db.insert("visit_changes", _QUEUE, rows)
+def first_queued_id(key: str, version: int) -> str:
+    return f"{key}{version:016x}"
+
+
+def queue(db: Connection, key: str, version: int, changes: Sequence[Change]) -> None:
+    """Commits that run side by side may give the same `version`."""
+    lines = [f"{unit} {experiment} {holdout} {_text(sums)}\n" for unit, experiment, holdout, sums in changes]
+    row = (first_queued_id(key, version) + secrets.token_hex(8), len(lines), "".join(lines))
+    db.insert("visit_changes", ("id", "units", "body"), [row])
 
 
 def sessions_with_queue(db: Connection) -> list[str]:
-    queued = "SELECT 1 FROM visit_changes WHERE session = key LIMIT 1"
-    return [key for (key,) in db.query(f"SELECT key FROM sessions WHERE id IS NOT NULL AND ({queued}) = 1")]
+    queued = "SELECT 1 FROM visit_changes AS queued WHERE queued.id > key AND queued.id < key || ? LIMIT 1"
+    sql = f"SELECT key FROM sessions WHERE id IS NOT NULL AND ({queued}) = 1"
+    return [key for (key,) in db.query(sql, (AFTER_ALL_IDS,))]
 
 
 def is_queued(db: Connection, key: str, version: int) -> bool:
     """Whether a change from this commit or an earlier one has yet to be added."""
-    return bool(
-        db.query("SELECT 1 FROM visit_changes WHERE session = ? AND version <= ? LIMIT 1", (key, version))
-    )
+    sql = "SELECT 1 FROM visit_changes WHERE id > ? AND id < ? LIMIT 1"
+    return bool(db.query(sql, (key, first_queued_id(key, version + 1))))
 
 
 def add_queued(db: Connection, key: str) -> bool:
     """Add some of a session's queued changes, oldest first. True while there may be more."""
-    rows = db.query(
-        f"SELECT {', '.join(_QUEUE[1:])} FROM visit_changes WHERE session = ? ORDER BY version, unit LIMIT ?",
-        (key, CHANGES_AT_ONCE),
-    )
-    if rows:
+    sql = "SELECT id, units FROM visit_changes WHERE id > ? AND id < ? ORDER BY id LIMIT ?"
+    ids, size = [], 0
+    for row_id, count in db.query(sql, (key, key + AFTER_ALL_IDS, CHANGES_AT_ONCE)):
+        if size < CHANGES_AT_ONCE:
+            ids.append(row_id)
+            size += count
+    if ids:
+        among, listed = db.among(ids)
+        bodies = db.query(f"SELECT body FROM visit_changes WHERE id {among}", (listed,))
+        lines = [line.split(" ", 3) for (body,) in bodies for line in body.splitlines()]
         add(
-            db,
-            key,
-            [Change(unit, number, arm, Visits(*_numbers(sums))) for _, unit, number, arm, sums in rows],
+            db, key, [Change(unit, int(number), int(arm), _visits(sums)) for unit, number, arm, sums in lines]
         )
-        db.execute(
-            "DELETE FROM visit_changes WHERE session = ? AND (version, unit) <= (?, ?)", (key, *rows[-1][:2])
-        )
-    return len(rows) == CHANGES_AT_ONCE
+        db.execute(f"DELETE FROM visit_changes WHERE id {among}", (listed,))
+    return size >= CHANGES_AT_ONCE
 
 
 def add(db: Connection, key: str, changes: Sequence[Change]) -> None:
     """Change these units' sums, and their arms'. A unit that is left with no visit loses its row."""
+    by_arm: defaultdict[tuple[int, int], set[str]] = defaultdict(set)
     before = units(db, {change.unit_id for change in changes})
     after = dict(before)
-    for change in changes:
-        after[change.unit_id] = after.get(change.unit_id, NO_VISITS).plus(change.sums)
-    both = {number: arms(db, key, number) for number in {change.experiment for change in changes}}
-    changed = {change[:3] for change in changes}
-    for unit, experiment, holdout in changed:
-        both[experiment][holdout].add(before.get(unit, NO_VISITS), -1)
-        both[experiment][holdout].add(after[unit])
-    kept = [(unit, holdout, _text(after[unit])) for unit, _, holdout in changed if after[unit] != NO_VISITS]
+    for unit, experiment, holdout, sums in changes:
+        after[unit] = after[unit].plus(sums) if unit in after else sums
+        by_arm[experiment, holdout].add(unit)
+    both = {number: arms(db, key, number) for number in {experiment for experiment, _ in by_arm}}
+    kept = []
+    for (experiment, holdout), changed in by_arm.items():
+        both[experiment][holdout].add(*[before[unit] for unit in changed if unit in before], sign=-1)
+        both[experiment][holdout].add(*[after[unit] for unit in changed])
+        kept += [(unit, holdout, _text(after[unit])) for unit in changed if after[unit] != NO_VISITS]
     db.insert("unit_sums", ("id", "holdout", "sums"), kept, _REPLACE_UNIT)
     if emptied := [unit for unit, sums in after.items() if sums == NO_VISITS]:
         among, listed = db.among(emptied)
@@ -98,7 +112,7 @@ def add(db: Connection, key: str, changes: Sequence[Change]) -> None:
 def units(db: Connection, ids: Collection[str]) -> dict[str, Visits]:
     among, listed = db.among(ids)
     rows = db.query(f"SELECT id, sums FROM unit_sums WHERE id {among}", (listed,))
-    return {unit: Visits(*_numbers(sums)) for unit, sums in rows}
+    return {unit: _visits(sums) for unit, sums in rows}
 
 
 def arms(db: Connection, key: str, experiment: int) -> tuple[ArmSums, ArmSums]:
@@ -120,7 +134,7 @@ def rename_unit(db: Connection, key: str, unit: str, alias: str) -> None:
         old, new = unit_id(key, experiment, unit), unit_id(key, experiment, alias)
         db.execute("UPDATE visitors SET id = ? WHERE id = ?", (new, old))
         for holdout, text in db.query("SELECT holdout, sums FROM unit_sums WHERE id = ?", (old,)):
-            sums = Visits(*_numbers(text))
+            sums = _visits(text)
             taken = NO_VISITS.plus(sums, -1)
             add(db, key, [Change(old, experiment, holdout, taken), Change(new, experiment, holdout, sums)])
 

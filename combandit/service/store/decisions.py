@@ -42,9 +42,9 @@ def _where(db: Connection, condition: str, *parameters: object) -> list[Decision
     return [parse(body) for (body,) in db.query(f"SELECT body FROM decisions WHERE {condition}", parameters)]
 
 
-def fetch(db: Connection, ids: Collection[str]) -> list[Decision]:
+def fetch(db: Connection, ids: Collection[str], *, lock: bool = False) -> list[Decision]:
     among, listed = db.among(ids)
-    return _where(db, f"id {among}", listed)
+    return _where(db, f"id {among} ORDER BY id {db.for_update}" if lock else f"id {among}", listed)
 
 
 def open_for_units(db: Connection, key: str, units: Collection[str], since: float) -> list[Decision]:

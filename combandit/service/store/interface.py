@@ -55,6 +55,19 @@ class Connection(ABC):
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
         """Write many rows at once. No two of them may share a key."""
 
+    def lock(self, names: Sequence[str], shared: Collection[str] = ()) -> None:  # noqa: B027
+        """Lock these names in their order, until the transaction ends. Others may hold the `shared` ones too.
+
+        This does nothing where a transaction has the whole database to itself.
+        """
+
+    def send_rest_with_commit(self) -> None:  # noqa: B027
+        """Let further statements wait, and travel in one message with the commit.
+
+        A lock that they take then never waits for this process. A query's list is filled by the commit, and
+        `execute` counts no rows. The server may log their parameters, so these must hold no user's data.
+        """
+
     @abstractmethod
     def lock_schema(self) -> None:
         """Keep other processes from migrating until this transaction ends."""

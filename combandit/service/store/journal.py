@@ -15,6 +15,13 @@ def append(db: Connection, rows: Sequence[Row]) -> None:
     db.insert("journal", ("session", "version", "body"), rows)
 
 
+def renumber(db: Connection, key: str, placeholder: int) -> None:
+    """Give the commit that was appended under a placeholder the version that its session has now."""
+    version = "SELECT version FROM sessions WHERE key = ?"
+    sql = f"UPDATE journal SET version = ({version}) WHERE session = ? AND version = ?"
+    db.execute(sql, (key, key, placeholder))
+
+
 def page(db: Connection, key: str, after: int, last: int, limit: int) -> list[tuple[int, str]] | None:
     """The commits from after one version up to another. None if some of them are no longer there."""
     sql = "SELECT version, body FROM journal WHERE session = ? AND version > ? AND version <= ?"
@@ -29,7 +36,7 @@ def checkpoint(db: Connection, key: str) -> tuple[int, str] | None:
 
 
 def save_checkpoint(db: Connection, key: str, version: int, body: str) -> bool:
-    """Call it under the session's lock. False if there is one already that is newer."""
+    """Call it under a lock on the session or its checkpoint. False if a newer one is there."""
     stored = db.query("SELECT version FROM checkpoints WHERE session = ?", (key,))
     if stored and stored[0][0] > version:
         return False

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from time import monotonic
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
@@ -42,6 +42,8 @@ _SESSION_SETTINGS = """
 _LONG_TRANSACTION = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
 _IDENTITY = """SELECT extract(epoch FROM pg_postmaster_start_time()), oid
                FROM pg_database WHERE datname = current_database()"""
+_LOCK = """SELECT CASE WHEN shared THEN pg_advisory_xact_lock_shared(id) ELSE pg_advisory_xact_lock(id) END
+           FROM json_to_recordset(?::json) AS (name text, shared bool), hashtextextended(name, 0) AS id"""
 _REJECTIONS = (psycopg.IntegrityError, psycopg.DataError, psycopg.ProgrammingError)
 
 
@@ -63,6 +65,14 @@ def connection_string(url: str) -> str:
 
 class Disconnected(StoreError):
     """The connection broke, or its server no longer takes writes."""
+
+
+class _Deferred(NamedTuple):
+    """A statement that waits for the commit."""
+
+    sql: str
+    parameters: Sequence[object]
+    rows: list[Row]
 
 
 class PostgresConnection(Connection):
@@ -90,6 +100,7 @@ class PostgresConnection(Connection):
         self.answered = 0
         """Counts the statements that have succeeded."""
         self.committing = False
+        self._deferred: list[_Deferred] | None = None
 
     def set_up(self) -> None:
         encoding = self._raw.info.parameter_status("server_encoding")
@@ -120,9 +131,14 @@ class PostgresConnection(Connection):
         return self.usable and self._raw.info.transaction_status == TransactionStatus.IDLE
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        if self._deferred is not None:
+            self._deferred.append(_Deferred(sql, parameters, []))
+            return self._deferred[-1].rows
         return self._send(sql.replace("?", "%s"), parameters).fetchall()
 
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> int:
+        if self._deferred is not None:
+            return len(self.query(sql, parameters))
         return self._send(sql.replace("?", "%s"), parameters).rowcount
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
@@ -133,6 +149,14 @@ class PostgresConnection(Connection):
         source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, ?::json)"
         records = to_json([dict(zip(columns, row, strict=True)) for row in rows]).decode()
         self.execute(f"INSERT INTO {table} ({names}) {source} {on_conflict}", (records,))
+
+    def lock(self, names: Sequence[str], shared: Collection[str] = ()) -> None:
+        # Advisory locks are granted in turn. A wait for a row could be overtaken for ever by shared holders.
+        wanted = [{"name": name, "shared": name in shared} for name in names]
+        self.execute(_LOCK, (to_json(wanted).decode(),))
+
+    def send_rest_with_commit(self) -> None:
+        self._deferred = []
 
     def lock_schema(self) -> None:
         self._send("SET LOCAL lock_timeout = 0")  # Another replica's migration may take long.
@@ -153,21 +177,31 @@ class PostgresConnection(Connection):
         self._send("BEGIN" if brief else f"BEGIN; {_LONG_TRANSACTION}")
         try:
             result = work(self)
+            self._commit(self._deferred or [])
         except BaseException:
-            with suppress(StoreError):
-                self._send("ROLLBACK")
+            if self._raw.info.transaction_status != TransactionStatus.IDLE:
+                with suppress(StoreError):
+                    self._send("ROLLBACK")
             raise
-        self._commit()
+        finally:
+            self._deferred = None
         return result
 
-    def _commit(self) -> None:
+    def _commit(self, deferred: list[_Deferred]) -> None:
+        # Several statements share a message only if their parameters are written into them.
+        sql = "".join(f"{each.sql}; " for each in deferred).replace("?", "%s") + "COMMIT"
+        parameters = [value for each in deferred for value in each.parameters]
+        message = psycopg.ClientCursor(self._raw).mogrify(sql, parameters) if parameters else sql
         self._warnings.clear()
         self.committing = True
         try:
-            outcome = self._send("COMMIT").statusmessage
+            results = self._send(message)
         finally:
             self.committing = False
-        if outcome != "COMMIT":
+        for each in deferred:
+            each.rows.extend(results.fetchall() if results.rownumber is not None else ())
+            results.nextset()
+        if results.statusmessage != "COMMIT":
             raise StoreError("the transaction was rolled back, since one of its statements had failed")
         # When its wait for a synchronous standby is cancelled, COMMIT succeeds with only a warning.
         if self._warnings:

@@ -2,6 +2,7 @@
 
 from combandit.service.domain.ids import KEY_LENGTH, first_id
 from combandit.service.store.interface import Connection, delete_some
+from combandit.service.store.sessions import lock_whole
 from combandit.service.store.tables import TABLES
 
 
@@ -11,7 +12,8 @@ def deleted_sessions(db: Connection) -> list[str]:
 
 def purge_deleted(db: Connection, key: str) -> bool:
     """Delete some of a deleted session's rows. True while there may be more."""
-    if not db.query(f"SELECT 1 FROM sessions WHERE key = ? AND id IS NULL {db.for_update}", (key,)):
+    lock_whole(db, [key])
+    if not db.query("SELECT 1 FROM sessions WHERE key = ? AND id IS NULL", (key,)):
         return False
     # Stored answers go first, since a retry could still fetch them.
     if any(table.delete_some(db, key) for table in (TABLES["replays"], *TABLES.values())):
@@ -31,7 +33,7 @@ def sessions_with_old_rows(db: Connection, before: float) -> list[str]:
 
 def purge_log(db: Connection, key: str, before: float) -> bool:
     """Delete some of a session's closed decisions and timeline. True while there may be more."""
-    db.query(f"SELECT 1 FROM sessions WHERE key = ? {db.for_update}", (key,))
+    lock_whole(db, [key])
     closed_and_old = "id > ? AND id < ? AND due IS NULL"
     if delete_some(db, "decisions", ["id"], closed_and_old, key, first_id(key, before)):
         return True

@@ -47,7 +47,8 @@ def quoting_units(db: Connection, after: str, limit: int) -> list[Replay]:
 
 def save(db: Connection, replays: list[Replay]) -> None:
     # With no conflict clause, a key that another replica has just used fails the whole transaction.
-    db.insert("replays", Replay._fields, replays)
+    # Sorting keeps two replicas that use the same keys from each waiting for the other.
+    db.insert("replays", Replay._fields, sorted(replays))
 
 
 def mentioning(db: Connection, session: str, limit: int) -> list[Replay]:

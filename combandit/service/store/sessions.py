@@ -6,8 +6,11 @@ from operator import attrgetter
 
 from combandit.service.domain.ids import KEY_LENGTH
 from combandit.service.domain.state import Definition, SessionState
-from combandit.service.store.interface import Connection, replacing
+from combandit.service.store.interface import Connection, Row, replacing
 from combandit.service.store.tables import AFTER_ALL_IDS as AFTER_ALL_IDS
+
+SessionPart = tuple[str, str]
+"""A session's key, and the name of something in it that can be locked alone."""
 
 
 def due_ids(db: Connection, table: str, now: float, limit: int, but: Collection[str]) -> list[str]:
@@ -21,14 +24,27 @@ def due_ids(db: Connection, table: str, now: float, limit: int, but: Collection[
 _COLUMNS = tuple(field.name for field in fields(SessionState))
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM sessions"
 _row = attrgetter(*_COLUMNS)
+_COUNTERS = {field.name for field in fields(SessionState) if field.type is int}
 _REPLACE_COUNTS = replacing("key", _COLUMNS[3:])
 
 
 def states(db: Connection, keys: Collection[str], *, lock: bool = False) -> dict[str, SessionState]:
-    # Locks are always taken in key order, so that two replicas cannot deadlock.
+    """With `lock`, no other transaction works on these sessions until this one ends."""
+    if lock:
+        lock_whole(db, keys)
     among, listed = db.among(keys)
     sql = f"{_SELECT} WHERE key {among} ORDER BY key {db.for_update if lock else ''}"
     return {row[0]: SessionState(*row) for row in db.query(sql, (listed,)) if row[1] is not None}
+
+
+def lock_whole(db: Connection, keys: Collection[str]) -> None:
+    # Locks are always taken in sorted order, sessions before their parts, so that replicas cannot deadlock.
+    db.lock(sorted(keys))
+
+
+def lock_parts(db: Connection, keys: Collection[str], parts: Collection[SessionPart]) -> None:
+    """Keep out whoever wants one of these sessions whole, or one of the same parts."""
+    db.lock([*sorted(keys), *sorted(f"{key} {name}" for key, name in parts)], shared=keys)
 
 
 def state_named(db: Connection, session_id: str) -> SessionState | None:
@@ -52,6 +68,18 @@ def claim(db: Connection, state: SessionState) -> bool:
 
 def save_states(db: Connection, changed: Collection[SessionState]) -> None:
     db.insert("sessions", _COLUMNS, [_row(state) for state in changed], _REPLACE_COUNTS)
+
+
+def add_to_state(db: Connection, before: SessionState, after: SessionState) -> list[Row]:
+    """Save a change beside any that others have made since `before`. Gives the row as it then is."""
+    settings: dict[str, object] = {}
+    for name, old, new in zip(_COLUMNS, _row(before), _row(after), strict=True):
+        if name in _COUNTERS:
+            settings[f"{name} = {name} + ?"] = new - old
+        elif new != old:
+            settings[f"{name} = ?"] = new
+    sql = f"UPDATE sessions SET {', '.join(settings)} WHERE key = ? RETURNING {', '.join(_COLUMNS)}"
+    return db.query(sql, (*settings.values(), after.key))
 
 
 def next_start(db: Connection, key: str) -> int:

@@ -86,10 +86,13 @@ def _json_of(record: type[Any]) -> Any:
 
 def _whole_numbers(count: int) -> Any:
     """The type of a column that holds so many in hexadecimal."""
-    number = "-?0x[0-9a-f]{1,120}"
-    return Annotated[str, Field(pattern=f"^{number}( {number}){{{count - 1}}}$")]
+    return Annotated[str, Field(pattern=f"^{_NUMBER}( {_NUMBER}){{{count - 1}}}$")]
 
 
+_NUMBER = "-?0x[0-9a-f]{1,120}"
+_VISIT_CHANGES = Annotated[
+    str, Field(pattern=f"^([0-9a-f]+ [0-9]{{1,9}} [01]( {_NUMBER}){{{len(NO_VISITS)}}}\n)+$")
+]
 _ID = {"id": Text}
 _SUMS = dict.fromkeys(("count", "total", "squares", "observed", "selected", "pending"), Real)
 
@@ -105,11 +108,7 @@ TABLES = {
             {"instant": BigInteger, "holdout": Integer},
             {"decisions": BigInteger, "reward": Real, "large_reward": Real},
         ),
-        Table(
-            "visit_changes",
-            {"version": BigInteger, "unit": Text},
-            {"experiment": Integer, "holdout": Flag, "sums": _whole_numbers(len(NO_VISITS))},
-        ),
+        Table("visit_changes", _ID, {"units": Integer, "body": _VISIT_CHANGES}, page_size=20),
         Table("unit_sums", _ID, {"holdout": Flag, "sums": _whole_numbers(len(NO_VISITS))}),
         Table(
             "arm_sums",

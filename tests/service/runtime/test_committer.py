@@ -9,7 +9,7 @@ from combandit.service.messages.decisions import ObserveRequest, SelectRequest
 from combandit.service.runtime import committer, solving
 from combandit.service.runtime.engine import Engine
 from combandit.service.runtime.idempotency import Retry
-from combandit.service.store import decisions, sessions
+from combandit.service.store import decisions, timeline
 from combandit.service.store.interface import StoreError
 from tests.support.api import ok, refused
 from tests.support.server import eventually
@@ -33,10 +33,10 @@ def test_a_failed_write_leaves_memory_as_it_was(api, monkeypatch):
     known = api.run(lambda: api.service.registry.named("s")).learner.model.statistics
     before = known.table.tolist(), known.rounds
 
-    def fail(_, states):
+    def fail(*_):
         raise StoreError("the disk is full")
 
-    monkeypatch.setattr(sessions, "save_states", fail)
+    monkeypatch.setattr(timeline, "add", fail)
     refused(api.post("/select", session="s"), 503, "store_unavailable")
     refused(api.post("/select/batch", requests=[{"session": "s"}] * 3), 503)
     refused(api.post("/observe", decision=decision, rewards={"i0": 1}, close=True), 503)

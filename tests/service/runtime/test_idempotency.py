@@ -83,3 +83,15 @@ def test_a_key_is_kept_for_a_day(api, hours, decisions):
     api.run(api.service.upkeep.purge_old)
     ok(api.post("/select", key="k", session="s"))
     assert api.get()["decisions"] == decisions
+
+
+def test_a_retry_gets_the_first_answer_though_the_request_would_now_be_refused(sqlite_api):
+    api = sqlite_api
+    api.create(seed=None)
+    api.select()
+    first = ok(api.post("/select", "key", session="s", pin=["i0"]))
+    assert ok(api.post("/select", "key", session="s", pin=["i0"])) == first
+    ok(api.post("/sessions/s/items", items=[{"id": "i0", "retired": True}]))
+    api.select()
+    assert ok(api.post("/select", "key", session="s", pin=["i0"])) == first
+    assert (api.get()["decisions"], sum(item["selected"] for item in api.items().values())) == (3, 6)
