@@ -48,7 +48,9 @@ class World(NamedTuple):
     def visits(self, count: int, seed: int) -> Visits:
         rng = np.random.default_rng([seed, 0])
         quality, bias = rng.normal(0, [[self.quality], [self.bias]], (2, self.items))
-        items = np.array([np.sort(rng.choice(self.items, self.retrieved, replace=False)) for _ in range(count)])
+        items = np.array(
+            [np.sort(rng.choice(self.items, self.retrieved, replace=False)) for _ in range(count)]
+        )
         keenness = rng.normal(0, 0.3, (count, 1))
         logs = quality[items] + keenness + rng.normal(0, self.personal, items.shape)
         believed = self.knows * logs + bias[items] + rng.normal(0, self.noise, items.shape)

@@ -140,7 +140,7 @@ def _check_escapes(document: SessionDocument, earlier: Definition, catalogue: Ca
 
 def _arms(document: SessionDocument) -> object:
     """What a comparison with the holdout depends on."""
-    return document.holdout and (document.holdout.share, document.holdout.items)
+    return document.holdout and (document.holdout.share, document.holdout.items, document.value)
 
 
 def _layout(document: SessionDocument) -> Layout:

@@ -75,6 +75,8 @@ class SessionChange(Document):
     rewards: RewardsChange | None = None
     goal: Goal | None = None
     """May be repeated but never changes."""
+    value: Id | None = None
+    """Another attribute, or none, starts a new comparison with the holdout."""
     solver: Id | None = None
     time_limit: TimeLimit | None = None
     half_life: Seconds | None = None

@@ -71,6 +71,10 @@ def narrowing_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.argument("path", metavar="[RECIPIENTS.csv]", type=files.FILE, required=False)
 @click.option("--unit", help="The visitor, who keeps one decision while it is open.")
 @narrowing_options
+@click.option("--candidates", metavar="JSON", callback=_object, help="Your own score for each item on offer.")
+@click.option(
+    "--baseline", multiple=True, metavar="ITEM", help="What the holdout gets, in order. Repeatable."
+)
 @click.option("--resamples", type=int, help="Record each item's probability, from this many more draws.")
 @click.option("--unit-column", metavar="NAME", help="Usually unit, recipient, email, visitor or user.")
 @click.option("--raw", is_flag=True, help="Put no apostrophe before cells that a spreadsheet would run.")

@@ -7,18 +7,18 @@ from time import perf_counter
 import numpy as np
 from numpy.random import Generator
 
+from combandit.service.decisions.baselines import as_stated, baseline_question, stated_baseline
 from combandit.service.decisions.pending import PendingSelect
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.ids import new_ids
 from combandit.service.domain.problems import Problem
-from combandit.service.learning.arrays import Indices
+from combandit.service.learning.arrays import Floats
 from combandit.service.learning.learner import Sampler
 from combandit.service.learning.scores import Scores
-from combandit.service.runtime.engine import Placed, Question
+from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.pacing import Pacer
 from combandit.service.runtime.solving import Solving
-from combandit.solvers import Answer
 from combandit.solvers.errors import SolverError
 
 RECENT_ANSWERS = 50
@@ -71,6 +71,8 @@ class Chooser:
         draft.optimal, draft.gap, draft.short = answer.optimal, answer.gap, answer.short
         session.unproven += ((not answer.optimal) - session.unproven) / RECENT_ANSWERS
         draft.slots = None if slots is None else slots.tolist()
+        if pending.candidates:
+            pending.candidates.record(draft, session.names(draft.items))
         if draft.short or not draft.items:
             draft.narrowing = pending.narrowing()
         pending.outcome = draft
@@ -84,7 +86,7 @@ class Chooser:
                 pending.outcome = first.outcome
             return
         session = first.session
-        scores = _adjusted(first, session.learner.scores(session.rng, first.context, len(selects)))
+        scores = _adjusted(first, _drawn(first, len(selects)))
         actions = session.engine.oracle.solve_many(scores.weights, scores.bonus).tolist()
         for items in actions:
             while items and items[-1] < 0:
@@ -115,6 +117,7 @@ class Chooser:
                 unit=pending.request.unit,
                 unit_group=pending.unit_group,
                 context=pending.context,
+                values=None if (values := session.engine.values(items)) is None else values.tolist(),
                 layout=layout,
                 age=age,
                 experiment=experiment,
@@ -127,26 +130,16 @@ class Chooser:
 
     async def _draw(self, pending: PendingSelect, rng: Generator, policy: Callable[[], Scores]) -> Placed:
         """A baseline is drawn with `rng`. The weights for any other action come from `policy`."""
-        session, holdout = pending.session, pending.session.document.holdout
-        baseline = None
-        if pending.gets_baseline and holdout and holdout.items:
-            baseline = np.array([session.actions.index[name] for name in holdout.items], np.intp)
-            if not pending.pins and await session.judge(
-                lambda: session.actions.allows(baseline, pending.restriction)
-            ):
-                slots = np.arange(len(baseline)) if session.document.actions.slots else None
-                return Placed(Answer(baseline, 0.0, True, 0.0, "baseline", False), slots)
-
-        def ask() -> Question:
-            if not pending.gets_baseline:
-                scores = policy()
-            elif baseline is None:
-                scores = session.learner.random_scores(rng, pending.in_play)
-            else:
-                scores = _nearest_to(baseline, pending, rng)
-            return session.question(scores, pending.time_limit, pending.restriction, pending.pins)
-
-        return await self._solving.solve(session, ask)
+        session = pending.session
+        if not pending.gets_baseline:
+            return await self._solving.solve(
+                session,
+                lambda: session.question(policy(), pending.time_limit, pending.restriction, pending.pins),
+            )
+        baseline = stated_baseline(pending)
+        if baseline is not None and (placed := await as_stated(pending, baseline)):
+            return placed
+        return await self._solving.solve(session, lambda: baseline_question(pending, baseline, rng))
 
     async def _estimate_probabilities(self, pending: PendingSelect, draft: Decision, wanted: int) -> None:
         """Counting the real draw keeps a share above 0, and 1 / share nearly unbiased for a chosen item."""
@@ -185,8 +178,7 @@ def _draws_at_once(session: LiveSession) -> int:
 
 
 def _scores_for(pending: PendingSelect) -> Scores:
-    session = pending.session
-    scores = _adjusted(pending, session.learner.scores(session.rng, pending.context, items=pending.in_play))
+    scores = _adjusted(pending, _drawn(pending))
     if pending.request.explain:
         pending.scores = scores
     if pending.request.resamples:
@@ -195,7 +187,20 @@ def _scores_for(pending: PendingSelect) -> Scores:
 
 
 def _sampler_for(pending: PendingSelect) -> Sampler:
-    return pending.session.learner.sampler(pending.context, pending.in_play)
+    return pending.session.learner.sampler(pending.context, pending.in_play, *_scaling(pending))
+
+
+def _drawn(pending: PendingSelect, draws: int | None = None) -> Scores:
+    session = pending.session
+    return session.learner.scores(session.rng, pending.context, draws, pending.in_play, *_scaling(pending))
+
+
+def _scaling(pending: PendingSelect) -> tuple[Floats | None, Floats | None]:
+    """Of the items in play: the caller's standardized scores, and their values."""
+    session, items, standard = pending.session, pending.in_play, None
+    if pending.candidates and items is not None:
+        standard = pending.candidates.standard(session.names(items.tolist()))
+    return standard, session.engine.values(items)
 
 
 def _adjusted(pending: PendingSelect, scores: Scores) -> Scores:
@@ -204,14 +209,3 @@ def _adjusted(pending: PendingSelect, scores: Scores) -> Scores:
     The scores may be many draws, and may be for some items only: `scores.pick` lines an array up with them.
     """
     return scores
-
-
-def _nearest_to(baseline: Indices, pending: PendingSelect, rng: Generator) -> Scores:
-    """Weights that keep as much of the baseline as is allowed, in its order, and fill up at random."""
-    in_play = pending.in_play
-    items = np.arange(len(pending.session.actions.ids)) if in_play is None else in_play
-    weights = -rng.uniform(0.001, 0.002, len(items))
-    places = items.searchsorted(baseline).clip(max=len(items) - 1)
-    kept = items[places] == baseline
-    weights[places[kept]] = np.linspace(2, 1, len(baseline))[kept]
-    return Scores(weights, items=in_play)

@@ -213,7 +213,6 @@ def _note_live_reports(
 
 def view(session: LiveSession, decision: Decision) -> DecisionView:
     names, rewards = session.names(decision.items), decision.rewards or {}
-    probabilities = decision.probabilities
     return DecisionView(
         decision=decision.id,
         session=session.id,
@@ -229,6 +228,8 @@ def view(session: LiveSession, decision: Decision) -> DecisionView:
         policy=decision.policy,
         mode=decision.mode,
         narrowed=decision.narrowed,
+        scores=_by_name(names, decision.scores),
+        values=_by_name(names, decision.values),
         optimal=decision.optimal,
         solver=decision.solver,
         short=decision.short,
@@ -239,9 +240,15 @@ def view(session: LiveSession, decision: Decision) -> DecisionView:
         default=decision.default,
         late=decision.late,
         retracted=bool(decision.retracted_by),
-        probabilities=None if probabilities is None else dict(zip(names, probabilities, strict=True)),
+        probabilities=_by_name(names, decision.probabilities),
         resamples=decision.resamples,
     )
+
+
+def _by_name(names: list[str], numbers: Sequence[float | None] | None) -> dict[str, float] | None:
+    if numbers is None:
+        return None
+    return {name: number for name, number in zip(names, numbers, strict=True) if number is not None}
 
 
 def _unknown(decision_id: str) -> Problem:

@@ -1,5 +1,6 @@
 """A select request, checked against its session, on its way to an answer."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import to_json
 
+from combandit.service.decisions.candidates import Candidates, check_baseline, offered_by
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.features import Context, check_context
 from combandit.service.domain.problems import Problem
@@ -49,15 +51,16 @@ def checked_context(session: LiveSession, context: Context | None) -> Context | 
 
 
 def limits_of(
-    request: Narrowing, actions: ActionSet, slots: list[str] | None
+    request: Narrowing, actions: ActionSet, slots: list[str] | None, offered: Collection[str] | None = None
 ) -> tuple[Restriction | None, dict[int, int]]:
-    """What the request allows, and the slot of each item that it pins to one."""
-    narrowed = request.exclude or request.pin or request.only is not None or request.where or request.rules
+    """What the request allows, and the slot of each item that it pins to one. `offered` replaces `only`."""
+    only = request.only if offered is None else offered
+    narrowed = request.exclude or request.pin or only is not None or request.where or request.rules
     if not narrowed and request.source is None and request.target is None:
         return None, {}
     restriction = actions.restrict(
         exclude=request.exclude or (),
-        only=request.only,
+        only=only,
         pin=[pin.item if isinstance(pin, SlotPin) else pin for pin in request.pin or ()],
         source=request.source,
         target=request.target,
@@ -65,7 +68,8 @@ def limits_of(
         rules=request.rules,
     )
     if restriction is not None and not restriction.any_allowed:
-        raise Problem("no_action", "`exclude`, `only` and `where` leave no item to choose from")
+        listing = "`only`" if offered is None else "`candidates`, `only`"
+        raise Problem("no_action", f"`exclude`, {listing} and `where` leave no item to choose from")
     pins: dict[int, int] = {}
     for pin in request.pin or ():
         if not isinstance(pin, SlotPin):
@@ -83,6 +87,7 @@ class PendingSelect:
     session: LiveSession
     request: SelectRequest
     context: Context | None = None
+    candidates: Candidates | None = None
     restriction: Restriction | None = None
     pins: dict[int, int] = field(default_factory=dict)
     """Item → slot."""
@@ -120,7 +125,14 @@ class PendingSelect:
         if request.unit is not None:
             self.unit_group = session.units.note_visit(request.unit)
             self.shared = self.unit_group > 0 and session.units.is_shared(request.unit)
-        self.restriction, self.pins = limits_of(request, session.actions, session.document.actions.slots)
+        offered = None
+        if request.baseline:
+            check_baseline(request.baseline, session)
+        if request.candidates is not None:
+            offered = offered_by(request, session, gets_baseline=self.gets_baseline)
+            self.candidates = Candidates(request.candidates)
+        slots = session.document.actions.slots
+        self.restriction, self.pins = limits_of(request, session.actions, slots, offered)
 
     @property
     def gets_baseline(self) -> bool:
@@ -140,6 +152,8 @@ class PendingSelect:
         if self.restriction is None and not self.pins:
             return None
         given = self.request.model_dump(include=_NARROWING_FIELDS, exclude_defaults=True)
+        if self.candidates:
+            given["candidates"] = len(self.candidates.scores)
         return {name: _abridged(value) for name, value in given.items()}
 
     def narrowing(self) -> str:

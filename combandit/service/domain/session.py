@@ -52,6 +52,8 @@ class SessionDocument(Document):
     rewards: RewardSettings = Field(default_factory=RewardSettings)
     goal: Goal = "maximize"
     """A `path` must state it."""
+    value: Id | None = None
+    """A numeric attribute, such as `margin`. An item is worth its learned mean times this, as it stands."""
     solver: Id = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     """Makes the same requests, one after another, give the same choices."""
@@ -81,6 +83,11 @@ class SessionDocument(Document):
             raise ValueError(
                 f"policy `{self.policy.name}` needs each item's own reward, and `rewards.per` is `action`, "
                 "which gives only one for them all; use `auto`"
+            )
+        if self.rewards.per == "action" and self.value:
+            raise ValueError(
+                "`value` multiplies each item's own reward, and `rewards.per` is `action`, which gives only "
+                "one for them all; report what the action was worth as its reward"
             )
         if self.mode == "baseline" and self.holdout is None:
             raise ValueError(

@@ -122,6 +122,8 @@ class Estimates:
             factors = np.repeat([[1.0], [0.0]], size, axis=1)
         else:
             factors = effects.for_audience(audience) if audience is not None else effects.for_everyone
+        if self.fit.curve:
+            factors = self.fit.curve.without_scores(factors)
         gain, deviation, *_ = posterior.beliefs(*self.fit.posterior, np.zeros((2, size)), factors, 1.0)
         items, common = self.fit.posterior
         from_prior = items[posterior.PRIOR_STRENGTH] / (
@@ -144,9 +146,9 @@ class Estimates:
         low, high = self._frame.range or (-np.inf, np.inf)
         return np.array([ends[0].clip(low, mean), ends[1].clip(mean, high)])
 
-    def best_scores(self, audience: Audience | None) -> Scores:
-        """The estimates as weights, with no exploration."""
-        weights = self._frame.sign * self.beliefs(audience)[0]
+    def best_scores(self, audience: Audience | None, values: Floats | float = 1.0) -> Scores:
+        """The estimates times the items' `values` as weights, with no exploration."""
+        weights = self._frame.sign * values * self.beliefs(audience)[0]
         return Scores(np.minimum(weights, 0) if self._frame.floored else weights)
 
     def trend(self, item: int | None) -> list[TrendPoint]:

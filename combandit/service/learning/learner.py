@@ -15,7 +15,9 @@ from combandit.service.learning.evidence import Evidence
 from combandit.service.learning.frame import frame_of
 from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.learning.model.online import OnlineModel
+from combandit.service.learning.model.score_curve import first_curve
 from combandit.service.learning.policies import FROZEN, POLICIES, Policy
+from combandit.service.learning.scaling import Scored
 from combandit.service.learning.scores import Scores
 from combandit.solvers import ActionSet
 
@@ -80,14 +82,27 @@ class Learner:
         context: Context | None = None,
         draws: int | None = None,
         items: Indices | None = None,
+        standard: Floats | None = None,
+        values: Floats | None = None,
     ) -> Scores:
-        """The policy's weights for these `items`, or for all: one draw, or so many independent `draws`."""
-        return _drawn(self._policy, self._evidence(context, items), rng, draws, items)
+        """The policy's weights for these `items`, or for all: one draw, or so many independent `draws`.
 
-    def sampler(self, context: Context | None, items: Indices | None = None) -> Sampler:
+        For each of those items, `standard` has the caller's standardized score, and `values` has its value.
+        """
+        evidence = self._evidence(context, items, scored=standard is not None)
+        return _drawn(self._policy, evidence, rng, draws, items, self._scored(items, standard), values)
+
+    def sampler(
+        self,
+        context: Context | None,
+        items: Indices | None = None,
+        standard: Floats | None = None,
+        values: Floats | None = None,
+    ) -> Sampler:
         """`scores` on what is known now, whatever is learned or chosen later."""
-        evidence = deepcopy(self._evidence(context, items), {id(self.frame): self.frame})
-        return lambda rng, draws: _drawn(self._policy, evidence, rng, draws, items)
+        evidence = self._evidence(context, items, scored=standard is not None)
+        evidence, scored = deepcopy(evidence, {id(self.frame): self.frame}), self._scored(items, standard)
+        return lambda rng, draws: _drawn(self._policy, evidence, rng, draws, items, scored, values)
 
     def random_scores(self, rng: Generator, items: Indices | None = None) -> Scores:
         return _drawn(POLICIES["random"], self._evidence(None, items), rng, None, items)
@@ -98,13 +113,22 @@ class Learner:
         # Adding 0 turns -0.0 into 0.0.
         return self.frame.sign * weights + 0.0, scores.bonus
 
-    def _evidence(self, context: Context | None, items: Indices | None) -> Evidence:
+    def _scored(self, items: Indices | None, standard: Floats | None) -> Scored | None:
+        if standard is None or items is None:
+            return None
+        fit = self.model.fit
+        return Scored(fit.curve or first_curve(self.frame, fit.posterior), items, standard)
+
+    def _evidence(self, context: Context | None, items: Indices | None, *, scored: bool = False) -> Evidence:
         model = self.model
         fit, audience = model.current(), self._audience(context, items)
+        if fit.curve and not scored:
+            audience = fit.curve.without_scores(audience, items)
         evidence = Evidence.of(
             self._known, self.frame, fit.posterior, audience, model.recent.level, model.counted, items
         )
-        return evidence.by_the_model() if self._has_context and not self._policy.reads_model else evidence
+        plain_means_mislead = self._has_context or fit.curve is not None
+        return evidence.by_the_model() if plain_means_mislead and not self._policy.reads_model else evidence
 
     def _audience(self, context: Context | None, items: Indices | None) -> Floats:
         """Two rows: a factor on the mean of each item in play, and that factor's relative variance."""
@@ -119,9 +143,17 @@ class Learner:
 
 
 def _drawn(
-    policy: Policy, evidence: Evidence, rng: Generator, draws: int | None, items: Indices | None
+    policy: Policy,
+    evidence: Evidence,
+    rng: Generator,
+    draws: int | None,
+    items: Indices | None,
+    scored: Scored | None = None,
+    values: Floats | None = None,
 ) -> Scores:
+    if policy is POLICIES["random"]:
+        scored = values = None
     size = len(evidence.active)
-    scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size))
+    scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size), scored, values)
     scores.items = items
     return scores

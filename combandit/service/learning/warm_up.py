@@ -7,6 +7,7 @@ from combandit.service.learning.estimates import Estimates
 from combandit.service.learning.learner import Learner
 from combandit.service.learning.memory.lessons import CLOSED, Lesson
 from combandit.service.learning.model.fit import FEWEST_FOR_AUDIENCES
+from combandit.service.learning.standardizing import standardized
 from combandit.solvers import Oracle, Query, compile_actions
 from combandit.solvers.slots import SlotOracle
 
@@ -26,10 +27,11 @@ def warm_up() -> None:
         )
         actions = compile_actions(document.items, document.actions)
         learner = Learner(document, actions, actions.largest)
-        lesson = Lesson(1, 0, 0, CLOSED, [0, 1], [1, 0], 0, 0, {"age": 30.0}, ["left", "right"])
+        lesson = Lesson(1, 0, 0, CLOSED, [0, 1], [1, 0], 0, 0, {"age": 30.0}, ["left", "right"], [17, 16])
         learner.model.add([lesson] * 2 * FEWEST_FOR_AUDIENCES)
         learner.scores(rng, {"age": 30}, draws=2)
         weights = learner.scores(rng, {"age": 30}).weights
         Estimates(learner.model.snapshot(), learner.frame).beliefs(None)
+    standardized(np.ones(2))
     oracle = SlotOracle(document.items, document.actions, Oracle(actions), "auto", bonus=False)
     oracle.quick(Query(weights), np.ones(2), {})

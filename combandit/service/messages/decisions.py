@@ -1,9 +1,10 @@
 """What is asked and answered about decisions."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import AfterValidator, Field, StrictBool, model_validator
 
 from combandit.service.domain.features import Context
 from combandit.service.domain.session import MOST_ITEMS, Mode, TimeLimit
@@ -13,6 +14,12 @@ from combandit.solvers.fields import Document, Id, Number
 from combandit.solvers.spec import Node, Rule, Where
 
 Ids = Annotated[list[Id], Field(max_length=MOST_ITEMS, fail_fast=True)]
+
+
+def _without_repeats(ids: list[str]) -> list[str]:
+    if len(set(ids)) < len(ids):
+        raise ValueError(f"item {Counter(ids).most_common(1)[0][0]!r} is listed twice")
+    return ids
 
 
 class SlotPin(Document):
@@ -51,6 +58,10 @@ class SelectRequest(Narrowing):
     Under the session's `sticky`, they keep it for that long, in any context."""
     context: Context | None = None
     """Values of the session's `features`."""
+    candidates: Annotated[dict[Id, Number], Field(max_length=MOST_ITEMS, fail_fast=True)] | None = None
+    """Item → the caller's own score, on any scale, where higher is better. It narrows as `only` does."""
+    baseline: Annotated[Ids, Field(min_length=1), AfterValidator(_without_repeats)] | None = None
+    """What the caller would have shown, in slot order. A held-out unit gets it."""
     explain: StrictBool = False
     """Also answer with the weights that the solver was given."""
     resamples: Annotated[int, Field(ge=1, le=10_000)] | None = None
@@ -145,6 +156,10 @@ class DecisionView(Record):
     """The session's, when the decision was made."""
     narrowed: dict[str, Any] | None
     """The request's fields that narrowed the choice. A list of over 100 entries is given by its length."""
+    scores: dict[str, float] | None
+    """The caller's own score for each of the items that was among its `candidates`."""
+    values: dict[str, float] | None
+    """Each item's value at the choice, if the session had a `value`."""
     optimal: bool
     solver: str
     short: bool

@@ -10,7 +10,7 @@ from combandit.service.domain.session import PathId
 from combandit.service.messages.parsing import parse
 from combandit.solvers.fields import Document, Id
 
-ItemOrder = Literal["catalogue", "name", "selected", "observations", "mean", "estimate"]
+ItemOrder = Literal["catalogue", "name", "selected", "observations", "mean", "estimate", "worth"]
 Direction = Literal["ascending", "descending"]
 LogFormat = Literal["jsonl", "csv"]
 ImportNumber = Annotated[int, Field(ge=1, le=10**9, description="The import's `id`.")]

@@ -32,6 +32,12 @@ class ItemStatistics(Record):
     """What it is expected to earn now, compared fairly with the others. `null` while nothing is known."""
     estimate_interval: Interval | None
     """The ends of a 95% interval for the estimate."""
+    value: float | None
+    """Its number for the session's `value`, if there is one and the item is not retired."""
+    worth: float | None
+    """The estimate, times any `value`. `/best` rests on this."""
+    worth_interval: Interval | None
+    """The ends of a 95% interval for the worth."""
     selected: int
     """How many decisions have held the item."""
     retired: bool
@@ -57,7 +63,7 @@ class ValuedAction(Record):
     """The `name` or `title` attribute of those items that have one, by id."""
     slots: list[str] | None
     value: float
-    """Its expected total reward or cost."""
+    """Its expected total reward or cost, with each item's multiplied by any `value`."""
     interval: Interval
     """The ends of a 95% interval for the value."""
     optimal: bool

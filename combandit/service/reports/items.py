@@ -23,7 +23,7 @@ _indexes: WeakKeyDictionary[LiveSession, tuple[int, SearchIndex]] = WeakKeyDicti
 async def item_page(session: LiveSession, decisions: int, query: ItemQuery) -> ItemPage:
     """`decisions` is how many the session has made."""
     audience = audience_of(session.document.features, checked_context(session, query.context))
-    figures = _Figures(await estimates_of(session), audience)
+    figures = _Figures(await estimates_of(session), audience, session.engine.values())
     if query.search:
         found = await asyncio.to_thread(_index(session).find, query.search)
     else:
@@ -52,10 +52,11 @@ async def item_page(session: LiveSession, decisions: int, query: ItemQuery) -> I
 class _Figures:
     """Of every item, for one audience or for everyone."""
 
-    def __init__(self, estimates: Estimates, audience: Audience | None) -> None:
+    def __init__(self, estimates: Estimates, audience: Audience | None, values: Floats | None) -> None:
         self.estimates, self.sums = estimates, estimates.statistics(audience)
         self.averages = estimates.averages(audience)
         self.estimate, self.deviation = estimates.beliefs(audience)
+        self.values = np.ones(len(self.estimate)) if values is None else values
 
 
 def _index(session: LiveSession) -> SearchIndex:
@@ -66,7 +67,7 @@ def _index(session: LiveSession) -> SearchIndex:
 
 def _usual_direction(session: LiveSession, order: ItemOrder) -> Direction:
     if order in ("catalogue", "name") or (
-        order in ("mean", "estimate") and session.document.goal == "minimize"
+        order in ("mean", "estimate", "worth") and session.document.goal == "minimize"
     ):
         return "ascending"
     return "descending"
@@ -88,6 +89,8 @@ async def _sort_keys(
             return figures.averages.mean[items]
         case "estimate":
             return figures.estimate[items]
+        case "worth":
+            return figures.estimate[items] * figures.values[items]
 
 
 def _rows(session: LiveSession, items: Indices, figures: _Figures) -> list[ItemStatistics]:
@@ -100,6 +103,7 @@ def _rows(session: LiveSession, items: Indices, figures: _Figures) -> list[ItemS
         # After very many half-lives, an observed item can have no weight left.
         has_mean = not math.isnan(figures.averages.mean[item])
         has_estimate = estimates.has_observations or listed.prior is not None
+        value = float(figures.values[item])
         rows.append(
             ItemStatistics(
                 id=listed.id,
@@ -111,6 +115,9 @@ def _rows(session: LiveSession, items: Indices, figures: _Figures) -> list[ItemS
                 interval=interval if has_mean else None,
                 estimate=float(figures.estimate[item]) if has_estimate else None,
                 estimate_interval=estimate_interval if has_estimate else None,
+                value=value if session.document.value and not listed.retired else None,
+                worth=value * float(figures.estimate[item]) if has_estimate else None,
+                worth_interval=sorted(value * end for end in estimate_interval) if has_estimate else None,
                 selected=round(sums.selected[item]),
                 retired=listed.retired,
             )

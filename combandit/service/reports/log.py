@@ -26,6 +26,8 @@ COLUMNS = (
     *("decision", "created_at", "state", "unit", "holdout", "late"),
     *("item", "slot", "reward", "reported", "probability"),
 )
+LAST_COLUMNS = ("score", "value")
+"""They follow the context, whose columns so keep their places."""
 
 
 class Log:
@@ -69,7 +71,7 @@ async def _csv(
 ) -> AsyncIterator[bytes]:
     features = list({name: None for layout in first.definition.layouts for name in layout.features})
     # Excel reads a file as UTF-8 only if it starts with a byte-order mark.
-    yield "\ufeff".encode() + _encoded([[*COLUMNS, *(f"context.{name}" for name in features)]])
+    yield "\ufeff".encode() + _encoded([[*COLUMNS, *(f"context.{name}" for name in features), *LAST_COLUMNS]])
     async for session, page in pages:
         yield _encoded(row for each in page for row in _rows(session, each, features))
 
@@ -96,9 +98,11 @@ def _rows(session: LiveSession, decision: Decision, features: list[str]) -> Iter
             _cell(decision.items[place] in reported),
             probabilities and probabilities[place],
             *context,
+            decision.scores and _cell(decision.scores[place]),
+            decision.values and _cell(decision.values[place]),
         ]
     if decision.per_action:
-        yield [*front, None, None, _cell(learned[0]), _cell(bool(reported)), None, *context]
+        yield [*front, None, None, _cell(learned[0]), _cell(bool(reported)), None, *context, None, None]
 
 
 def _cell(value: FeatureValue) -> object:

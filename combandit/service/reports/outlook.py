@@ -57,24 +57,32 @@ class Choice(NamedTuple):
 class Outlook:
     """For one audience. Values are in the user's units and sign, and an action is given by its exposure."""
 
-    def __init__(self, estimates: Estimates, frame: Frame, audience: Audience | None) -> None:
+    def __init__(
+        self, estimates: Estimates, frame: Frame, audience: Audience | None, values: Floats | None = None
+    ) -> None:
+        self._values = 1.0 if values is None else values
         self._frame, self._level_variance = frame, WIDENING**2 * estimates.level_variance
         self._origin, self._span = estimates.fit.posterior.common[[ORIGIN, SPAN]]
         mean, deviation = estimates.beliefs(audience)
         self._gain, self._variance = estimates.gain_of(mean), (WIDENING * deviation) ** 2
-        self.weights = estimates.best_scores(audience).weights
+        self.weights = estimates.best_scores(audience, self._values).weights
 
     def value(self, exposure: Floats) -> float:
         return self._frame.sign * float(exposure @ self.weights) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
     def interval(self, exposure: Floats) -> list[float]:
         """A 95% interval for the action's value."""
-        size, value = exposure.sum(), self.value(exposure)
-        if not size:
-            return [0.0, 0.0]
-        gain, variance = np.array([[exposure @ self._gain], [self._variance_of(exposure)]])
-        low, high = size * self._origin + estimate_intervals(gain, variance, size * self._span)[:, 0]
+        value, valued = self.value(exposure), exposure * self._values
+        # Items whose values are below 0 are bounded apart, since only a sum of gains has the skewed shape.
+        low, high = self._ends(np.maximum(valued, 0)) - self._ends(np.maximum(-valued, 0))[::-1]
         return [min(float(low), value), max(float(high), value)]
+
+    def _ends(self, valued: Floats) -> Floats:
+        if not (size := valued.sum()):
+            return np.zeros(2)
+        gain, variance = np.array([[valued @ self._gain], [self._variance_of(valued)]])
+        ends: Floats = size * self._origin + estimate_intervals(gain, variance, size * self._span)[:, 0]
+        return ends
 
     def left_to_gain(self, choice: Choice, exposure: Floats) -> float | None:
         """A 95% bound on how much better than this action the best is. None if solving is too slow."""
@@ -102,7 +110,7 @@ class Outlook:
         change = other_exposure - today_exposure
         difference, margin = (
             self.value(change),
-            libraries.ndtri(CONFIDENCE) * math.sqrt(self._variance_of(change)),
+            libraries.ndtri(CONFIDENCE) * math.sqrt(self._variance_of(change * self._values)),
         )
         low, high = difference - margin, difference + margin
         if len(drawn := self._sample(between_the_best)) > 1:
@@ -139,7 +147,7 @@ class Outlook:
             gain = self._span * rng.beta(strength * share, strength * (1 - share))
         doubt = max(self._level_variance, 1e-30)
         means = self._origin + np.minimum(gain * rng.gamma(1 / doubt, doubt), self._span)
-        weights: Floats = self._frame.sign * means
+        weights: Floats = self._frame.sign * self._values * means
         return np.minimum(weights, 0) if self._frame.floored else weights
 
 

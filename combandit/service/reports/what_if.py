@@ -102,7 +102,7 @@ class Advisor:
 async def _as_it_stands(session: LiveSession, context: Context | None) -> tuple[Estimates, Outlook, Choice]:
     audience = audience_of(session.document.features, checked_context(session, context))
     estimates = await estimates_of(session)
-    outlook = Outlook(estimates, session.learner.frame, audience)
+    outlook = Outlook(estimates, session.learner.frame, audience, session.engine.values())
     return estimates, outlook, Choice(session.engine, estimates.fit.slot_effects[:-1])
 
 

@@ -4,6 +4,8 @@ import asyncio
 import logging
 from typing import NamedTuple
 
+import numpy as np
+
 from combandit.service.domain.session import SessionDocument
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.learner import needs_bonus
@@ -49,6 +51,8 @@ class Engine:
                 raise
             self.actions = compile_actions(items, _NO_ACTION, fresh=False)
             self.model_fault = error
+        self._value = document.value
+        self._check_values()
         self.largest = self.actions.largest
         self.unusable: list[int] = []
         self.surveyed = False
@@ -83,6 +87,25 @@ class Engine:
         if self._slotted and len(self.actions.apart):
             self._slotted.survey()
             self.surveyed = False  # An item may fit a set of items, and yet no order of them.
+
+    def _check_values(self) -> None:
+        if self._value is None:
+            return
+        catalogue = self.actions.catalogue
+        lacking = np.flatnonzero(np.isnan(catalogue.numbers(self._value)) & catalogue.active)
+        if len(lacking):
+            others = f", and neither have {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
+            raise InvalidProblem(
+                f"`value` is {self._value!r}, but item {catalogue.ids[lacking[0]]!r} has no number for that "
+                f"attribute{others}; every item needs one, unless it is retired"
+            )
+
+    def values(self, items: Indices | list[int] | None = None) -> Floats | None:
+        """The session's `value` of each of these items in play, or of all, where a retired one has 0."""
+        if self._value is None:
+            return None
+        numbers = self.actions.catalogue.numbers(self._value)
+        return np.where(self.actions.active, numbers, 0.0) if items is None else numbers[items]
 
     @property
     def oracle(self) -> Oracle:

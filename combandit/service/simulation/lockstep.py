@@ -32,6 +32,7 @@ def play(scenario: Scenario, new: LiveSession, worlds: Worlds, runs: int, rng: G
     """After each round, every run's regret so far. The same array is yielded each time."""
     policy, frame, oracle = POLICIES[scenario.policy.name], new.learner.frame, new.engine.oracle
     models = _StackedModels(frame, runs, fitted=policy.reads_model)
+    values = new.engine.values()
     awaited: deque[Floats] = deque()
     regret, current = np.zeros(runs), worlds[0]
     for played, level in enumerate(levels_of(scenario)):
@@ -39,9 +40,9 @@ def play(scenario: Scenario, new: LiveSession, worlds: Worlds, runs: int, rng: G
         # One decision without items stands for those of all runs.
         decision = decision_in(new, played, played * scenario.seconds_per_round, [])
         evidence = models.evidence(played, decision.created, decision.age)
-        scores = policy.scores(evidence, rng, (runs, len(frame.active)))
+        scores = policy.scores(evidence, rng, (runs, len(frame.active)), values=values)
         chosen = oracle.solve_many(scores.weights, scores.bonus, world.restriction, scenario.time_limit)
-        earned = (world.means[chosen] * (chosen >= 0)).sum(axis=1)
+        earned = (world.worth[chosen] * (chosen >= 0)).sum(axis=1)
         regret += np.maximum(frame.sign * level * (world.best - earned), 0)
 
         records = []

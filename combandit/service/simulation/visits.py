@@ -52,7 +52,7 @@ class _Run:
         """Make a decision, and draw its rewards. Gives its regret."""
         session, now = self._session, played * self._scenario.seconds_per_round
         session.advance(now)
-        scores = session.learner.scores(self._rng, world.context)
+        scores = session.learner.scores(self._rng, world.context, values=session.engine.values())
         question = session.question(scores, self._scenario.time_limit, world.restriction)
         answer, slots = session.engine.solve(question)
         decision = decision_in(session, played, now, answer.items.tolist())
@@ -64,7 +64,7 @@ class _Run:
         factors = level * (1.0 if slots is None else self._effects[slots])
         rewards = world.draw(self._rng, answer.items, factors).tolist()
         self._schedule(played, decision, dict(zip(decision.items, rewards, strict=True)))
-        earned = float((world.means[answer.items] * factors).sum())
+        earned = float((world.worth[answer.items] * factors).sum())
         return max(session.learner.frame.sign * (level * world.best - earned), 0.0)
 
     def learn(self, played: int) -> None:

@@ -29,6 +29,8 @@ class World:
     """Excludes the items that have yet to arrive."""
     means: Floats
     """At a level of 1, in the best slot."""
+    worth: Floats
+    """The means, times any `value`."""
     best: float
     """The best action's mean at a level of 1, in the user's units."""
     rewards: RewardSettings
@@ -62,7 +64,9 @@ def worlds_of(scenario: Scenario) -> Worlds:
     judge = Engine(exact, fresh=True)
     actions, effects, audiences = judge.actions, true_effects(scenario), audiences_of(scenario)
     _check_names(actions, scenario.arrivals, "arrivals")
-    noise = _noise(scenario, actions)
+    noise, values = _noise(scenario, actions), judge.values()
+    if values is None:
+        values = np.ones(len(actions.ids))
     changed: dict[int, dict[str, float]] = {0: dict(scenario.means)}
     for change in scenario.changes:
         changed.setdefault(change.after, {}).update(change.means)
@@ -82,7 +86,8 @@ def worlds_of(scenario: Scenario) -> Worlds:
                 audience.context,
                 restriction,
                 means,
-                _best_value(scenario, judge, means, restriction),
+                means * values,
+                _best_value(scenario, judge, means * values, restriction),
                 scenario.rewards,
                 noise,
             )

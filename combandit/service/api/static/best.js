@@ -2,7 +2,7 @@
 
 import { card } from "./card.js";
 import { emptyNote, html, update } from "./dom.js";
-import { count, noun, number } from "./format.js";
+import { count, noun, number, totalNoun } from "./format.js";
 
 const MOST_SHOWN = 200;
 
@@ -31,7 +31,7 @@ function action({ items, names, slots, value, interval, left_to_gain, optimal },
   return [
     items.length ? html("ul", {}, items.slice(0, MOST_SHOWN).map(entry)) : html("p", {}, "Choose no item."),
     items.length > MOST_SHOWN && html("p.note", {}, `and ${count(items.length - MOST_SHOWN)} more`),
-    html("p.note", {}, `Expected ${noun(session)} ${number(value)} (95% interval ${interval.map(number).join(" to ")}).`),
+    html("p.note", {}, `Expected ${totalNoun(session)} ${number(value)} (95% interval ${interval.map(number).join(" to ")}).`),
     left_to_gain != null && html("p.note", {}, `Left to gain: at most ${number(left_to_gain)} a decision.`),
     !optimal && html("p.note", {}, "Not proven best within the time limit."),
   ];

@@ -52,6 +52,9 @@ export function ago(instant) {
 /** What a session's numbers are called. */
 export const noun = (session) => (session.goal === "minimize" ? "cost" : "reward");
 
+/** What an action's total is called: under a `value`, it is in that attribute's units. */
+export const totalNoun = (session) => session.value ?? noun(session);
+
 /** The format of what one item earns. */
 export const itemReward = (session) => (session.rewards.kind === "binary" ? rate : number);
 

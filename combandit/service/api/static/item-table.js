@@ -6,11 +6,15 @@ import { whisker } from "./whisker.js";
 
 export function itemTable({ items, decisions }, session, sorting, picked) {
   const amount = itemReward(session);
-  const ends = items.flatMap((item) => item.estimate_interval ?? []);
+  const ends = items.flatMap((item) => item.worth_interval ?? []);
   const axis = [Math.min(...ends), Math.max(...ends)];
 
-  const range = ({ estimate, estimate_interval: interval }) =>
-    interval && html("div", {}, whisker(estimate, interval, axis), interval.map(amount).join(" to "));
+  const range = ({ worth, worth_interval: interval }) =>
+    interval && html("div", {}, whisker(worth, interval, axis), interval.map(session.value ? number : amount).join(" to "));
+  const product = ({ worth, estimate, value }) => [
+    number(worth),
+    worth != null && value != null && [" ", html("small", {}, `${amount(estimate)} × ${number(value)}`)],
+  ];
   const observed = ({ observations, total }) => [
     count(observations),
     observations > 0 && [" ", html("small", {}, `total ${number(total)}`)],
@@ -20,7 +24,9 @@ export function itemTable({ items, decisions }, session, sorting, picked) {
     return html("div", {}, html("meter", { value: value ?? 0, "aria-hidden": "true" }), percent(value));
   };
   const columns = [
-    { style: "figure", order: "estimate", title: "Estimate", cell: (item) => amount(item.estimate) },
+    session.value
+      ? { style: "figure", order: "worth", title: "Worth", cell: product }
+      : { style: "figure", order: "estimate", title: "Estimate", cell: (item) => amount(item.estimate) },
     { style: "interval", title: "95% interval", cell: range },
     { style: "mean", order: "mean", title: "Mean", cell: (item) => amount(item.mean) },
     { style: "observed", order: "observations", title: "Observed", cell: observed },

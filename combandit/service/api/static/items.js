@@ -9,7 +9,7 @@ import { pager } from "./pager.js";
 
 const PAGE_SIZE = 12;
 const LAST_PAGE = 1_000_000;
-const ORDERS = ["name", "estimate", "mean", "observations", "selected", "catalogue"];
+const ORDERS = ["name", "worth", "estimate", "mean", "observations", "selected", "catalogue"];
 
 export function itemsCard(view) {
   const pageNumber = () => Math.min(Math.max(parseInt(address().get("page")) || 1, 1), LAST_PAGE);
@@ -17,7 +17,7 @@ export function itemsCard(view) {
 
   /** A column first sorts from A to Z, or with the most or the best first. */
   function firstDirection(order) {
-    const isCost = view.session.goal === "minimize" && ["estimate", "mean"].includes(order);
+    const isCost = view.session.goal === "minimize" && ["worth", "estimate", "mean"].includes(order);
     return isCost || ["name", "catalogue"].includes(order) ? "ascending" : "descending";
   }
 

@@ -3,7 +3,7 @@
 import { address, navigate, showParameter } from "./address.js";
 import { card } from "./card.js";
 import { emptyNote, html, update } from "./dom.js";
-import { count, noun, number, signed, signedPercent } from "./format.js";
+import { count, number, signed, signedPercent, totalNoun } from "./format.js";
 import { whisker } from "./whisker.js";
 
 const NO_HOLDOUT = "This session has no holdout. Give it one to measure what learning adds.";
@@ -76,7 +76,7 @@ function comparison({ policy, holdout, lift, interval, relative, relative_interv
     {},
     html("p.verdict", {}, words),
     lift != null &&
-      html("p.headline", {}, html("b", {}, signed(lift)), ` ${noun(session)} per unit`, relative != null && `, ${signedPercent(relative)}`),
+      html("p.headline", {}, html("b", {}, signed(lift)), ` ${totalNoun(session)} per unit`, relative != null && `, ${signedPercent(relative)}`),
     interval && [
       whisker(lift, interval, withZero(interval), 0),
       html("p.note", {}, `95% interval ${span(interval, signed)}${inPercent}, however often you look`),

@@ -99,11 +99,12 @@ function sessionReport(path, session, pageSignal, refreshSession) {
   };
 }
 
-function settings({ item_count, policy, goal, rewards, holdout, half_life }) {
+function settings({ item_count, policy, goal, rewards, value, holdout, half_life }) {
   return [
     plural(item_count, "item"),
     `policy ${policy.name}`,
     `${goal} ${rewards.kind} ${noun({ goal })}s`,
+    value && `times ${value}`,
     holdout && `${percent(holdout.share).replace(".0", "")} held out`,
     half_life && `half-life ${duration(half_life)}`,
   ].filter(Boolean);

@@ -5,14 +5,14 @@ import { now } from "./api.js";
 import { card } from "./card.js";
 import { lineChart } from "./chart.js";
 import { html, update } from "./dom.js";
-import { brief, noun, number, plural } from "./format.js";
+import { brief, number, plural, totalNoun } from "./format.js";
 
 const RANGES = { 900: "15 minutes", 3600: "1 hour", 86400: "24 hours", 604800: "7 days", 2592000: "30 days" };
 const DEFAULT_RANGE = "86400";
 
 export function timelineCard(view) {
   const range = () => Object.keys(RANGES).find((seconds) => seconds === address().get("range")) ?? DEFAULT_RANGE;
-  const title = () => `Mean ${noun(view.session)} per decision`;
+  const title = () => `Mean ${totalNoun(view.session)} per decision`;
   const options = Object.entries(RANGES).map(([value, text]) => html("option", { value }, text));
   const menu = html("select", { "aria-label": "Period", change: () => navigate({ range: menu.value }) }, options);
   const chart = lineChart();

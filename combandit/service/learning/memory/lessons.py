@@ -100,6 +100,7 @@ class Batch:
         self.records = array("d")
         self.lessons = 0.0
         """How many were added. One that brings no new reward counts a quarter."""
+        self.has_scores = False
         self.audiences: dict[tuple[tuple[str, str | float], ...], int] = {(): 0}
 
     def add(self, lessons: Iterable[Lesson], slot_ids: dict[str, int], latest: float, shift: float) -> None:
@@ -114,6 +115,7 @@ class Batch:
                 rewards = [math.nan if reward is None else reward for reward in rewards]
             places = [slot_ids.setdefault(name, len(slot_ids)) for name in slots] if slots else [0] * size
             if score_bins:
+                self.has_scores = True
                 places = [slot + _PER_SCORE_BIN * each for slot, each in zip(places, score_bins, strict=True)]
             header = (size, times, time, min(age, latest) + shift, status, delay, group, number)
             append([*header, *items, *rewards, *places])  # type: ignore[list-item]

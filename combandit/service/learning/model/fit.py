@@ -20,7 +20,9 @@ from combandit.service.learning.model.noise import noise_of
 from combandit.service.learning.model.outliers import NOTHING_CAPPED
 from combandit.service.learning.model.posterior import Posterior
 from combandit.service.learning.model.rows import Rows, rows_of
+from combandit.service.learning.model.score_curve import ScoreCurve, learn_curve, pooled_beyond_scores
 
+SLACK = 4
 COMPLETE = 0.9
 """A period's level is trusted once this share of its rewards has arrived."""
 NOTICING_EVENTS = 150
@@ -59,6 +61,8 @@ class Fit:
     """The item with the largest lone reward that was cut down."""
     doubted_share: float = 0.0
     """The share of all showings that is set aside because frequent units disagree with the others."""
+    curve: ScoreCurve | None = None
+    """None until a showing with a score is learned from."""
 
 
 def fit(cells: Cells, frame: Frame, slot_places: Indices) -> Fit:
@@ -82,6 +86,7 @@ class _Fitting:
     def __init__(self, rows: Rows, durations: Floats, frame: Frame, start: slots.Slots) -> None:
         """Decide how much each row counts: by its size, by its age, by its unit and by its slot."""
         self.rows, self.durations, self.frame, self.slots = rows, durations, frame, start
+        self._has_slots_by_scores = False
         self.capped = NOTHING_CAPPED if frame.binary else outliers.cap_lone_rewards(rows)
         self.noise = noise_of(rows, frame, start.effects)
         self.arrived = np.ones(len(durations))
@@ -125,15 +130,17 @@ class _Fitting:
         level = dynamics.follow(self._history(self.exposure), prior, np.inf).level
         level = (level / np.average(level, weights=self.durations))[rows.period]
 
-        effects, factors = None, np.ones(len(rows.item))
+        curve, effects, factors = None, None, np.ones(len(rows.item))
+        if rows.score_bin.any():
+            curve, factors = self._learn_curve(level)
         like, like_variance = np.ones(len(frame.active)), np.zeros(len(frame.active))
         features = frame.features if self.durations.sum() >= FEWEST_FOR_AUDIENCES else {}
         audiences = cells.audiences.declared(features)
         groups = priors.with_cohorts(frame, rows, self.durations)
         if audiences.columns or len(groups.of_items) > 1:
-            effects = Effects(rows, self.exposure * level, gain, noise, audiences, groups)
-            factors, (like, like_variance) = effects.factors, effects.by_attributes()
-        if not (frame.knows_slots or noise.origin):
+            effects = Effects(rows, self.exposure * level * factors, gain, noise, audiences, groups)
+            factors, (like, like_variance) = factors * effects.factors, effects.by_attributes()
+        if not (frame.knows_slots or noise.origin or self._has_slots_by_scores):
             self._learn_slots(np.zeros_like(rows.item), rows.counted * level * factors)
 
         exposure = self.exposure * factors
@@ -152,12 +159,22 @@ class _Fitting:
             self.capped.ceiling,
             int(rows.seen[excess.argmax()]) if excess.any() else None,
             self.doubted_share,
+            curve,
         )
 
     def _learn_slots(self, strata: Indices, exposure: Floats) -> None:
         self.slots = slots.learn_effects(
             self.rows, strata, exposure, self.total, self.noise, self.slots.effects
         )
+
+    def _learn_curve(self, level: Floats) -> tuple[ScoreCurve, Floats]:
+        """At equal scores items are alike, so different items tell of the slots too, and often tell more."""
+        curve, factors, fitted = learn_curve(
+            self.rows, self.exposure * level, self.gain, self.noise, self.frame, self.slots.effects
+        )
+        if 0 < fitted.variances.sum() < SLACK * self.slots.variances.sum():
+            self.slots, self._has_slots_by_scores = fitted, True
+        return curve, factors
 
     def _history(self, exposure: Floats) -> History:
         exposure, gain = sum_by(self._cell, np.array([exposure, self.gain]), len(self._item))
@@ -205,7 +222,10 @@ class _Fitting:
             items[field, seen] = values
 
         # The prior is fitted again to what is remembered: items differ more at one time than on average.
-        mean, spread = priors.pooled(rows, count * like[seen], gain, noise, frame, priors.CAUTION)
+        if rows.score_bin.any():
+            mean, spread = pooled_beyond_scores(rows, count * like[seen], gain, noise, frame)
+        else:
+            mean, spread = priors.pooled(rows, count * like[seen], gain, noise, frame, priors.CAUTION)
         items[posterior.PRIOR_MEAN] = means = np.minimum(level * mean * like, (noise.span + noise.mean) / 2)
         deviation = means * np.sqrt(spread + like_variance)
         # Drift makes no large reward likelier, so this fades with all of an item's showings.

@@ -9,7 +9,7 @@ import numpy as np
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import statistics
 from combandit.service.learning.memory.cells import NO_CELLS, Cells
-from combandit.service.learning.memory.lessons import Batch, Lesson
+from combandit.service.learning.memory.lessons import SCORE_BIN, Batch, Lesson
 from combandit.service.learning.memory.statistics import RecentRule, Statistics
 from combandit.service.learning.model.fit import Fit
 from combandit.service.learning.model.posterior import COUNT
@@ -33,7 +33,10 @@ class OnlineModel:
     """
 
     def __init__(self, frame: Frame, background: Executor | None, *, eager: bool) -> None:
-        """Unless it is `eager`, choices do not read the fit, and fits only keep the cells compact."""
+        """Unless it is `eager`, choices do not read the fit, and fits only keep the cells compact.
+
+        It turns eager once it has lessons with scores, since every policy reads their worth from the fit.
+        """
         self._frame, self._background, self._eager = frame, background, eager
         self._statistics = Statistics(len(frame.active))
         self.lessons = 0.0
@@ -49,6 +52,7 @@ class OnlineModel:
         self.basis = snapshot
         """What the fit was made from."""
         cells, fit = snapshot.compacted(self._frame)
+        self._eager |= bool(cells.keys[SCORE_BIN].any())
         self._statistics.table[:] = statistics.totals(cells, len(self._frame.active))
         self._adopt(cells, fit)
 
@@ -89,6 +93,7 @@ class OnlineModel:
         # Another replica's clock may be ahead, but no lesson gets more than twice the weight of a new one.
         batch.add(lessons, self._slots, self.age + 1, self._shift)
         self.lessons += batch.lessons - before
+        self._eager |= batch.has_scores
         if self._background is None:
             self._tally()
         # A fit is best made after rewards have come, and not while the newest decisions all wait for theirs.

@@ -41,10 +41,20 @@ def rows_of(cells: Cells, last_status: int, slot_places: Indices) -> Rows:
     kept = np.flatnonzero(
         (cells.keys[lessons.STATUS] <= last_status) & (cells.sums[lessons.COUNT] > NEGLIGIBLE)
     )
-    period, audience, slot, item, *other_keys = cells.keys.take(kept, axis=1).astype(np.intp)
+    keys = cells.keys.take(kept, axis=1).astype(np.intp)
+    period, audience, slot, item, status, group, magnitude, score_bin = keys
     shown, total, squares, delay, plain_count, _ = cells.sums.take(kept, axis=1)
     is_seen = np.bincount(item) > 0
     return Rows(
-        *(period, audience, slot_places[slot], (np.cumsum(is_seen) - 1)[item], *other_keys),
+        *(
+            period,
+            audience,
+            slot_places[slot],
+            (np.cumsum(is_seen) - 1)[item],
+            status,
+            group,
+            magnitude,
+            score_bin,
+        ),
         *(shown, total, squares, delay, plain_count, np.flatnonzero(is_seen), shown),
     )

@@ -41,6 +41,12 @@ def _believed(slots: int) -> Floats:
     return np.arange(1.0, slots + 1) ** -0.5
 
 
+def prior_of(slots: int) -> tuple[Floats, Floats]:
+    """The precision and the mean of the effects' logarithms."""
+    steps = np.diff(np.eye(slots), axis=0)
+    return steps.T @ steps / STEP_VARIANCE, np.log(_believed(slots))
+
+
 def learn_effects(
     rows: Rows, strata: Indices, exposure: Floats, total: Floats, noise: Noise, start: Floats
 ) -> Slots:
@@ -49,8 +55,7 @@ def learn_effects(
     slots, item = len(start) - 1, rows.item[first]
     by_slot = sum_by(stratum * (slots + 1) + rows.slot, np.array([exposure, total]), len(item) * (slots + 1))
     shown, earned = by_slot.reshape(2, len(item), -1)[:, :, :-1]
-    steps = np.diff(np.eye(slots), axis=0)
-    firmness, believed = steps.T @ steps / STEP_VARIANCE, np.log(_believed(slots))
+    firmness, believed = prior_of(slots)
     logs, dispersion = np.log(start[:-1]), noise.spread_of(item)
     for _ in range(NEWTON_STEPS):
         effects = np.exp(logs)
@@ -71,6 +76,11 @@ def learn_effects(
         logs[1:] += step / max(longest, 1)
         if longest < CLOSE_ENOUGH:
             break
-    covariance, best = np.pad(covariance, (1, 0)), logs.argmax()
+    return slots_of(logs, np.pad(covariance, (1, 0)))
+
+
+def slots_of(logs: Floats, covariance: Floats) -> Slots:
+    """From the logarithms of the effects, and their covariance."""
+    best = logs.argmax()
     variances = np.maximum(covariance.diagonal() - 2 * covariance[best] + covariance[best, best], 0)
     return Slots(_with_unknown_slot(np.exp(logs)), np.append(variances, 0))

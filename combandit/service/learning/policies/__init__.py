@@ -10,6 +10,7 @@ from combandit.service.domain.policy import PolicyName
 from combandit.service.learning.arrays import Floats, Shape
 from combandit.service.learning.evidence import Evidence
 from combandit.service.learning.policies import auto, b_cts, bg_cts, cucb, escb, g_cts, greedy, noise
+from combandit.service.learning.scaling import Scored, scale_by_scores, scale_by_values, turn_optimism
 from combandit.service.learning.scores import Scores
 
 TIE_NOISE = 1e-10
@@ -26,9 +27,22 @@ class Policy:
     reads_model: bool = False
     """Whether it reads the posterior. The others read counts and means."""
 
-    def scores(self, evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
+    def scores(
+        self,
+        evidence: Evidence,
+        rng: Generator,
+        shape: Shape,
+        scored: Scored | None = None,
+        values: Floats | None = None,
+    ) -> Scores:
         """Weights of the given shape, each row an independent draw."""
         scores = self.weigh(evidence, rng, shape)
+        if values is not None and values.min() < 0:
+            turn_optimism(scores, self._means(evidence, rng), values)
+        if scored is not None:
+            scale_by_scores(scores, evidence, scored, None if self.deterministic or self is FROZEN else rng)
+        if values is not None:
+            scale_by_values(scores, values)
         tied = self.deterministic
         if self.favours_untried and (untried := evidence.untried()) is not None:
             scores.weights = np.where(untried, _favour(scores, evidence), scores.weights)
@@ -37,6 +51,12 @@ class Policy:
             scores.weights = np.minimum(scores.weights, 0)
             tied = True
         return _break_ties(scores, rng, shape) if tied else scores
+
+    def _means(self, evidence: Evidence, rng: Generator) -> Floats:
+        """The weights without exploration."""
+        if self.reads_model:
+            return greedy.weigh(evidence, rng, evidence.count.shape).weights
+        return evidence.frame.sign * evidence.estimates()[1]
 
 
 POLICIES: dict[PolicyName, Policy] = {

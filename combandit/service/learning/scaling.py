@@ -1,0 +1,43 @@
+"""From a policy's weights for the items' means to what the items are worth in one request."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.evidence import Evidence
+from combandit.service.learning.model.posterior import ORIGIN
+from combandit.service.learning.model.score_curve import ScoreCurve
+from combandit.service.learning.scores import Scores
+
+
+class Scored(NamedTuple):
+    """The caller's scores for the items in play."""
+
+    curve: ScoreCurve
+    items: Indices
+    standard: Floats
+
+
+def scale_by_scores(scores: Scores, evidence: Evidence, scored: Scored, rng: Generator | None) -> None:
+    """With `rng`, each row of weights draws a slope of its own, so that trust is explored too."""
+    normals = None if rng is None else rng.standard_normal((*scores.weights.shape[:-1], 1))
+    multipliers = scored.curve.multipliers(scored.items, scored.standard, normals)
+    origin = evidence.frame.sign * evidence.posterior.common[ORIGIN]
+    scores.weights = (
+        origin + (scores.weights - origin) * multipliers if origin else scores.weights * multipliers
+    )
+    if scores.bonus is not None:
+        scores.bonus = scores.bonus * multipliers**2
+
+
+def turn_optimism(scores: Scores, means: Floats, values: Floats) -> None:
+    """Where an item's value is below 0, it is a low mean that would be good news."""
+    scores.weights = np.where(values < 0, 2 * means - scores.weights, scores.weights)
+
+
+def scale_by_values(scores: Scores, values: Floats) -> None:
+    scores.weights = scores.weights * values
+    if scores.bonus is not None:
+        scores.bonus = scores.bonus * values**2
