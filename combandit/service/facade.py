@@ -210,7 +210,8 @@ class Service(Parts):
     # Solvers
 
     async def solve(self, body: SolveRequest) -> Solved:
-        return Solved(**vars(await self.one_off_solves.run(lambda: solve_problem(**dict(body)))))
+        solution = await self.one_off_solves.run(lambda: solve_problem(**dict(body)), droppable=True)
+        return Solved(**vars(solution))
 
     async def list_solvers(self) -> Solvers:
         return Solvers(solvers=await asyncio.to_thread(list_solvers))

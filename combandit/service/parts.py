@@ -18,7 +18,8 @@ from combandit.service.reports.reports import Reports
 from combandit.service.reports.what_if import Advisor
 from combandit.service.runtime.committer import Committer
 from combandit.service.runtime.registry import Registry
-from combandit.service.runtime.solving import Solving, WorkerPool
+from combandit.service.runtime.solving import Solving
+from combandit.service.runtime.threads import WorkerPool
 from combandit.service.runtime.upkeep import Upkeep
 from combandit.service.store.interface import Store
 
@@ -29,8 +30,9 @@ class Parts:
         self.committer = committer = Committer(store, clock)
         self.registry = registry = Registry(store, committer)
         self.solving = Solving()
-        self.builds = WorkerPool("changes to sessions", 4, 256)
-        self.one_off_solves = WorkerPool("calls to /solve", 4, 64)
+        self.builds = WorkerPool("changes to sessions", 4, 512)
+        self.one_off_solves = WorkerPool("calls to /solve", 8, 128)
+        self.parsers = WorkerPool("large requests", 4, 8_192)
         self.history = History(store, registry, self.builds)
         self.catalogue = Catalogue(store, committer, registry, self.history, self.builds, retention, clock)
         self.selector = Selector(store, committer, registry, Chooser(self.solving, clock), clock)
@@ -49,5 +51,5 @@ class Parts:
     async def close(self) -> None:
         """Commits what was submitted first."""
         await self.committer.finish()
-        for part in (self.advisor, self.solving, self.builds, self.one_off_solves, self.store):
+        for part in (self.advisor, self.solving, self.builds, self.one_off_solves, self.parsers, self.store):
             part.close()

@@ -4,7 +4,7 @@ import logging
 import re
 import secrets
 from collections.abc import Awaitable
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from time import perf_counter
 
@@ -15,15 +15,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from combandit.service.api import errors, logs
 from combandit.service.api.access import Access, Headers
-from combandit.service.api.intake import Intake
+from combandit.service.api.intake import Admission, Intake, session_named
 from combandit.service.api.parameters import retry_from
 from combandit.service.api.protocol import Http
-from combandit.service.api.routing import Route, RouteTable
+from combandit.service.api.routing import Decoded, Route, RouteTable
 from combandit.service.api.settings import Settings
 from combandit.service.domain.caller import current_caller
-from combandit.service.messages.parsing import parse
+from combandit.service.facade import Service
 from combandit.service.messages.problems import encode
+from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.metrics import SECONDS
+from combandit.service.runtime.queues import Origin, current_origin
 
 SLOW = 1.0
 """Seconds. A request that takes longer is always logged."""
@@ -85,19 +87,47 @@ class Gate:
         # A page's query belongs to its scripts.
         if scope["query_string"] and route.include_in_schema:
             route.check_query(scope["query_string"])
-        with self._intake.admit(route.terms, headers) as admission:
-            if not route.terms.direct:
-                scope["combandit.body"] = b"" if route.body is None else await admission.read(receive)
-                await self._app(scope, receive, exchange.send)
-                return
-            connection: Http | None = scope["state"].get("connection")
-            body = connection.whole_body(scope) if connection else None
-            scope["combandit.body"] = await admission.read(receive) if body is None else admission.take(body)
-            answer = encode(await _call_directly(route, scope, headers))
-            if connection and connection.answer(scope, answer, exchange.request_id):
-                exchange.status = 200
-            else:
-                await Response(answer, media_type="application/json")(scope, receive, exchange.send)
+        if route.terms.public:
+            await self._app(scope, receive, exchange.send)
+            return
+        with Admission(self._intake, route.terms, route.session_in(scope["path"])) as admission:
+            await self._answer(admission, route, scope, headers, receive, exchange)
+
+    async def _answer(
+        self,
+        admission: Admission,
+        route: Route,
+        scope: Scope,
+        headers: Headers,
+        receive: Receive,
+        exchange: _Exchange,
+    ) -> None:
+        """For a `direct` route, this does FastAPI's work too."""
+        service: Service = scope["state"]["service"]
+        connection: Http | None = scope["state"].get("connection")
+        content = connection.whole_body(scope) if connection and route.terms.direct else None
+        if content is not None:
+            admission.take(content)
+        else:
+            content = b"" if route.body is None else await admission.read(receive, headers)
+        key = headers.get(b"idempotency-key") if route.takes_retry else None
+        if len(content) <= route.terms.parsed_on_loop:
+            body, retry = _decoded(route, scope["path"], content, key)
+        else:
+            decode = partial(_decoded, route, scope["path"], content, key)
+            body, retry = await service.parsers.run(decode, admission.session)
+        if session := session_named(body):
+            admission.move_to(session)
+        current_origin.set(Origin(admission.session, connection.transport.is_closing if connection else bool))
+        if not route.terms.direct:
+            scope["combandit.request"] = Decoded(content, body, retry)
+            await self._app(scope, receive, exchange.send)
+            return
+        answer = encode(await route.endpoint(body, service, retry))
+        if connection and connection.answer(scope, answer, exchange.request_id):
+            exchange.status = 200
+        else:
+            await Response(answer, media_type="application/json")(scope, receive, exchange.send)
 
     def _request_id(self, headers: Headers) -> bytes:
         given = headers.get(b"x-request-id")
@@ -115,10 +145,6 @@ class Gate:
             log.info("request", extra=details | {"seconds": round(seconds, 6)})
 
 
-def _call_directly(route: Route, scope: Scope, headers: Headers) -> Awaitable[object]:
-    """Does FastAPI's work for an endpoint that takes `body`, `service` and `retry`."""
-    assert route.body is not None
-    body, key = parse(route.body, scope["combandit.body"]), headers.get(b"idempotency-key")
-    retry = None if key is None else retry_from(key.decode("latin-1"), scope)
-    answer: Awaitable[object] = route.endpoint(body, scope["state"]["service"], retry)
-    return answer
+def _decoded(route: Route, path: str, content: bytes, key: bytes | None) -> tuple[object, Retry | None]:
+    body = route.parse(content)
+    return body, None if key is None else retry_from(key.decode("latin-1"), path, content)

@@ -8,10 +8,13 @@ from starlette.types import Receive
 
 from combandit.service.api.access import Headers
 from combandit.service.api.routing import GIB, MIB, Terms
+from combandit.service.domain.ids import key_of
 from combandit.service.domain.problems import Problem
+from combandit.service.messages.decisions import SelectRequest
+from combandit.service.runtime.queues import Shares
 
-MOST_REQUESTS = 4_096
-MOST_BYTES = 128 * MIB
+MOST_REQUESTS = 8_192
+MOST_BYTES = 256 * MIB
 SMALL_BODY = 16_384
 """A body of up to this many bytes is taken even while large ones fill `MOST_BYTES`."""
 FIRST_BYTE_SECONDS = 30
@@ -20,50 +23,71 @@ BODY_SECONDS = 120
 
 class Intake:
     def __init__(self) -> None:
-        self.requests = 0
-        self.bytes = 0
-
-    def admit(self, terms: Terms, headers: Headers) -> "Admission":
-        if self.requests >= MOST_REQUESTS and not terms.public:
-            raise Problem("overloaded", "too many requests are under way; retry shortly")
-        return Admission(self, terms.body_limit, int(headers.get(b"content-length", 0)))
+        self.requests = Shares("requests", MOST_REQUESTS)
+        self.bytes = Shares("large requests", MOST_BYTES)
 
 
 class Admission:
-    """One request's share of the intake, given back on the way out."""
+    """One request's share of the intake, given back on the way out.
 
-    __slots__ = ("_announced", "_intake", "_limit", "_size")
+    It counts for the session in its path, or else for that path, until its body names a session.
+    """
 
-    def __init__(self, intake: Intake, limit: int, announced: int) -> None:
-        self._intake, self._limit, self._announced = intake, limit, announced
-        self._size = 0
+    __slots__ = ("_bytes", "_intake", "_limit", "_size", "session")
+
+    def __init__(self, intake: Intake, terms: Terms, session: str) -> None:
+        self._intake, self._limit, self.session = intake, terms.body_limit, session
+        self._size = self._bytes = 0
 
     def __enter__(self) -> Self:
-        self._intake.requests += 1
+        self._intake.requests.take(self.session)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._intake.requests -= 1
-        self._intake.bytes -= self._size
+        self._intake.requests.give_back(self.session)
+        if self._bytes:
+            self._intake.bytes.give_back(self.session, self._bytes)
 
-    async def read(self, receive: Receive) -> bytes:
-        check_size(self._announced, self._limit)
+    def move_to(self, session: str) -> None:
+        self._intake.requests.take(session)
+        self.__exit__()
+        self.session, self._bytes = session, 0
+        self._count_bytes()
+
+    async def read(self, receive: Receive, headers: Headers) -> bytes:
+        check_size(int(headers.get(b"content-length", 0)), self._limit)
         part, more = await next_part(receive, FIRST_BYTE_SECONDS)
         parts = [self.take(part)]
         deadline = monotonic() + BODY_SECONDS
         while more:
             part, more = await next_part(receive, deadline - monotonic())
             parts.append(self.take(part))
-        return b"".join(parts)
+        # Python copies a large result without the GIL.
+        return await asyncio.to_thread(b"".join, parts) if self._size > MIB else b"".join(parts)
 
     def take(self, part: bytes) -> bytes:
         self._size += len(part)
-        self._intake.bytes += len(part)
+        self._count_bytes()
+        return part
+
+    def _count_bytes(self) -> None:
         if self._size > SMALL_BODY:
             check_size(self._size, self._limit)
-            if self._intake.bytes > MOST_BYTES:
-                raise Problem("overloaded", "too many large requests are under way; retry shortly")
-        return part
+            self._intake.bytes.take(self.session, self._size - self._bytes)
+            self._bytes = self._size
+
+
+def session_named(body: object) -> str | None:
+    """What stands for the session of a body: its id, or its key. A batch counts for its first entry's."""
+    if isinstance(body, SelectRequest):
+        return body.session
+    fields = getattr(body, "__dict__", {})
+    if (entries := fields.get("requests")) and isinstance(entries[0], dict):
+        fields = entries[0]
+    if isinstance(decision := fields.get("decision"), str):
+        return key_of(decision)
+    name = fields.get("session") or fields.get("id")
+    return name if isinstance(name, str) else None
 
 
 async def next_part(receive: Receive, seconds: float) -> tuple[bytes, bool]:

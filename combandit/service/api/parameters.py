@@ -4,8 +4,8 @@ import re
 from typing import Annotated
 
 from fastapi import Depends, Header, Request
-from starlette.types import Scope
 
+from combandit.service.api.routing import Decoded
 from combandit.service.facade import Service
 from combandit.service.runtime.fingerprints import retry_for
 from combandit.service.runtime.idempotency import Retry
@@ -15,11 +15,9 @@ _QUOTED = re.compile(r'"((?:[^"\\]|\\["\\])*)"')
 _ESCAPE = re.compile(r"\\(.)")
 
 
-def retry_from(header: str | None, scope: Scope) -> Retry | None:
-    if header is None:
-        return None
+def retry_from(header: str, path: str, body: bytes) -> Retry:
     key = _ESCAPE.sub(r"\1", quoted[1]) if (quoted := _QUOTED.fullmatch(header)) else header
-    return retry_for(key, scope["path"], scope["combandit.body"])
+    return retry_for(key, path, body)
 
 
 async def _service(request: Request) -> Service:
@@ -29,14 +27,16 @@ async def _service(request: Request) -> Service:
 
 async def _retry(
     request: Request,
-    idempotency_key: Annotated[
+    _: Annotated[
         str | None,
         Header(
             alias="Idempotency-Key", description="For 24 hours, a retry with this key gets the first answer."
         ),
     ] = None,
 ) -> Retry | None:
-    return retry_from(idempotency_key, request.scope)
+    """The gate has read the header. It is named here for the schema."""
+    decoded: Decoded = request.scope["combandit.request"]
+    return decoded.retry
 
 
 async def _if_match(

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_origin, get_type_hints
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeVar, get_origin, get_type_hints
 from urllib.parse import parse_qsl, quote
 
 from fastapi import APIRouter, Request, Response
@@ -11,7 +12,8 @@ from pydantic import TypeAdapter
 from starlette.types import Scope
 
 from combandit.service.domain.problems import Problem
-from combandit.service.messages.parsing import parse
+from combandit.service.messages.parsing import PARSED_AT_ONCE, parse
+from combandit.service.runtime.idempotency import Retry
 
 MIB = 2**20
 GIB = 2**30
@@ -29,9 +31,14 @@ class Terms:
     direct: bool = False
     """Whether the gate calls the endpoint itself, where FastAPI would cost more than the call."""
 
-    @property
+    @cached_property
     def public(self) -> bool:
         return "anyone" in self.callers
+
+    @cached_property
+    def parsed_on_loop(self) -> int:
+        """A body of more bytes is parsed in a thread. Items take longer to check than a select's ids."""
+        return PARSED_AT_ONCE if self.direct else PARSED_AT_ONCE // 16
 
 
 def accepts(
@@ -55,7 +62,9 @@ class Route(APIRoute):
         self.body = TypeAdapter[Any](self.parameters["body"]) if "body" in self.parameters else None
         query = get_type_hints(endpoint).get("query")
         self._query_fields = query.model_fields if query else {}
+        self.takes_retry = "retry" in self.parameters
         super().__init__(path, endpoint, **options)
+        self._may_be_empty = self.body_field is not None and not self.body_field.field_info.is_required()
 
     def check_query(self, query: bytes) -> None:
         """FastAPI would ignore a parameter that is unknown, and all but the last of one that is repeated."""
@@ -68,36 +77,42 @@ class Route(APIRoute):
                 raise Problem("invalid_request", f"{name}: give this parameter once")
             seen.add(name)
 
+    def session_in(self, path: str) -> str:
+        """The id of the session that the path names, or else the route's own path."""
+        return path.split("/")[2] if self.path.startswith("/sessions/{id}") else self.path
+
+    def parse(self, content: bytes) -> object:
+        if self.body is None or (not content and self._may_be_empty):
+            return None
+        return parse(self.body, content)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle, body = super().get_route_handler(), self.body
-        if body is None:
-            return handle
+        handle = super().get_route_handler()
+        return handle if self.body is None else lambda request: handle(_ParsedRequest(request))
 
-        may_be_empty = self.body_field is not None and not self.body_field.field_info.is_required()
 
-        async def parse_and_handle(request: Request) -> Response:
-            content = request.scope["combandit.body"]
-            model = None if may_be_empty and not content else parse(body, content)
-            return await handle(_ParsedRequest(request, model))
+class Decoded(NamedTuple):
+    """What the gate has made of a request's body and its `Idempotency-Key`."""
 
-        return parse_and_handle
+    content: bytes
+    body: object
+    retry: Retry | None
 
 
 class _ParsedRequest(Request):
     """Hands FastAPI a body that is already a model, whatever Content-Type it was sent with."""
 
-    def __init__(self, request: Request, model: object) -> None:
+    def __init__(self, request: Request) -> None:
         headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
         request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
         super().__init__(request.scope, request.receive)
-        self._model = model
+        self._decoded: Decoded = request.scope["combandit.request"]
 
     async def body(self) -> bytes:
-        body: bytes = self.scope["combandit.body"]
-        return body
+        return self._decoded.content
 
     async def json(self) -> object:
-        return self._model
+        return self._decoded.body
 
 
 class RouteTable:

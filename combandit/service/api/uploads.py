@@ -11,8 +11,9 @@ from combandit.service.api.intake import check_size, next_part
 from combandit.service.domain.problems import Problem
 from combandit.service.runtime.fingerprints import with_file
 from combandit.service.runtime.idempotency import Retry
+from combandit.service.runtime.queues import Shares, current_origin
 
-MOST_AT_ONCE = 4
+MOST_AT_ONCE = 8
 SILENCE_SECONDS = 60
 CHUNK = 2**18
 
@@ -26,22 +27,17 @@ class Files:
     """Bounds how many files are worked on at once."""
 
     def __init__(self) -> None:
-        self._count = 0
+        self._shares = Shares("imports and exports", MOST_AT_ONCE)
 
     @contextmanager
     def temporary(self) -> Iterator[IO[bytes]]:
-        if self._count >= MOST_AT_ONCE:
-            raise Problem("overloaded", "too many files are being imported or exported; retry shortly")
-        self._count += 1
         try:
-            with TemporaryFile() as file:
+            with self._shares.holding(current_origin.get().session), TemporaryFile() as file:
                 yield file
         except OSError as error:
             raise Problem(
                 "store_unavailable", f"the temporary folder cannot be used: {error.strerror}"
             ) from None
-        finally:
-            self._count -= 1
 
     @asynccontextmanager
     async def received(

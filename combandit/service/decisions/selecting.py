@@ -15,6 +15,7 @@ from combandit.service.messages.decisions import Selection, SelectRequest
 from combandit.service.runtime.committer import Committer, Declined, Job
 from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.live import LiveSession, Stale
+from combandit.service.runtime.queues import current_origin
 from combandit.service.runtime.registry import Registry, back_off
 from combandit.service.runtime.transaction import Transaction
 from combandit.service.store import decisions
@@ -71,6 +72,8 @@ class Selector:
             _admit(selects, sessions, transaction)
             return deliver(_answers([_enter(entry, transaction) for entry in entries]))
 
+        origin = current_origin.get()
+        origin.check_waiting()
         selects = [entry for entry in entries if isinstance(entry, PendingSelect)]
         if len(selects) != 1 or _should_look_first(selects[0]):
             await self._committer.check(retry)
@@ -83,6 +86,7 @@ class Selector:
                 # A shared unit changes its earlier decision, which is not known in time to lock it alone.
                 parts = None if any(pending.shared for pending in selects) else ()
                 job = Job(apply, sessions, checks_sessions=True, drafts=drafts, retry=retry, parts=parts)
+                job.needed_by = origin  # A decision that nobody saw would be learned as ignored.
                 return await self._committer.submit(job)
             await self._committer.check(retry)
             await self._registry.check_current(sessions)

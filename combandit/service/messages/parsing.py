@@ -1,6 +1,9 @@
 """From what a caller sent to a validated request, within stated limits."""
 
+import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -9,20 +12,21 @@ from combandit.service.domain.problems import Problem
 
 MOST_VALUES = 3_000_000
 """The most values in one JSON body. Once parsed, the smallest value takes some 30 times its bytes."""
+PARSED_AT_ONCE = 2**18
+"""Bytes. pydantic's parser keeps the GIL until it is done, so a larger body is parsed in steps."""
+VALUES_AT_ONCE = 256
 
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]|(?P<lone_surrogate>ud[89a-f]))", re.IGNORECASE)
 
 T = TypeVar("T")
 
 
 def parse(kind: TypeAdapter[T], body: bytes) -> T:
-    """pydantic's parser also refuses bad UTF-8, lone surrogates and nesting past 200 levels."""
-    if (
-        len(body) > MOST_VALUES
-        and _separators(body) > MOST_VALUES
-        and _separators(_STRING.sub(b"", body)) > MOST_VALUES
-    ):
-        raise Problem("too_large", f"the body holds more than {MOST_VALUES:,} JSON values")
+    """Also refuses bad UTF-8, lone surrogates and deep nesting."""
+    if len(body) > PARSED_AT_ONCE:
+        with parsed_in_steps(body) as value:
+            return validate(kind, value)
     try:
         parsed: T = kind.validator.validate_json(body)
     except ValidationError as error:
@@ -37,5 +41,30 @@ def validate(kind: TypeAdapter[T], value: Any) -> T:
         raise Problem.from_validation(error) from None
 
 
+@contextmanager
+def parsed_in_steps(body: bytes) -> Iterator[Any]:
+    """The body as plain data. Other threads get their turns while it is made, and while it is freed."""
+    if _separators(body) > MOST_VALUES and _separators(_STRING.sub(b"", body)) > MOST_VALUES:
+        raise Problem("too_large", f"the body holds more than {MOST_VALUES:,} JSON values")
+    try:
+        if b"\\" in body and any(escape["lone_surrogate"] for escape in _ESCAPE.finditer(body)):
+            raise ValueError("lone surrogate in hex escape")
+        # The interpreter can switch threads in each call of a hook.
+        value = json.loads(body.decode(), object_hook=lambda fields: fields)
+    except (ValueError, RecursionError) as error:
+        raise Problem("invalid_json", f"Invalid JSON: {error}") from None
+    try:
+        yield value
+    except RecursionError:
+        raise Problem("invalid_json", "Invalid JSON: it is nested too deeply") from None
+    finally:
+        items = value.get("items") if isinstance(value, dict) else None
+        while items and isinstance(items, list):
+            del items[-VALUES_AT_ONCE:]
+
+
 def _separators(text: bytes) -> int:
-    return text.count(b",") + text.count(b"[")
+    if len(text) <= MOST_VALUES:
+        return 0
+    starts = range(0, len(text), PARSED_AT_ONCE)
+    return sum(text.count(mark, start, start + PARSED_AT_ONCE) for start in starts for mark in b",[")

@@ -1,7 +1,6 @@
 """Group commit: all the jobs that arrive during one transaction share the next one."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
@@ -11,14 +10,15 @@ from combandit.service.domain.decision import Decision
 from combandit.service.domain.problems import Problem
 from combandit.service.runtime.idempotency import Replayed, Replays, Retry
 from combandit.service.runtime.live import LiveSession, Stale
+from combandit.service.runtime.queues import BACKGROUND, Origin, RoundRobin, abandoned
 from combandit.service.runtime.transaction import Transaction
 from combandit.service.store import replays
 from combandit.service.store.decisions import unit_key
 from combandit.service.store.interface import Connection, Rejected, Store, StoreError, T, TimedOut
 from combandit.service.store.sessions import SessionPart
 
-MOST_WAITING = 8_192
-"""The most jobs in the queue. Further ones are refused."""
+MOST_WAITING = 4_096
+"""The most jobs of one session in the queue. Its further ones are refused."""
 GROUP_SIZE = 512
 """The most decisions in one commit, which bounds how long it holds the event loop."""
 MOST_PARTS = 256
@@ -56,6 +56,8 @@ class Job(Generic[T]):
 
     Other replicas may then commit to its sessions at the same time. See `Transaction`.
     """
+    needed_by: Origin = BACKGROUND
+    """The job is dropped if this caller leaves before its turn."""
     context: Context = field(init=False, default_factory=copy_context)
     """`apply` runs in it, and so sees its own caller, though one task commits for all callers."""
     outcome: "asyncio.Future[T]" = field(init=False)
@@ -64,7 +66,7 @@ class Job(Generic[T]):
 class Committer:
     def __init__(self, store: Store, clock: Callable[[], float]) -> None:
         self._store, self.clock = store, clock
-        self._waiting: deque[Job[Any]] = deque()
+        self._waiting = RoundRobin[Job[Any]]()
         self._draining: asyncio.Task[None] | None = None
         self.between_commits = asyncio.Lock()
         """While held, no commit is under way, so memory and the store can be compared."""
@@ -74,14 +76,15 @@ class Committer:
 
     def submit(self, job: Job[T]) -> "asyncio.Future[T]":
         """Gives `apply`'s result once it is on disk; or raises Problem, Stale, Replayed or StoreError."""
-        if len(self._waiting) >= MOST_WAITING:
+        session = next(iter(job.sessions)).key if job.sessions else ""
+        if self._waiting.length_of(session) >= MOST_WAITING:
             raise Problem("overloaded", "too many writes are waiting for the database; retry shortly")
-        return self._enqueue(job)
+        return self._enqueue(job, session)
 
-    def _enqueue(self, job: Job[T]) -> "asyncio.Future[T]":
+    def _enqueue(self, job: Job[T], session: str = "") -> "asyncio.Future[T]":
         loop = asyncio.get_running_loop()
         job.outcome = loop.create_future()
-        self._waiting.append(job)
+        self._waiting.append(session, job)
         if self._draining is None:
             self._draining = loop.create_task(self._drain())
         return job.outcome
@@ -128,17 +131,25 @@ class Committer:
         try:
             while self._waiting:
                 async with self.between_commits:
-                    group = self._next_group()
-                    await self._commit(group, _parts_of(group) if self._store.shared else None)
+                    if group := self._next_group():
+                        await self._commit(group, _parts_of(group) if self._store.shared else None)
         finally:
             self._draining = None
 
     def _next_group(self) -> list[Job[Any]]:
-        group = [self._waiting.popleft()]
-        size = len(group[0].decisions) + len(group[0].drafts)
-        while self._waiting and size < GROUP_SIZE and not (group[0].alone or self._waiting[0].alone):
-            group.append(self._waiting.popleft())
-            size += len(group[-1].decisions) + len(group[-1].drafts) or 1
+        group: list[Job[Any]] = []
+        size = 0
+        while self._waiting and size < GROUP_SIZE:
+            if group and (group[0].alone or self._waiting.peek().alone):
+                break
+            job = self._waiting.pop()
+            if not job.needed_by.has_left():
+                group.append(job)
+                size += len(job.decisions) + len(job.drafts) or 1
+            else:
+                _release_drafts([job])
+                if not job.outcome.cancelled():
+                    job.outcome.set_exception(abandoned())
         return group
 
     async def _commit(self, group: list[Job[Any]], parts: set[SessionPart] | None = None) -> None:
@@ -162,8 +173,7 @@ class Committer:
                 await self._commit(group[half:])
                 return
             if isinstance(error, TimedOut):
-                group = [*group, *self._waiting]
-                self._waiting.clear()
+                group = [*group, *self._waiting.pop_all()]
             results = [_Raised(error)] * len(group)
         for job, result in zip(group, results, strict=True):
             if job.outcome.cancelled():

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import file_digest, sha256
 from typing import Any
@@ -12,6 +12,7 @@ from pydantic_core import from_json
 
 from combandit.service.domain.caller import current_caller
 from combandit.service.domain.problems import Problem
+from combandit.service.messages.parsing import PARSED_AT_ONCE, VALUES_AT_ONCE, parsed_in_steps
 from combandit.service.runtime.idempotency import Retry
 
 _KEY = re.compile(r"[ -~]{1,255}")
@@ -24,14 +25,35 @@ def retry_for(key: str, path: str, body: bytes) -> Retry:
         raise Problem(
             "invalid_request", "Idempotency-Key: use 1 to 255 printable ASCII characters, such as a UUID"
         )
-    content = _sorted_json(from_json(body)) if body else ""
+    digest, names_unit = sha256(f"{path} ".encode()), False
+    for text in _canonical(body):
+        digest.update(text.encode())
+        names_unit = names_unit or '"unit": ' in text or '"units": ' in text
     scope = current_caller.get().scope
     if not scope.unlimited:
         # Each scope has keys of its own, so it can neither fetch another's answers nor use up its keys.
         key = f"{scope.digest}\t{key}"
-    names_unit = '"unit": ' in content or '"units": ' in content
-    path_digest = _path_digest(path) if names_unit else ""
-    return Retry(key, sha256(f"{path} {content}".encode()).hexdigest(), path_digest)
+    return Retry(key, digest.hexdigest(), _path_digest(path) if names_unit else "")
+
+
+def _canonical(body: bytes) -> Iterable[str]:
+    """The body's JSON with sorted keys, in pieces."""
+    if len(body) > PARSED_AT_ONCE:
+        return _canonical_in_steps(body)
+    return [_sorted_json(from_json(body))] if body else []
+
+
+def _canonical_in_steps(body: bytes) -> Iterator[str]:
+    with parsed_in_steps(body) as fields:
+        for number, (name, value) in enumerate(sorted(fields.items())):
+            yield f"{', ' if number else '{'}{_sorted_json(name)}: "
+            if isinstance(value, list) and value:
+                for start in range(0, len(value), VALUES_AT_ONCE):
+                    yield (", " if start else "[") + _sorted_json(value[start : start + VALUES_AT_ONCE])[1:-1]
+                yield "]"
+            else:
+                yield _sorted_json(value)
+        yield "}" if fields else "{}"
 
 
 @lru_cache(maxsize=64)

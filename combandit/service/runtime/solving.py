@@ -2,9 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from contextvars import copy_context
 from dataclasses import replace
 from time import perf_counter
 from weakref import WeakValueDictionary
@@ -13,7 +11,7 @@ from combandit.service.domain.problems import Problem
 from combandit.service.runtime import metrics
 from combandit.service.runtime.engine import Placed, Question
 from combandit.service.runtime.live import LiveSession
-from combandit.service.store.interface import T
+from combandit.service.runtime.threads import WorkerPool as WorkerPool
 
 SESSION_THREADS = 64
 """A session uses one for each time limit that its requests have, up to `THREADS_PER_SESSION`."""
@@ -22,29 +20,9 @@ MOST_WAITING_PER_SESSION = 256
 SHORTEST_SOLVE = 0.001
 
 
-class WorkerPool:
-    """A few threads for one kind of slow work, so that it cannot crowd out another kind."""
-
-    def __init__(self, what: str, threads: int, most_waiting: int) -> None:
-        self._what, self._room = what, threads + most_waiting
-        self._threads = ThreadPoolExecutor(threads, what)
-
-    async def run(self, work: Callable[[], T]) -> T:
-        if not self._room:
-            raise Problem("overloaded", f"too many {self._what} are waiting; retry shortly")
-        self._room -= 1
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, work)
-        finally:
-            self._room += 1
-
-    def close(self) -> None:
-        self._threads.shutdown(cancel_futures=True)
-
-
 class Solving:
     def __init__(self) -> None:
-        self._workers = WorkerPool("slow solves", SESSION_THREADS, 1_024)
+        self._workers = WorkerPool("slow solves", SESSION_THREADS, 4_096)
         self._queues: dict[str, _SessionQueue] = {}
 
     async def solve(self, session: LiveSession, ask: Callable[[], Question]) -> Placed:
@@ -60,7 +38,9 @@ class Solving:
                 question = ask() if queued and session.learner.deterministic else question
                 left = max(time_limit - (perf_counter() - started), SHORTEST_SOLVE)
                 hurried = question._replace(query=replace(question.query, time_limit=left))
-                placed = await self._workers.run(lambda: session.engine.solve(hurried))
+                placed = await self._workers.run(
+                    lambda: session.engine.solve(hurried), session.id, droppable=True
+                )
         metrics.solved(placed.answer, perf_counter() - started)
         return placed
 
