@@ -88,7 +88,11 @@ class Route(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
-        return handle if self.body is None else lambda request: handle(_ParsedRequest(request))
+
+        async def handle_parsed(request: Request) -> Response:
+            return await handle(_ParsedRequest(request))
+
+        return handle if self.body is None else handle_parsed
 
 
 class Decoded(NamedTuple):

@@ -1,0 +1,114 @@
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+
+from combandit.service.api import intake
+from combandit.service.decisions.batches import only
+from combandit.service.domain.problems import Problem
+from combandit.service.messages.decisions import ObserveRequest, SelectRequest
+from combandit.service.runtime import committer
+from combandit.service.runtime.queues import Origin, Shares, current_origin
+from combandit.service.runtime.threads import WorkerPool
+from tests.support.api import Api, ok, refused
+from tests.support.server import eventually
+
+
+def test_greedy_sessions_leave_room_for_the_next():
+    shares, taken = Shares("calls", 1_000), dict.fromkeys("abcd", 0)
+    for _ in range(1_000):
+        for session in taken:
+            with suppress(Problem):
+                shares.take(session)
+                taken[session] += 1
+    assert list(taken.values()) == [200] * 4
+    shares.take("newcomer", 200)
+    shares.give_back("newcomer", 200)
+    for session in "abcd":
+        shares.give_back(session, 200)
+    shares.take("alone", 1_000)
+
+
+def test_a_backlog_of_selects_is_refused_for_its_own_session_only(tmp_path, monkeypatch):
+    monkeypatch.setattr(intake, "MOST_REQUESTS", 6)
+    with Api(f"sqlite:///{tmp_path}/combandit.db") as api, ThreadPoolExecutor(9) as pool:
+        api.create()
+        api.create(id="other")
+        pause = api.service.committer.between_commits
+        api.run(pause.acquire)
+        try:
+            flood = [pool.submit(api.post, "/select", session="s") for _ in range(8)]
+            eventually(lambda: sum(call.done() for call in flood) + len(api.service.committer._waiting) == 8)
+            refused(api.post("/select", session="s"), 429, "for this session")
+            other = pool.submit(api.select, "other")
+            ok(api.http.get("/sessions/other/timeline"))
+        finally:
+            api.run(pause.release)
+        assert len(other.result()["items"]) == 2
+
+
+def test_sessions_take_turns_in_commits(sqlite_api, monkeypatch):
+    api, answered = sqlite_api, []
+    api.create()
+    api.create(id="other")
+    monkeypatch.setattr(committer, "GROUP_SIZE", 2)
+
+    async def select(session):
+        await api.service.selector.select([SelectRequest(session=session)], None, only)
+        answered.append(session)
+
+    async def run():
+        async with api.service.committer.between_commits:
+            tasks = [asyncio.create_task(select(session)) for session in ["s"] * 20 + ["other"]]
+            while len(api.service.committer._waiting) < len(tasks):
+                await asyncio.sleep(0)
+        await asyncio.gather(*tasks)
+
+    api.run(run)
+    assert answered.index("other") < 2
+
+
+def test_a_select_whose_caller_has_left_is_dropped_and_a_reward_is_kept(sqlite_api):
+    api, left = sqlite_api, threading.Event()
+    api.create()
+    shown = api.select()
+    report = ObserveRequest(decision=shown["decision"], rewards=dict.fromkeys(shown["items"], 1.0))
+
+    async def run():
+        current_origin.set(Origin("s", left.is_set))
+        async with api.service.committer.between_commits:
+            calls = [api.service.select(SelectRequest(session="s"), None), api.service.observe(report, None)]
+            tasks = list(map(asyncio.create_task, calls))
+            while len(api.service.committer._waiting) < len(tasks):
+                await asyncio.sleep(0)
+            left.set()
+        return await asyncio.gather(*tasks, return_exceptions=True)
+
+    dropped, _ = api.run(run)
+    assert dropped.code == "request_timeout"
+    assert api.get()["decisions"] == 1
+    assert api.learned() == dict.fromkeys(shown["items"], (1, 1))
+    assert sum(item["selected"] for item in api.items().values()) == 2
+
+
+def test_a_pool_keeps_threads_for_other_sessions_and_skips_abandoned_work():
+    pool, go_on, left, done = WorkerPool("jobs", 2, 16), threading.Event(), threading.Event(), []
+
+    async def run():
+        current_origin.set(Origin("busy", left.is_set))
+        stuck = asyncio.create_task(pool.run(lambda: go_on.wait(60)))
+        waiting = [asyncio.create_task(pool.run(lambda: done.append(1), droppable=True)) for _ in range(7)]
+        await asyncio.sleep(0)
+        with pytest.raises(Problem, match="for this session"):
+            await pool.run(int)
+        assert await pool.run(lambda: 7, "other") == 7
+        left.set()
+        go_on.set()
+        assert await stuck
+        return await asyncio.gather(*waiting, return_exceptions=True)
+
+    assert [outcome.code for outcome in asyncio.run(run())] == ["request_timeout"] * 7
+    assert not done
+    pool.close()
