@@ -1,11 +1,12 @@
 """From items and actions as users write them to an `ActionSet`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from combandit.solvers import spec
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.action_set import ActionSet, HelperSearch
-from combandit.solvers.model.catalogue import Catalogue
+from combandit.solvers.model.catalogue import ID, Catalogue, ItemChanges
 from combandit.solvers.model.kinds.matching import Matching
 from combandit.solvers.model.kinds.model import Model, binary_items, read_model
 from combandit.solvers.model.kinds.path import Path
@@ -14,7 +15,9 @@ from combandit.solvers.model.kinds.shape import Shape
 from combandit.solvers.model.kinds.spanning_tree import SpanningTree
 from combandit.solvers.model.rows import NO_ROWS, Rows
 from combandit.solvers.model.rule_checks import RuleChecks
+from combandit.solvers.model.rule_table import RuleTable, TabledRows, table_of
 from combandit.solvers.model.rules import compile_rules
+from combandit.solvers.query import Indices
 
 Items = Sequence[spec.Item] | Catalogue | None
 
@@ -29,6 +32,8 @@ def compile_actions(items: Items, actions: spec.Actions, *, fresh: bool = True) 
     size = getattr(actions, "size", None)
     largest = min(shape.largest, size or rules.largest, rules.largest)
     rows = Rows.stack([shape.rows, rules.rows]).over(shape.usable).tightened()
+    if actions.kind == "subset" and not any(rule.apart for rule in actions.rules):
+        rows = TabledRows.of_table(RuleTable(actions.rules, rules, shape.usable), rows)
     return ActionSet(
         actions.kind,
         catalogue.ids,
@@ -43,6 +48,34 @@ def compile_actions(items: Items, actions: spec.Actions, *, fresh: bool = True) 
         slots,
         rules.apart.over(shape.usable).tightened() if slots > 1 else NO_ROWS,
     )
+
+
+def reads(actions: spec.Actions, changes: ItemChanges) -> bool:
+    """Whether the changes touch anything that the allowed actions depend on."""
+    ends = ("from", "to") if actions.kind in ("matching", "path", "spanning_tree") else ()
+    names = {*ends, *(name for rule in actions.rules for name in rule.attributes)}
+    return changes.changes_play or any(map(changes.changes, names))
+
+
+def patched(
+    actions: ActionSet, stated: spec.Actions, changes: ItemChanges
+) -> tuple[ActionSet, Indices] | None:
+    """The actions after a few changes, and the items that moved in the rules. None if they must be compiled.
+
+    Only subsets of a fixed size are patched.
+    """
+    catalogue, table = changes.after, table_of(actions.rows)
+    if table is None or not actions.size or catalogue.means_id(ID) != changes.before.means_id(ID):
+        return None
+    catalogue.check_size()
+    if (found := table.changed(changes)) is None:
+        return None
+    rows = TabledRows.of_table(found[0], lambda: compile_actions(catalogue, stated, fresh=False).rows)
+    ids, index, active, shape = catalogue.ids, catalogue.index, catalogue.active, Shape(catalogue)
+    result = replace(
+        actions, catalogue=catalogue, ids=ids, index=index, active=active, shape=shape, rows=rows
+    )
+    return result, found[1]
 
 
 def _shape(items: Items, actions: spec.Actions, fresh: bool) -> tuple[Catalogue, Shape]:

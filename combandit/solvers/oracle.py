@@ -7,7 +7,7 @@ leaves no full one, and falls back on an earlier answer when time runs out. So n
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +28,7 @@ from combandit.solvers.model.action_set import ActionSet
 from combandit.solvers.model.task import Result, Task
 from combandit.solvers.query import Answer, Floats, Indices, Query, Restriction, Survey
 from combandit.solvers.registry import build_solver
-from combandit.solvers.survey import Surveyor
+from combandit.solvers.survey import Surveyor, light_action
 
 # So many recent answers are kept, to fall back on when time runs out.
 REMEMBERED = 8
@@ -89,15 +89,20 @@ class Oracle:
         """Make sure there is an action, keep some to fall back on, and find the items that none can hold."""
         solver = self._solver if isinstance(self._solver, Auto) else Auto(self.actions)
         task = self.actions.task(deadline=time.monotonic() + time_limit)
-        result = self._run(solver.solve, task)
+        result = Result(light_action(self.actions, task.deadline), proven=False)
+        if result.items is None:
+            result = self._run(solver.solve, task)
         if result.items is None:
             if result.proven:
                 raise explain_conflict(self.actions, task, time_limit)
             return Survey(self.actions.largest, [], complete=False)
-        surveyor = Surveyor(solver, result.items, task.deadline)
-        survey = surveyor.run()
-        self._surveyed = list(surveyor.found)
+        survey = Surveyor(solver, result.items, task.deadline).run()
+        self.fall_back_on(survey.witnesses)
         return survey
+
+    def fall_back_on(self, actions: Sequence[Indices]) -> None:
+        """Keep the last few of these for when time runs out. Each is checked before it stands in."""
+        self._surveyed = list(actions[-4:])
 
     def quick(self, query: Query) -> Answer | None:
         """The answer if about a millisecond is enough to prove it. Otherwise None: call `solve`."""

@@ -1,6 +1,7 @@
 """What callers ask of an oracle, and what they get back. Items are positions in the catalogue."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -89,3 +90,5 @@ class Survey:
     """Items that are not retired, and that no action can hold."""
     complete: bool
     """False if there may be more unusable items than were found."""
+    witnesses: Sequence[Indices] = ()
+    """Actions that were found. Each item known to be usable is in one, or can take a place in one."""

@@ -24,6 +24,7 @@ from combandit.solvers.model.program import Program
 from combandit.solvers.model.recent import Recent
 from combandit.solvers.model.rows import Rows
 from combandit.solvers.model.rule_checks import RuleChecks
+from combandit.solvers.model.rule_table import table_of
 from combandit.solvers.model.rules import CompiledRules, compile_rules
 from combandit.solvers.model.spelling import caseless
 from combandit.solvers.model.task import Result, Task
@@ -93,6 +94,14 @@ class ActionSet:
         """The same actions, for a solver that should build its model from another form of the program."""
         actions = copy(self)
         vars(actions)["program"] = program
+        return actions
+
+    def with_catalogue(self, catalogue: Catalogue) -> "ActionSet":
+        """The same actions, where items have changed only in attributes that they do not depend on."""
+        actions = copy(self)
+        vars(actions)["catalogue"] = catalogue
+        for name in ("_checks", "_with_rules"):  # A request's rules may read any attribute.
+            vars(actions).pop(name, None)
         return actions
 
     def without(self, names: Collection[str]) -> "ActionSet":
@@ -257,17 +266,11 @@ class ActionSet:
         known = [self.index[id_] for id_ in ids if id_ in self.index]
         listed = set(ids) if len(known) < len(ids) else set()
         for id_ in listed.difference(self.index):
-            key = caseless(id_)
-            near = key if key in self.index else self._by_caseless.get(key)
-            if near is not None and near not in listed:
+            if (near := self.catalogue.spelled_like(id_, caseless)) and listed.isdisjoint(near):
                 raise InvalidProblem(
-                    f"`{field}` names {id_!r}, but the item is {near!r}; ids must match exactly"
+                    f"`{field}` names {id_!r}, but the item is {near[0]!r}; ids must match exactly"
                 )
         return known
-
-    @cached_property
-    def _by_caseless(self) -> dict[str, str]:
-        return {key: id_ for id_ in self.ids if (key := caseless(id_)) != id_}
 
     def _why_not(self, id_: str, exclude: Collection[str], only: Collection[str] | None, field: str) -> str:
         if id_ not in self.index:
@@ -359,7 +362,8 @@ class ActionSet:
 
     @cached_property
     def by_item(self) -> ByItem:
-        return ByItem.of(self.rows, self.shape.usable)
+        table = table_of(self.rows)
+        return table.by_item if table else ByItem.of(self.rows, self.shape.usable)
 
     @cached_property
     def _apart_by_item(self) -> ByItem:

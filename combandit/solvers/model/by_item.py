@@ -9,6 +9,9 @@ import numpy as np
 from combandit.solvers.model.rows import Rows
 from combandit.solvers.query import Floats, Indices, Mask
 
+_MARGIN = 1e-12
+"""Far more than rounding can move a sum, as a share of its terms."""
+
 
 class ByItem(NamedTuple):
     """Item i adds `value[k]` to row `row[k]`, for each k from starts[i] up to starts[i + 1]."""
@@ -43,6 +46,21 @@ class ByItem(NamedTuple):
         kept = np.union1d(self.row[cells], self.demanding)
         term = kept.searchsorted(self.row[cells]), np.arange(len(items)).repeat(counts), self.value[cells]
         return Rows.of(len(kept), [term], self.lower[kept], self.upper[kept], "rules")
+
+    def rule_out(self, table: Indices, room: int) -> Mask:
+        """True for a row of `table` whose items break a rule whatever `room` more items join them."""
+        least, most = room * self.least, room * self.most
+        margin = _MARGIN * (np.abs(least) + np.abs(most))
+        lower, upper = self.lower - most - margin, self.upper - least + margin
+        eased = self._replace(lower=lower, upper=upper, demanding=np.flatnonzero((lower > 0) | (upper < 0)))
+        return ~eased.obeyed_by(table)
+
+    def loads(self) -> Floats:
+        """For each item, what it adds to rows with an upper bound, less what it adds to the others."""
+        sizes = np.maximum(np.maximum(np.abs(self.least), np.abs(self.most)), 1e-300)
+        price = (np.isfinite(self.upper).astype(float) - np.isfinite(self.lower)) / sizes
+        items = np.arange(len(self.starts) - 1).repeat(np.diff(self.starts))
+        return np.bincount(items, self.value * price[self.row], len(self.starts) - 1).astype(float)
 
     def obeyed_by(self, table: Indices) -> Mask:
         """One verdict for each row of `table`, which holds an action padded with -1."""

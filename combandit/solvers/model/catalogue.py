@@ -224,13 +224,16 @@ class ItemChanges(NamedTuple):
         return self.items[self.items < len(self.before)]
 
     @property
+    def added(self) -> int:
+        return len(self.after) - len(self.before)
+
+    @property
     def changes_play(self) -> bool:
         """Whether an item is added, retired or brought back."""
-        if len(self.after) > len(self.before):
-            return True
-        return bool((self.before.active[self.items] != self.after.active[self.items]).any())
+        return bool(self.added or (self.before.active[self.items] != self.after.active[self.items]).any())
 
     def changes(self, attribute: str) -> bool:
+        """False only if every item has the value that it had."""
         return self.before._columns.get(attribute) is not self.after._columns.get(attribute)
 
     def new_values(self, attribute: str) -> list[Value]:

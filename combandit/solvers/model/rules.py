@@ -12,7 +12,9 @@ from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.model.rows import Rows
 from combandit.solvers.model.rule_checks import rule_label
 from combandit.solvers.model.scope import count_items
-from combandit.solvers.spec import Rule
+from combandit.solvers.spec import Rule, Value
+
+Groups = list[list[Value] | None]
 
 
 class CompiledRules(NamedTuple):
@@ -21,17 +23,21 @@ class CompiledRules(NamedTuple):
     """Rows that hold for the items of every two neighbouring slots."""
     largest: int
     """An upper bound on the number of items in an action."""
+    groups: Groups
+    """For each rule, the value of `per` in each of its rows. Without `per` it is None, and has one row."""
 
 
 def compile_rules(rules: Sequence[Rule], catalogue: Catalogue, slots: int) -> CompiledRules:
     blocks: list[Rows] = []
     apart: list[Rows] = []
+    groups: Groups = []
     rows = coefficients = 0
     for number, rule in enumerate(rules, 1):
         label = rule_label(rule, number)
         if rule.apart and not slots:
             raise InvalidProblem(f"{label} keeps neighbouring slots apart, so `actions` needs `slots`")
-        block = _rows(rule, catalogue, rule.name or f"rule {number}", label)
+        block, values = _rows(rule, catalogue, rule.name or f"rule {number}", label)
+        groups.append(values)
         if rule.apart:
             apart.append(block)
             # At most every other slot can hold one value. With that, most impossible sets are never tried.
@@ -46,10 +52,10 @@ def compile_rules(rules: Sequence[Rule], catalogue: Catalogue, slots: int) -> Co
             )
     count = int(catalogue.active.sum())
     largest = min((_most_items(block, count) for block in blocks), default=count)
-    return CompiledRules(Rows.stack(blocks), Rows.stack(apart), largest)
+    return CompiledRules(Rows.stack(blocks), Rows.stack(apart), largest, groups)
 
 
-def _rows(rule: Rule, catalogue: Catalogue, name: str, label: str) -> Rows:
+def _rows(rule: Rule, catalogue: Catalogue, name: str, label: str) -> tuple[Rows, list[Value] | None]:
     if rule.apart:
         rule = rule.model_copy(update={"per": rule.apart, "max": 1})
     counted = count_items(
@@ -61,7 +67,7 @@ def _rows(rule: Rule, catalogue: Catalogue, name: str, label: str) -> Rows:
     lower = -np.inf if rule.min is None else rule.min
     upper = np.inf if rule.max is None else rule.max
     count = 1 if counted.values is None else len(counted.values)
-    return Rows.of(count, [(counted.group, counted.item, amount)], lower, upper, name)
+    return Rows.of(count, [(counted.group, counted.item, amount)], lower, upper, name), counted.values
 
 
 def _among_terms(rule: Rule, catalogue: Catalogue, label: str) -> Rule:

@@ -22,9 +22,13 @@ from combandit.solvers.query import Answer, Indices, Query, Restriction
 MOST_VARIABLES = 1_000_000
 
 
+def fits(items: int, coefficients: int, slots: int) -> bool:
+    return items * slots <= MOST_VARIABLES and coefficients * slots <= limits.COEFFICIENTS
+
+
 def check_size(actions: ActionSet, slots: int) -> None:
-    coefficients = (len(actions.rows.value) + 2 * len(actions.apart.value)) * slots
-    if len(actions.ids) * slots > MOST_VARIABLES or coefficients > limits.COEFFICIENTS:
+    coefficients = len(actions.rows.value) + 2 * len(actions.apart.value)
+    if not fits(np.count_nonzero(actions.active), coefficients, slots):
         raise InvalidProblem(
             f"with rules such as these, or `escb`, items times `slots` may not pass "
             f"{MOST_VARIABLES:,}, nor the items in rules' scopes times `slots` {limits.COEFFICIENTS:,}"

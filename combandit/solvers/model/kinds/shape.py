@@ -46,7 +46,7 @@ class Shape:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.usable: Mask = catalogue.active
-        self.largest = int(catalogue.active.sum())
+        self.largest = int(np.count_nonzero(catalogue.active))
 
     def arrange(self, items: Indices, ends: tuple[int, int] | None) -> Indices | None:
         """These distinct, usable items in the kind's own order, or None if they lack the shape."""
