@@ -1,10 +1,12 @@
 """A select's `candidates` and `baseline`, through the API."""
 
+from collections import Counter
 from itertools import permutations
 
 import numpy as np
 import pytest
 
+from combandit.service.learning.memory.lessons import ITEM, PLAIN_COUNT, SCORE_BIN
 from tests.support.api import ok, refused
 
 SCORES = {"i4": 0.9, "i1": 0.5, "i0": 0.2, "i5": 0.1}
@@ -117,6 +119,13 @@ def test_what_scores_taught_is_kept_moved_and_taken_back(api, policy):
     def estimates(session="s"):
         return [item["estimate"] for item in api.items(session).values()]
 
+    def sums_by_bin():
+        session, _ = api.run(lambda: api.service.registry.current("s"))
+        cells, sums = session.learner.model.snapshot().merged(), Counter()
+        for key, count in zip(cells.keys[[ITEM, SCORE_BIN]].T.tolist(), cells.sums[PLAIN_COUNT], strict=True):
+            sums[tuple(key)] += count
+        return sums
+
     def play(visits, unit):
         requests = [
             {
@@ -139,7 +148,8 @@ def test_what_scores_taught_is_kept_moved_and_taken_back(api, policy):
     logged = ok(api.http.get(f"/decisions/{chosen[0]['decision']}"))
     assert logged["scores"] == {name: requests[0]["candidates"][name] for name in chosen[0]["items"]}
     assert logged["narrowed"] == {"candidates": 6}
-    before = estimates()
+    before, sums = estimates(), sums_by_bin()
+    assert len({score_bin for _, score_bin in sums}) > 3
     api.restart()
     assert estimates() == pytest.approx(before)
     exported = api.http.get("/sessions/s/export").content
@@ -147,6 +157,8 @@ def test_what_scores_taught_is_kept_moved_and_taken_back(api, policy):
     ok(api.http.post("/sessions/import", content=exported), 201)
     assert estimates() == pytest.approx(before)
     play(10, unit="bot")
-    assert estimates() != pytest.approx(before)
+    assert estimates() != pytest.approx(before, rel=1e-3)
     ok(api.post("/sessions/s/retractions", units=[f"bot{n}" for n in range(10)]))
-    assert estimates() == pytest.approx(before)
+    # The later visits let older periods be joined, which moves the fit a little. The sums are exact.
+    assert estimates() == pytest.approx(before, rel=1e-3)
+    assert sums_by_bin() == sums
