@@ -1,7 +1,9 @@
 """A decision as it is stored."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field
 
 from combandit.service.domain.features import Context
 from combandit.service.domain.rewards import Combine
@@ -57,6 +59,14 @@ class Decision:
     """How each of those scores stood among the request's, which is what the model learns from."""
     values: list[float] | None = None
     """Each item's value at the choice, if the session had a `value`."""
+    charges: dict[str, float] | None = None
+    """What it added to the counters of quotas, by their keys. A void takes exactly this back."""
+    reward_charges: dict[int, dict[str, float]] | None = None
+    """By item, what a reward of 1 adds to them."""
+    charged: float | None = None
+    """When it was counted, which tells in which period."""
+    scales: Annotated[dict[str, float] | None, Field(exclude=True)] = None
+    """What its draw showed of the unit of quotas' prices. Only its first commit reads this."""
     layout: int = 0
     age: float = 0.0
     """The session's age in half-lives, which weights the rewards whenever they arrive."""

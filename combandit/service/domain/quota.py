@@ -1,0 +1,115 @@
+"""Quotas: rules across decisions."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, model_validator
+
+from combandit.service.domain.rewards import Seconds
+from combandit.solvers.fields import Id, Number
+from combandit.solvers.spec import Scope
+
+MOST_QUOTAS = 100
+
+Amount = Annotated[Number, Field(ge=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+
+_WHAT_IS_COUNTED = {"name", "per", "per_unit", "sum", "counts", "period"}
+
+
+class Quota(Scope):
+    """A named sum over the items of many decisions, with a limit or a goal."""
+
+    max: Amount | Id | None = None
+    """Never exceeded. A number, or the name of an attribute that holds one."""
+    min: Amount | None = None
+    """A goal. It is met by `until` or by the end of each `period`, and without those as soon as possible."""
+    min_share: Share | None = None
+    """A goal: at least this share of all items chosen."""
+    max_share: Share | None = None
+    """A goal: at most this share of all items chosen."""
+    period: Seconds | None = None
+    """Seconds after which the count starts again. The first period begins when the quota is made."""
+    until: AwareDatetime | None = None
+    """The quota is paced to last, or to be met, until then."""
+    per_unit: Annotated[bool, Field(strict=True)] = False
+    """Count for each unit."""
+    counts: Literal["choices", "rewards"] = "choices"
+    """Under `rewards`, an item leaves as soon as those reported reach `max`."""
+
+    @property
+    def attributes(self) -> list[str]:
+        return super().attributes + ([self.max] if isinstance(self.max, str) else [])
+
+    @property
+    def has_share(self) -> bool:
+        return self.min_share is not None or self.max_share is not None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        quota = f"quota {self.name!r}" if self.name else "a quota"
+        if self.max is None and self.min is None and not self.has_share:
+            raise ValueError(f"{quota} needs `max`, `min`, `min_share` or `max_share`")
+        if isinstance(self.max, float) and (self.min or 0) > self.max:
+            raise ValueError(f"{quota} has a `min` above its `max`")
+        if self.max_share is not None and (self.min_share or 0) > self.max_share:
+            raise ValueError(f"{quota} has a `min_share` above its `max_share`")
+        if 0 in (self.max, self.max_share) and (self.min or self.min_share):
+            raise ValueError(f"{quota} allows nothing, so its goal can never be met")
+        for field, bound in (("min", self.min), ("max", self.max)):
+            if isinstance(bound, float) and 0 < bound < 1 and self.counts == "choices" and not self.sum:
+                raise ValueError(
+                    f"{quota} counts items, so its `{field}` cannot be {bound:g}; "
+                    f"for a share, use `{field}_share`"
+                )
+        return self
+
+
+def _distinct_names(quotas: list[Quota]) -> list[Quota]:
+    for name, count in Counter(quota.name for quota in quotas).items():
+        if name and count > 1:
+            raise ValueError(f"{count} quotas are named {name!r}; each needs a name of its own")
+    return quotas
+
+
+Quotas = Annotated[list[Quota], Field(max_length=MOST_QUOTAS), AfterValidator(_distinct_names)]
+
+
+class QuotaRecord(BaseModel):
+    """What a session remembers of a quota, even once it is removed."""
+
+    number: int
+    """Its counts are stored under this number, from 1."""
+    made: float
+    changed: float
+    """When its terms last changed. Shares and pacing start afresh then."""
+
+
+def identities(quotas: Sequence[Quota]) -> list[str]:
+    """A quota keeps its count for as long as it keeps its identity.
+
+    One without a name is also known by which items it counts, so that its place in the list does not matter.
+    """
+    found, seen = [], Counter[str]()
+    for quota in quotas:
+        fields = _WHAT_IS_COUNTED if quota.name else _WHAT_IS_COUNTED | {"where", "items"}
+        text = json.dumps(quota.model_dump(mode="json", include=fields), sort_keys=True)
+        seen[text] += 1
+        found.append(blake2b(f"{text} {seen[text]}".encode(), digest_size=8).hexdigest())
+    return found
+
+
+def updated_records(
+    records: dict[str, QuotaRecord], before: Sequence[Quota], after: Sequence[Quota], now: float
+) -> dict[str, QuotaRecord]:
+    """The records, by identity, once the quotas have changed from `before` to `after`."""
+    earlier, records = dict(zip(identities(before), before, strict=True)), dict(records)
+    for identity, quota in zip(identities(after), after, strict=True):
+        if identity not in records:
+            records[identity] = QuotaRecord(number=len(records) + 1, made=now, changed=now)
+        elif earlier.get(identity) != quota:
+            records[identity] = records[identity].model_copy(update={"changed": now})
+    return records

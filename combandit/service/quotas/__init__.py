@@ -1,0 +1,1 @@
+"""Rules across decisions: their counts, and the prices that steer choices towards them."""

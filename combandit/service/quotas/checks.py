@@ -1,0 +1,136 @@
+"""Refuses a quota that can never hold. Only what is new or changed is checked for that."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from time import monotonic
+
+import numpy as np
+
+from combandit.service.domain.session import SessionDocument
+from combandit.service.learning.arrays import Floats
+from combandit.service.quotas.meter import Meter
+from combandit.solvers import Oracle, Query, SolverError
+from combandit.solvers.errors import InvalidProblem
+
+SEARCH_TIME = 2.0
+"""Seconds for all the solves of one check. A quota is refused only on a proof."""
+GROUPS_SOLVED = 50
+_TOLERANCE = 1e-9
+
+
+def check_quotas(
+    meters: Sequence[Meter], new: Sequence[Meter], document: SessionDocument, oracle: Oracle, now: float
+) -> None:
+    """`new` are those of all the `meters` that are new or changed."""
+    actions = _Actions(oracle)
+    for meter in new:
+        _check_terms(meter, document, now)
+        _check_limit(meter, actions)
+        _check_goals(meter, actions)
+    for side in (1, -1):
+        together = [meter for meter in meters if _share(meter, side) is not None and now < meter.until]
+        if len(together) > 1 and set(together) & set(new):
+            _check_together(together, side, actions)
+
+
+class _Actions:
+    """Asks the oracle what no action can do."""
+
+    def __init__(self, oracle: Oracle) -> None:
+        self._oracle, self._deadline = oracle, monotonic() + SEARCH_TIME
+        self.size = len(oracle.actions.ids)
+
+    def all_below(self, weights: Floats, bound: float) -> bool:
+        """Whether it is proven that the weights of every action add up to less than the bound."""
+        if (left := self._deadline - monotonic()) > 0:
+            with suppress(SolverError):
+                answer = self._oracle.solve(Query(weights, time_limit=min(left, SEARCH_TIME / 4)))
+                return answer.optimal and answer.value < bound - _TOLERANCE * np.abs(weights).max()
+        return False
+
+    def amounts(self, meter: Meter, group: int | None = None) -> Floats:
+        """What each item adds to one of a quota's groups, or to all of them together."""
+        inside = slice(None) if group is None else meter.group == group
+        return np.bincount(meter.item[inside], meter.amount[inside], self.size).astype(float)
+
+
+def _check_terms(meter: Meter, document: SessionDocument, now: float) -> None:
+    quota = meter.quota
+    if meter.until <= now:
+        raise InvalidProblem(f"{meter.label} has an `until` that has passed")
+    if meter.of_rewards and document.rewards.per == "action":
+        raise InvalidProblem(f"{meter.label} counts the items' rewards, but here only an action has a reward")
+    if isinstance(quota.max, str) and not quota.per and len(meter.item):
+        stated = meter.stated_limits()
+        if stated.min() < stated.max():
+            raise InvalidProblem(
+                f"{meter.label} takes one `max` from {quota.max!r}, which differs among its items; "
+                'to give each item its own, add `per: "id"`'
+            )
+
+
+def _groups(meter: Meter) -> list[int]:
+    groups: list[int] = np.unique(meter.group).tolist()
+    return groups
+
+
+def _named(meter: Meter, group: int) -> str:
+    return f"{meter.label}, for {meter.value(group)!r}," if meter.quota.per else meter.label
+
+
+def _check_limit(meter: Meter, actions: _Actions) -> None:
+    if not meter.has_max or meter.of_rewards or meter.per_id:
+        return
+    tight = np.flatnonzero(np.bincount(meter.group, meter.amount, len(meter.limits)) > meter.limits)
+    for group in tight[:GROUPS_SOLVED].tolist():
+        if actions.all_below(-actions.amounts(meter, group), -meter.limits[group]):
+            raise InvalidProblem(f"{_named(meter, group)} has a `max` that even one action would exceed")
+
+
+def _check_goals(meter: Meter, actions: _Actions) -> None:
+    quota, groups = meter.quota, _groups(meter)
+    if quota.min or quota.min_share:
+        if not groups:
+            raise InvalidProblem(f"{meter.label} has a goal to reach, but counts none of the items in play")
+        if short := [group for group in groups if meter.limits[group] < (quota.min or 0)]:
+            raise InvalidProblem(f"{_named(meter, short[0])} has a `min` above its `max`")
+        for group in groups[:GROUPS_SOLVED]:
+            counted = (actions.amounts(meter, group) > 0).astype(float)
+            if actions.all_below(counted, 0.5):
+                raise InvalidProblem(
+                    f"{_named(meter, group)} has a goal, but no action holds any of its items"
+                )
+    for side, field in ((1, "min_share"), (-1, "max_share")):
+        if (share := _share(meter, side)) is None:
+            continue
+        if len(groups) > 1 and actions.all_below(_surplus(meter, side, actions), 0):
+            raise InvalidProblem(
+                f"{meter.label} can never hold: its {len(groups):,} values of {quota.per!r} cannot each keep "
+                f"a `{field}` of {share:g}"
+            )
+        whole = meter.whole_amounts(np.arange(actions.size))
+        for group in groups[:GROUPS_SOLVED]:
+            if actions.all_below(side * (actions.amounts(meter, group) - share * whole), 0):
+                raise InvalidProblem(
+                    f"{_named(meter, group)} can never hold: no action that the rules allow keeps a "
+                    f"`{field}` of {share:g}"
+                )
+
+
+def _share(meter: Meter, side: int) -> float | None:
+    """A `side` of 1 is `min_share`, and of -1 `max_share`. The rules do not bound a share of rewards."""
+    share = meter.quota.min_share if side > 0 else meter.quota.max_share
+    return None if meter.of_rewards or share == (0 if side > 0 else 1) else share
+
+
+def _surplus(meter: Meter, side: int, actions: _Actions) -> Floats:
+    """What each item adds to the room of all the quota's groups. Some action's sum must be at least 0."""
+    due = (_share(meter, side) or 0.0) * len(_groups(meter)) * meter.whole_amounts(np.arange(actions.size))
+    return side * (actions.amounts(meter) - due)
+
+
+def _check_together(meters: list[Meter], side: int, actions: _Actions) -> None:
+    if actions.all_below(np.sum([_surplus(meter, side, actions) for meter in meters], axis=0), 0):
+        field = "min_share" if side > 0 else "max_share"
+        labels = " and ".join(meter.label for meter in meters)
+        raise InvalidProblem(f"{labels} can never hold together: no mix of actions keeps each `{field}`")
