@@ -28,6 +28,7 @@ from combandit.service.messages.problems import ProblemDocument
 from combandit.service.messages.repairs import Erased, RetractionPage, RetractionView
 from combandit.service.messages.reports import (
     Best,
+    EffectsReport,
     FeatureList,
     ItemPage,
     ItemStatistics,
@@ -67,7 +68,10 @@ class Calls:
         rewards: Mapping[str, float | None] | None = None,
         **fields: Any,
     ) -> Call[Receipt | None]:
-        """Report rewards for a decision, or for a `session` and `unit`. For a fallback, this does nothing."""
+        """Report `rewards`, or one `reward`, for a decision or for a `session` and `unit`.
+
+        For a fallback, this does nothing.
+        """
         if decision is not ...:
             fields["decision"] = decision
         if rewards is not None:
@@ -195,6 +199,11 @@ class Calls:
     def best(self, /, session: str, **fields: Any) -> Call[Best]:
         """The best action by what is known, perhaps in a `context`. It makes no decision."""
         return call("get_best", "GET /sessions/{id}/best", Best, query=fields, id=session)
+
+    @method
+    def effects(self, /, session: str, **fields: Any) -> Call[EffectsReport]:
+        """With one reward for each action: each item's effect, the strongest pairs, and the best actions."""
+        return call("get_effects", "GET /sessions/{id}/effects", EffectsReport, query=fields, id=session)
 
     @method
     def what_if(self, /, session: str, **fields: Any) -> Call[WhatIf]:

@@ -55,6 +55,7 @@ from combandit.service.messages.repairs import (
 )
 from combandit.service.messages.reports import (
     Best,
+    EffectsReport,
     FeatureList,
     ItemPage,
     LiftReport,
@@ -155,6 +156,9 @@ class Service(Parts):
 
     async def get_best(self, id: str, query: ContextQuery) -> Best:
         return await self.reports.best(id, query.context)
+
+    async def get_effects(self, id: str, query: ContextQuery) -> EffectsReport:
+        return await self.reports.effects(id, query.context)
 
     async def what_if(self, id: str, body: WhatIfRequest) -> WhatIf:
         return await self.reports.what_if(id, body)

@@ -16,7 +16,7 @@ from combandit.service.cli.what_if import described
 
 if TYPE_CHECKING:
     from combandit import Client
-    from combandit.service.messages.reports import ItemStatistics, LiftReport
+    from combandit.service.messages.reports import EffectsReport, ItemStatistics, LiftReport
 
 
 _ITEM_FILE_OPTIONS = (
@@ -152,15 +152,22 @@ def report(
     best, lift = client.best(session), None
     if state.holdout or since or until:
         lift = client.lift(session, since=since, until=until)
+    effects = client.effects(session) if state.rewards.per == "action" else None
     if as_json:
-        files.print_json({"session": state, "items": listed, "best": best, "lift": lift})
+        files.print_json({"session": state, "items": listed, "best": best, "lift": lift, "effects": effects})
         return
-    observations = sum(item.observations for item in listed)
+    # One reward for an action is an observation of each of its items, so their sum would say nothing.
+    observations = "" if effects else f", {sum(item.observations for item in listed):,} observations"
     click.echo(
         f"{state.decisions:,} decisions ({state.open_decisions:,} open, {state.late_decisions:,} "
-        f"with late rewards), {observations:,} observations\n"
+        f"with late rewards){observations}\n"
     )
-    files.print_table(("item", "observations", "mean", "95% from", "to"), map(_item_row, islice(listed, top)))
+    if effects:
+        _print_effects(effects, top, state.goal)
+    else:
+        files.print_table(
+            ("item", "observations", "mean", "95% from", "to"), map(_item_row, islice(listed, top))
+        )
     click.echo(f"\nBest action: {described(best)}")
     if best.informed and best.left_to_gain is not None:
         click.echo(f"Left to gain: at most {best.left_to_gain:,.4g} a decision")
@@ -168,6 +175,18 @@ def report(
         for notice in lift.notices:
             click.echo(notice.detail)
         click.echo(_lift(lift))
+
+
+def _print_effects(report: EffectsReport, top: int, goal: str) -> None:
+    items = sorted(report.items, key=lambda item: item.effect, reverse=goal == "maximize")[:top]
+    files.print_table(("item", "effect", "95% from", "to"), ([i.id, i.effect, *i.interval] for i in items))
+    if report.pairs:
+        click.echo()
+        pairs = ([" + ".join(pair.items), pair.effect, *pair.interval] for pair in report.pairs)
+        files.print_table(("pair", "effect", "95% from", "to"), pairs)
+    click.echo()
+    actions = ([", ".join(a.items), a.value, *a.interval, f"{a.chance_of_best:.0%}"] for a in report.actions)
+    files.print_table(("action", "value", "95% from", "to", "chance of best"), actions)
 
 
 def _item_row(item: ItemStatistics) -> list[object]:

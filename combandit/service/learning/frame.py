@@ -10,6 +10,7 @@ import numpy as np
 from combandit.service.domain.features import Features
 from combandit.service.domain.policy import PolicySettings
 from combandit.service.domain.session import SessionDocument
+from combandit.service.learning.actions.design import Design
 from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.memory import lessons
 from combandit.service.learning.model.groups import Groups, groups_of
@@ -60,6 +61,8 @@ class Frame:
     slot_effects: Floats
     """As the user stated them, or else all 1. A session without slots has one."""
     knows_slots: bool
+    design: Design | None
+    """Where a decision has one reward in all: the columns of the regression that learns from it."""
 
     @property
     def groups(self) -> Groups:
@@ -112,6 +115,7 @@ def frame_of(
         slot_names=slots,
         slot_effects=np.array([stated[slot] for slot in slots]) if stated else np.ones(len(slots) or 1),
         knows_slots=bool(stated) or len(slots) < 2,
+        design=Design(action_set) if document.rewards.per == "action" else None,
     )
 
 

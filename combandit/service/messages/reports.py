@@ -93,6 +93,50 @@ class WhatIf(ValuedAction):
     today: ValuedAction
 
 
+class ItemEffect(Record):
+    """What one item adds to an action's reward."""
+
+    id: str
+    name: str | None
+    effect: float
+    """Against the average of its alternatives, such as all the headlines. For a path, the item's own cost."""
+    interval: Interval
+    """The ends of a 95% interval for the effect."""
+
+
+class PairEffect(Record):
+    """How two items help or hurt each other."""
+
+    items: list[str]
+    effect: float
+    """What they add together, beyond their own effects."""
+    interval: Interval
+
+
+class LikelyAction(ValuedAction):
+    """One of the best actions by the estimates."""
+
+    chance_of_best: float
+    """That no other action is truly better, from 0 to 1."""
+
+
+class EffectsReport(Record):
+    """What is learned from one reward for each action."""
+
+    informed: bool
+    """False while there is no prior and no reward but the default. The figures then say nothing."""
+    average: float | None
+    """What an average action earns. Effects are changes to that. `null` for a path."""
+    items: list[ItemEffect]
+    """Those in play, in the catalogue's order."""
+    pairs: list[PairEffect] | None
+    """The ten strongest. `null` if pairs are not learned, as where the actions are too many to list."""
+    actions: list[LikelyAction]
+    """Up to ten, the best first. It is empty if solving is too slow to tell."""
+    action_count: int | None
+    """How many actions the rules allow, if they are listed."""
+
+
 class TrendPoint(Record):
     """What was believed at one time."""
 

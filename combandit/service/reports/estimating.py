@@ -4,6 +4,7 @@ import asyncio
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from combandit.service.learning.actions.estimates import ActionEstimates
 from combandit.service.learning.estimates import Estimates
 from combandit.service.runtime.live import LiveSession
 
@@ -20,10 +21,10 @@ async def estimates_of(session: LiveSession) -> Estimates:
     model, frame = session.learner.model, session.learner.frame
     learned, made = (model.lessons, model.age), _latest.get(session)
     if made is None or made.learned != learned:
-        snapshot = model.snapshot()
+        snapshot, make = model.snapshot(), Estimates if frame.design is None else ActionEstimates
         if model.is_small:
-            made = _Made(learned, Estimates(snapshot, frame))
+            made = _Made(learned, make(snapshot, frame))
         else:
-            made = _Made(learned, asyncio.ensure_future(asyncio.to_thread(Estimates, snapshot, frame)))
+            made = _Made(learned, asyncio.ensure_future(asyncio.to_thread(make, snapshot, frame)))
         _latest[session] = made
     return made.estimates if isinstance(made.estimates, Estimates) else await asyncio.shield(made.estimates)

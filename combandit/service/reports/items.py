@@ -103,6 +103,7 @@ def _rows(session: LiveSession, items: Indices, figures: _Figures) -> list[ItemS
         # After very many half-lives, an observed item can have no weight left.
         has_mean = not math.isnan(figures.averages.mean[item])
         has_estimate = estimates.has_observations or listed.prior is not None
+        has_estimate &= not math.isnan(figures.estimate[item])
         value = float(figures.values[item])
         rows.append(
             ItemStatistics(

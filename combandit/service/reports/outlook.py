@@ -44,7 +44,9 @@ class Choice(NamedTuple):
         return Question(Query(weights, None, self.restriction, time_limit), self.effects, self.pins or {})
 
     def solve(self, weights: Floats, time_limit: float) -> Placed:
-        question = self.question(weights, time_limit)
+        return self.answer(self.question(weights, time_limit))
+
+    def answer(self, question: Question) -> Placed:
         return self.engine.quick(question) or self.engine.solve(question)
 
     def exposure(self, placed: Placed) -> Floats:
@@ -66,6 +68,13 @@ class Outlook:
         mean, deviation = estimates.beliefs(audience)
         self._gain, self._variance = estimates.gain_of(mean), (WIDENING * deviation) ** 2
         self.weights = estimates.best_scores(audience, self._values).weights
+
+    def question(self, choice: Choice, time_limit: float) -> Question:
+        """Asks for the best action by the estimates."""
+        return choice.question(self.weights, time_limit)
+
+    def difference(self, exposure: Floats, other: Floats) -> float:
+        return self.value(exposure - other)
 
     def value(self, exposure: Floats) -> float:
         return self._frame.sign * float(exposure @ self.weights) + 0.0  # Adding 0 turns -0.0 into 0.0.
@@ -92,7 +101,7 @@ class Outlook:
             gap = math.inf if placed.answer.gap is None else placed.answer.gap
             return float((choice.exposure(placed) - exposure) @ weights) + gap
 
-        bound = _upper_bound(self._sample(regret), 0.95)
+        bound = upper_bound(self._sample(regret), 0.95)
         return max(bound, 0.0) if math.isfinite(bound) else None
 
     def difference_interval(
@@ -115,8 +124,8 @@ class Outlook:
         low, high = difference - margin, difference + margin
         if len(drawn := self._sample(between_the_best)) > 1:
             low, high = (
-                min(low, -_upper_bound(-drawn, CONFIDENCE)),
-                max(high, _upper_bound(drawn, CONFIDENCE)),
+                min(low, -upper_bound(-drawn, CONFIDENCE)),
+                max(high, upper_bound(drawn, CONFIDENCE)),
             )
         return [float(low), float(high)]
 
@@ -151,7 +160,7 @@ class Outlook:
         return np.minimum(weights, 0) if self._frame.floored else weights
 
 
-def _upper_bound(sample: Floats, probability: float) -> float:
+def upper_bound(sample: Floats, probability: float) -> float:
     """One more draw stays at or below this with that probability."""
     count = len(sample)
     rank = math.ceil(probability * (count + 1) - 1e-9)

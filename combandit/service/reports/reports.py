@@ -14,6 +14,7 @@ from combandit.service.messages.fields import instant
 from combandit.service.messages.queries import ItemQuery
 from combandit.service.messages.reports import (
     Best,
+    EffectsReport,
     FeatureList,
     FeatureValues,
     ItemPage,
@@ -95,6 +96,10 @@ class Reports:
     async def best(self, session_id: str, context: Context | None) -> Best:
         session, _ = await self._up_to_date(session_id)
         return await self._advisor.best(session, context)
+
+    async def effects(self, session_id: str, context: Context | None) -> EffectsReport:
+        session, _ = await self._up_to_date(session_id)
+        return await self._advisor.effects(session, context)
 
     async def what_if(self, session_id: str, request: WhatIfRequest) -> WhatIf:
         session, _ = await self._up_to_date(session_id)

@@ -1,7 +1,7 @@
 """The best action by the estimates: as things stand, and under other rules."""
 
 import asyncio
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from combandit.service.catalogue.changes import ActionsChange, SessionChange
@@ -9,15 +9,18 @@ from combandit.service.decisions.pending import checked_context, limits_of
 from combandit.service.domain.features import Context
 from combandit.service.domain.policy import PolicySettings
 from combandit.service.domain.problems import Problem
+from combandit.service.learning.actions.estimates import ActionEstimates
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.estimates import Estimates
 from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.messages.decisions import Narrowing
-from combandit.service.messages.reports import Best, ValuedAction, WhatIf
+from combandit.service.messages.reports import Best, EffectsReport, ValuedAction, WhatIf
+from combandit.service.reports.action_outlook import ActionOutlook
+from combandit.service.reports.describing import AnyOutlook, described
+from combandit.service.reports.effects import effects_report
 from combandit.service.reports.estimating import estimates_of
 from combandit.service.reports.outlook import Choice, Outlook
-from combandit.service.reports.search import display_name
-from combandit.service.runtime.engine import Engine, Placed
+from combandit.service.runtime.engine import Engine
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.solving import Solving, WorkerPool
 from combandit.solvers import SolverError
@@ -57,13 +60,13 @@ class Advisor:
     async def best(self, session: LiveSession, context: Context | None) -> Best:
         learned = session.learner.model.lessons, int(session.learner.model.age / AGE_STEP)
         estimates, outlook, today = await _as_it_stands(session, context)
-        question = today.question(outlook.weights, session.document.time_limit)
+        question = outlook.question(today, session.document.time_limit)
         placed = await self._solving.solve(session, lambda: question)
         exposure, slots = today.exposure(placed), session.document.actions.slots
 
         bound = self._left_to_gain(session, learned, context, outlook, today, exposure)
         return Best(
-            **_described(session, placed, slots, outlook, exposure),
+            **described(session, placed, slots, outlook, exposure),
             informed=estimates.informed,
             left_to_gain=await asyncio.shield(bound),
             slot_effects=dict(zip(slots, today.effects.tolist(), strict=True)) if slots else None,
@@ -74,7 +77,7 @@ class Advisor:
         session: LiveSession,
         learned: Learned,
         context: Context | None,
-        outlook: Outlook,
+        outlook: AnyOutlook,
         choice: Choice,
         exposure: Floats,
     ) -> asyncio.Future[float | None]:
@@ -94,20 +97,37 @@ class Advisor:
         estimates, outlook, today = await _as_it_stands(session, request.context)
         return await self._comparing.run(lambda: _compare(session, request, estimates, outlook, today))
 
+    async def effects(self, session: LiveSession, context: Context | None) -> EffectsReport:
+        audience = audience_of(session.document.features, checked_context(session, context))
+        estimates = await estimates_of(session)
+        if not isinstance(estimates, ActionEstimates):
+            raise Problem(
+                "invalid_request",
+                "effects are reported where `rewards.per` is `action`; here each item has its own rewards, "
+                "so read its `estimate` from /items",
+            )
+        return await self._comparing.run(lambda: effects_report(session, estimates, audience))
+
     def close(self) -> None:
         self._bounding.close()
         self._comparing.close()
 
 
-async def _as_it_stands(session: LiveSession, context: Context | None) -> tuple[Estimates, Outlook, Choice]:
+async def _as_it_stands(
+    session: LiveSession, context: Context | None
+) -> tuple[Estimates, AnyOutlook, Choice]:
     audience = audience_of(session.document.features, checked_context(session, context))
     estimates = await estimates_of(session)
-    outlook = Outlook(estimates, session.learner.frame, audience, session.engine.values())
+    outlook: AnyOutlook
+    if isinstance(estimates, ActionEstimates):
+        outlook = ActionOutlook(estimates, session.learner.frame, audience)
+    else:
+        outlook = Outlook(estimates, session.learner.frame, audience, session.engine.values())
     return estimates, outlook, Choice(session.engine, estimates.fit.slot_effects[:-1])
 
 
 def _compare(
-    session: LiveSession, request: WhatIfRequest, estimates: Estimates, outlook: Outlook, today: Choice
+    session: LiveSession, request: WhatIfRequest, estimates: Estimates, outlook: AnyOutlook, today: Choice
 ) -> WhatIf:
     time_limit, slots = session.document.time_limit, session.document.actions.slots
     other, other_slots = (
@@ -116,16 +136,16 @@ def _compare(
     try:
         restriction, pins = limits_of(request, other.engine.actions, other_slots)
         other = other._replace(restriction=restriction, pins=pins)
-        placed, best = (each.solve(outlook.weights, time_limit) for each in (other, today))
+        placed, best = (each.answer(outlook.question(each, time_limit)) for each in (other, today))
     except SolverError as error:
         raise Problem.from_solver(error, "no_action") from None
     exposure, best_exposure = other.exposure(placed), today.exposure(best)
     return WhatIf(
-        **_described(session, placed, other_slots, outlook, exposure),
+        **described(session, placed, other_slots, outlook, exposure),
         informed=estimates.informed,
-        difference=outlook.value(exposure - best_exposure),
+        difference=outlook.difference(exposure, best_exposure),
         difference_interval=outlook.difference_interval(other, exposure, today, best_exposure),
-        today=ValuedAction(**_described(session, best, slots, outlook, best_exposure)),
+        today=ValuedAction(**described(session, best, slots, outlook, best_exposure)),
     )
 
 
@@ -147,19 +167,3 @@ def _under(session: LiveSession, change: ActionsChange, today: Choice) -> tuple[
         raise engine.model_fault
     effects = today.effects[[known.index(slot) for slot in slots]] if slots else today.effects
     return Choice(engine, effects), slots
-
-
-def _described(
-    session: LiveSession, placed: Placed, slots: list[str] | None, outlook: Outlook, exposure: Floats
-) -> dict[str, Any]:
-    """The fields of a ValuedAction."""
-    catalogue = session.document.listed
-    chosen = [catalogue[item] for item in placed.answer.items.tolist()]
-    return {
-        "items": [item.id for item in chosen],
-        "names": {item.id: name for item in chosen if (name := display_name(item))},
-        "slots": [slots[slot] for slot in placed.slots] if slots and placed.slots is not None else None,
-        "value": outlook.value(exposure),
-        "interval": outlook.interval(exposure),
-        "optimal": placed.answer.optimal,
-    }

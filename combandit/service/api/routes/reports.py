@@ -9,6 +9,7 @@ from combandit.service.api.routing import Route, accepts
 from combandit.service.messages.queries import ContextQuery, ItemQuery, LiftQuery, TimelineQuery, TrendQuery
 from combandit.service.messages.reports import (
     Best,
+    EffectsReport,
     FeatureList,
     ItemPage,
     LiftReport,
@@ -33,6 +34,13 @@ async def list_items(id: str, query: Annotated[ItemQuery, Query()], service: Ser
 async def get_best(id: str, query: Annotated[ContextQuery, Query()], service: Serving) -> Best:
     """The best action by the estimates, with no exploration. It makes no decision."""
     return await service.get_best(id, query)
+
+
+@router.get("/sessions/{id}/effects")
+@accepts("viewer")
+async def get_effects(id: str, query: Annotated[ContextQuery, Query()], service: Serving) -> EffectsReport:
+    """With one reward for each action: each item's effect, the strongest pairs, and the best actions."""
+    return await service.get_effects(id, query)
 
 
 @router.post("/sessions/{id}/what-if")

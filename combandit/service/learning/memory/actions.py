@@ -6,14 +6,23 @@ their content, stored, taken back and kept within bounds just as audiences are.
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 
-from combandit.service.learning.memory.lessons import Lesson
+import numpy as np
+
+from combandit.service.learning.arrays import Indices, Mask
+from combandit.service.learning.memory.audiences import MISSING, Audiences
+from combandit.service.learning.memory.cells import MOST_CELLS, Cells
+from combandit.service.learning.memory.lessons import SLOT, Lesson
 
 ACTION = ""
 """The name of the feature whose categories are actions. No user's feature can have it."""
 CREDITED = "credited"
 """The slot of the items' entries. An action's own entry has none."""
+MOST_ACTION_CELLS = 100_000
+MOST_ACTION_CHARACTERS = 4_000_000
+"""Past either, the oldest periods stop telling actions apart. Their rewards stay in the items' plain sums."""
 
 
 def action_lessons(lesson: Lesson) -> list[Lesson]:
@@ -31,3 +40,35 @@ def _category(items: Sequence[int], slots: Sequence[str] | None) -> str:
     if slots:
         return f"{' '.join(map(str, items))}:{json.dumps(slots)}"
     return " ".join(map(str, sorted(items)))
+
+
+def categories_of(audiences: Audiences) -> tuple[list[str], Indices]:
+    """The actions, and each audience's place among them. That is -1 where it has none, or forgot it."""
+    for column, codes in zip(audiences.columns, audiences.codes.T, strict=True):
+        if column.name == ACTION:
+            places = np.where(codes == MISSING, -1, codes).astype(np.intp)
+            return sorted(column.categories, key=column.categories.__getitem__), places
+    return [], np.full(len(audiences.codes), -1)
+
+
+def compacted_actions(cells: Cells, opens: Mask, slots: list[str]) -> Cells:
+    """Where the actions alone are too many, they are forgotten first. Otherwise the features are."""
+    categories, own = categories_of(cells.audiences)[0], int((cells.keys[SLOT] == slots.index("")).sum())
+    most = min(MOST_ACTION_CELLS, MOST_ACTION_CHARACTERS * own // (sum(map(len, categories)) + 1))
+    importance = {ACTION: -np.inf if 2 * len(categories) > most else np.inf}
+    return cells.compacted(opens, importance, max(most, 1) + min(len(cells.keys[SLOT]) - own, MOST_CELLS))
+
+
+def tabulated(categories: Sequence[str]) -> tuple[Indices, dict[tuple[str, ...], list[int]]]:
+    """A row of items for each action, padded with -1; and for each list of slots, the rows that have it."""
+    parts = [category.partition(":") for category in categories]
+    sizes = np.array([items.count(" ") + bool(items) for items, _, _ in parts], np.intp)
+    table = np.full((len(parts), sizes.max(initial=0)), -1)
+    table[np.arange(table.shape[1]) < sizes[:, None]] = np.array(
+        " ".join([items for items, _, _ in parts]).split(), np.intp
+    )
+    holders = defaultdict(list)
+    for row, (_, _, slots) in enumerate(parts):
+        if slots:
+            holders[slots].append(row)
+    return table, {tuple(json.loads(slots)): rows for slots, rows in holders.items()}

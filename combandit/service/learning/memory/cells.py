@@ -53,9 +53,10 @@ class Cells(NamedTuple):
             sums[:FADING, :old] *= 2.0 ** (self.age - age)
         return _regrouped(keys, sums, periods, known, age)
 
-    def compacted(self, opens: Mask, importance: Mapping[str, float]) -> "Cells":
+    def compacted(self, opens: Mask, importance: Mapping[str, float], most: int | None = None) -> "Cells":
         """Joins each period that `opens` none to the one before, and keeps to the limit on cells."""
-        if opens.all() and len(self.keys[PERIOD]) <= MOST_CELLS:
+        most = most or MOST_CELLS
+        if opens.all() and len(self.keys[PERIOD]) <= most:
             return self
         (periods, place), keys = self.periods.joined(opens), self.keys.copy()
         keys[PERIOD] = place[keys[PERIOD]]
@@ -63,7 +64,7 @@ class Cells(NamedTuple):
         columns = cells.audiences.columns
         for feature in sorted(range(len(columns)), key=lambda f: importance.get(columns[f].name, -1)):
             for share in (0.25, 0.5, 0.75):
-                if (size := len(cells.keys[PERIOD])) <= MOST_CELLS:
+                if (size := len(cells.keys[PERIOD])) <= most:
                     return cells
                 cells = cells._forgetting(feature, cells.keys[PERIOD, int(share * size)])
         return cells

@@ -1,10 +1,12 @@
 """Fits the model to the cells, one factor after another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from combandit.service.learning.actions.parts import Parts
 from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import lessons
@@ -63,16 +65,20 @@ class Fit:
     """The share of all showings that is set aside because frequent units disagree with the others."""
     curve: ScoreCurve | None = None
     """None until a showing with a score is learned from."""
+    parts: Parts | None = None
+    """Where a decision has one reward in all, this takes the place of the items' `posterior`."""
 
 
-def fit(cells: Cells, frame: Frame, slot_places: Indices) -> Fit:
+def fit(
+    cells: Cells, frame: Frame, slot_places: Indices, fitting: Callable[..., "Fitting"] | None = None
+) -> Fit:
     """`slot_places` has the place, among the session's slots, of each slot that the cells number."""
     rows = rows_of(cells, frame.last_status, slot_places)
     shown = cells.sums[lessons.PLAIN_COUNT] * (cells.keys[lessons.STATUS] != lessons.REPEATED)
     durations = np.bincount(cells.keys[lessons.PERIOD], shown, len(cells.periods.start)) / frame.m + 1e-9
     start = slots.first_slots(frame)
     if len(rows.seen):
-        return _Fitting(rows, durations, frame, start).finish(cells)
+        return (fitting or Fitting)(rows, durations, frame, start).finish(cells)
     nothing = np.zeros(len(durations))
     history = History(
         np.zeros(len(nothing) + 1, np.intp), rows.item, rows.shown, rows.total, durations, nothing
@@ -82,7 +88,7 @@ def fit(cells: Cells, frame: Frame, slot_places: Indices) -> Fit:
     )
 
 
-class _Fitting:
+class Fitting:
     def __init__(self, rows: Rows, durations: Floats, frame: Frame, start: slots.Slots) -> None:
         """Decide how much each row counts: by its size, by its age, by its unit and by its slot."""
         self.rows, self.durations, self.frame, self.slots = rows, durations, frame, start

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from combandit.service.learning.actions.fitting import fit_actions
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import lessons
+from combandit.service.learning.memory.actions import compacted_actions
 from combandit.service.learning.memory.cells import Cells, NamedAudiences
 from combandit.service.learning.model.fit import Fit, fit
 
@@ -46,15 +48,21 @@ class Snapshot(NamedTuple):
 
     def fitted(self, frame: Frame) -> tuple[Cells, Fit]:
         cells = self.merged()
+        if frame.design is not None:
+            return cells, fit_actions(cells, frame, frame.design, self.slots)
         return cells, fit(cells, frame, frame.places_of(self.slots))
 
     def compacted(self, frame: Frame) -> tuple[Cells, Fit]:
         cells, result = self.fitted(frame)
+        if result.parts is not None:
+            return compacted_actions(cells, result.opens, self.slots), result
         return cells.compacted(result.opens, result.effects.importance if result.effects else {}), result
 
 
 def work_of(cells: Cells, result: Fit) -> float:
     """What the next fit will cost, in cells."""
+    if result.parts is not None:
+        return result.parts.work + 3 * len(cells.keys[0])
     seen = 0 if result.course is None else len(result.course.seen)
     terms = 1 + len(cells.audiences.columns) / 3
     return (

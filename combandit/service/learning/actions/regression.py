@@ -1,0 +1,94 @@
+"""Bayesian regression with a Gaussian prior on each block of columns, whose spread is chosen by evidence.
+
+Each action also has an effect of its own, for whatever the columns cannot express. An action that is shown
+often is therefore valued by its own rewards, and does not pin down its items more than it should.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from combandit.service.learning.actions.design import Matrix, matrix_of
+from combandit.service.learning.arrays import Floats, Indices
+
+PRIOR_DEGREES = 2.0
+"""The first guess at a spread counts as so many well-measured effects. It keeps the spread above 0."""
+PROBES = 24
+"""The own effects' total variance is measured along so many random directions (Hutchinson 1989)."""
+STIFFENING = 1e-11
+"""Of the precision's diagonal, added to it. Rewards without noise would otherwise make it singular."""
+
+
+@dataclass(slots=True)
+class Spreads:
+    """Variances, one for each block. The last is that of the actions' own effects."""
+
+    block: Indices
+    """Of each column."""
+    guessed: Floats
+    current: Floats
+    fixed: int
+    """The first so many blocks keep their guess."""
+
+
+class Solution(NamedTuple):
+    """The coefficients are `mean + root @ z`, where z is standard normal.
+
+    Given those, the actions' own effects are `own_mean - own_slope @ coefficients`, with `own_variance`.
+    """
+
+    mean: Floats
+    root: Floats
+    own_mean: Floats
+    own_slope: Matrix
+    own_variance: Floats
+
+    @property
+    def own(self) -> Floats:
+        """The posterior mean of each action's own effect."""
+        own: Floats = self.own_mean - self.own_slope @ self.mean
+        return own
+
+
+def solve(
+    rows: Matrix, action: Indices, actions: int, weight: Floats, target: Floats, spreads: Spreads
+) -> Solution:
+    """Each row has a `target` that was measured with the precision `weight`. The prior's mean is 0."""
+    from scipy.linalg import cholesky, lapack
+
+    weighed = matrix_of(weight, action, np.arange(len(action)), (actions, len(action)))
+    by_action, total = weighed @ rows, np.bincount(action, weight, actions)
+    own_variance = 1 / (total + 1 / spreads.current[-1])
+    own_mean, own_slope = own_variance * (weighed @ target), _scaled(by_action, own_variance)
+    if len(action) == actions:  # One row for each action halves the work.
+        precision = rows.T @ _scaled(rows, weight * (1 - weight * own_variance[action]))
+    else:
+        precision = rows.T @ _scaled(rows, weight) - by_action.T @ own_slope
+    precision = precision.toarray()
+    np.fill_diagonal(precision, precision.diagonal() * (1 + STIFFENING) + 1 / spreads.current[spreads.block])
+    upper = cholesky(precision, overwrite_a=True, check_finite=False)
+    root = lapack.dtrtri(upper, overwrite_c=True)[0]
+    mean = root @ (root.T @ (rows.T @ (weight * (target - own_mean[action]))))
+    return Solution(mean, root, own_mean, own_slope, own_variance)
+
+
+def update(spreads: Spreads, solution: Solution) -> float:
+    """One of MacKay's (1992) steps towards the spreads with most evidence. Gives the degrees of freedom."""
+    variances = np.einsum("ij,ij->i", solution.root, solution.root)
+    measured = (1 - variances / spreads.current[spreads.block]).clip(0)
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(variances), PROBES))
+    through_columns = np.square(solution.own_slope @ (solution.root @ probes)).sum() / PROBES
+    own = len(solution.own_variance) - (solution.own_variance.sum() + through_columns) / spreads.current[-1]
+    blocks = len(spreads.current) - 1
+    degrees = np.append(np.bincount(spreads.block, measured, blocks), max(own, 0))
+    squares = np.append(np.bincount(spreads.block, solution.mean**2, blocks), solution.own @ solution.own)
+    updated = (squares + PRIOR_DEGREES * spreads.guessed) / (degrees + PRIOR_DEGREES)
+    spreads.current[spreads.fixed :] = updated[spreads.fixed :]
+    return float(degrees.sum())
+
+
+def _scaled(matrix: Matrix, by_row: Floats) -> Matrix:
+    scaled = matrix.copy()
+    scaled.data *= np.repeat(by_row, np.diff(matrix.indptr))
+    return scaled
