@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from combandit.service.decisions.baselines import as_stated, baseline_question, stated_baseline
 from combandit.service.decisions.pending import PendingSelect
+from combandit.service.decisions.shortlists import may_shortlist, shortlisted
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.ids import new_ids
 from combandit.service.domain.problems import Problem
@@ -61,7 +62,7 @@ class Chooser:
         rounds = session.learner.rounds
         state = None if session.document.seed is None else session.rng.bit_generator.state
         try:
-            answer, slots = await self._draw(pending, session.rng, lambda: _scores_for(pending))
+            answer, slots = await self._real_draw(pending)
         except (SolverError, Problem) as error:
             pending.refuse(error)
             if state is not None and rounds == session.learner.rounds:
@@ -128,6 +129,14 @@ class Chooser:
             )
         ]
 
+    async def _real_draw(self, pending: PendingSelect) -> Placed:
+        drawn = shortlisted(pending) if may_shortlist(pending) else None
+        if drawn is None:
+            return await self._draw(pending, pending.session.rng, lambda: _scores_for(pending))
+        return (
+            drawn if isinstance(drawn, Placed) else await self._solving.solve(pending.session, lambda: drawn)
+        )
+
     async def _draw(self, pending: PendingSelect, rng: Generator, policy: Callable[[], Scores]) -> Placed:
         """A baseline is drawn with `rng`. The weights for any other action come from `policy`."""
         session = pending.session
@@ -170,6 +179,7 @@ class Chooser:
 def _is_plain(pending: PendingSelect) -> bool:
     session, request = pending.session, pending.request
     special = pending.gets_baseline or pending.restriction is not None or request.explain or request.resamples
+    special = special or may_shortlist(pending)
     return not special and not session.learner.deterministic and session.engine.vectorized
 
 
@@ -207,5 +217,6 @@ def _adjusted(pending: PendingSelect, scores: Scores) -> Scores:
     """The one place where the policy's weights are changed on their way to the oracle.
 
     The scores may be many draws, and may be for some items only: `scores.pick` lines an array up with them.
+    A select whose weights are changed here must be one that `may_shortlist` turns down.
     """
     return scores

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from combandit.service.domain.features import Context
 from combandit.service.domain.session import SessionDocument
-from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.evidence import Evidence
 from combandit.service.learning.frame import frame_of
 from combandit.service.learning.memory.audiences import audience_of
@@ -19,6 +19,7 @@ from combandit.service.learning.model.score_curve import first_curve
 from combandit.service.learning.policies import FROZEN, POLICIES, Policy
 from combandit.service.learning.scaling import Scored
 from combandit.service.learning.scores import Scores
+from combandit.service.learning.screening import ScreenedDraw, Screening
 from combandit.solvers import ActionSet
 
 Sampler = Callable[[Generator, int], Scores]
@@ -55,6 +56,7 @@ class Learner:
         known = self.model.statistics
         self._known = known
         self._choices = [cast("memoryview[float]", row.data) for row in (known.selected, known.pending)]
+        self._screening, self._random_screening = Screening(), Screening()
         self.needs_bonus = self._policy.needs_bonus
         self.deterministic = self._policy.deterministic
         """If so, many choices must be made one at a time, each counted before the next."""
@@ -67,8 +69,9 @@ class Learner:
     def count_choices(self, items: Iterable[int], rounds: int, sign: int = 1) -> None:
         """Count choices that are not yet lessons, and their items. A `sign` of -1 takes that back."""
         self._known.rounds += sign * rounds
-        selected, pending = self._choices
+        (selected, pending), changed = self._choices, self.model.recent.changed.data
         for item in items:
+            changed[item] = True
             selected[item] += sign
             pending[item] += sign
 
@@ -107,6 +110,42 @@ class Learner:
     def random_scores(self, rng: Generator, items: Indices | None = None) -> Scores:
         return _drawn(POLICIES["random"], self._evidence(None, items), rng, None, items)
 
+    def screened(
+        self,
+        rng: Generator,
+        context: Context | None,
+        usable: Mask,
+        pinned: Indices,
+        values: Callable[[Indices | None], Floats | None],
+    ) -> ScreenedDraw | None:
+        """A draw of the whole catalogue that weighs only the items that can reach the top, if that pays."""
+        policy, model = self._policy, self.model
+        if (of_normals := policy.of_normals) is None:
+            return None
+        effects, audience = model.current().effects, audience_of(self.frame.features, context) or {}
+
+        def weigh(items: Indices | None, normals: Floats) -> Floats:
+            evidence = self._evidence(context, items, refit=False)
+            drawn = of_normals(evidence, normals)
+            return policy.scores(evidence, rng, normals.shape, None, values(items), drawn).weights
+
+        self._screening.follow(model.fits, self.frame.choices)
+        key = effects and effects.key_of(audience)
+        return self._screening.draw(rng, key, weigh, usable, self._outright(pinned))
+
+    def screened_at_random(self, rng: Generator, usable: Mask, pinned: Indices) -> ScreenedDraw | None:
+        """As `screened`, for `random_scores`."""
+        self._random_screening.follow(self.model.fits, self.frame.choices)
+        return self._random_screening.draw(
+            rng, None, lambda _, normals: normals, usable, self._outright(pinned)
+        )
+
+    def _outright(self, pinned: Indices) -> Mask:
+        """A screen knows nothing of what has been learned, or changed in the catalogue, since the fit."""
+        outright = self.model.recent.changed.copy()
+        outright[pinned] = True
+        return outright
+
     def explain(self, scores: Scores) -> tuple[Floats, Floats | None]:
         """Weights and bonus in the user's own units and sign."""
         weights = scores.weights if scores.exact is None else scores.exact
@@ -119,9 +158,11 @@ class Learner:
         fit = self.model.fit
         return Scored(fit.curve or first_curve(self.frame, fit.posterior), items, standard)
 
-    def _evidence(self, context: Context | None, items: Indices | None, *, scored: bool = False) -> Evidence:
+    def _evidence(
+        self, context: Context | None, items: Indices | None, *, scored: bool = False, refit: bool = True
+    ) -> Evidence:
         model = self.model
-        fit, audience = model.current(), self._audience(context, items)
+        fit, audience = model.current() if refit else model.fit, self._audience(context, items)
         if fit.curve and not scored:
             audience = fit.curve.without_scores(audience, items)
         evidence = Evidence.of(

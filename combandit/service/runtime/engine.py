@@ -2,19 +2,23 @@
 
 import asyncio
 import logging
-from typing import NamedTuple
+import math
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from combandit.service.domain.session import SessionDocument
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.learner import needs_bonus
-from combandit.solvers import Answer, Oracle, Query, compile_actions
-from combandit.solvers.errors import InvalidProblem, SolverError, SolverFailed
+from combandit.solvers import Answer, Oracle, Query, among, compile_actions
+from combandit.solvers.errors import Infeasible, InvalidProblem, SolverError, SolverFailed
 from combandit.solvers.slots import SlotOracle, with_slot_size
 from combandit.solvers.spec import Rule, SubsetActions, Where
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _NO_ACTION = SubsetActions(kind="subset", rules=[Rule(name="the model", max=-1)])
 
@@ -70,6 +74,7 @@ class Engine:
                 if not stored:
                     raise
                 self.failure = f"{error}; change the session's `solver` or restart the service"
+        self._own_methods = document.solver == "auto" and not self.failure
         if self.failure and stored:
             log.warning(
                 "a stored session cannot choose", extra={"session": document.id, "cause": self.failure}
@@ -118,9 +123,22 @@ class Engine:
         """Whether `oracle.solve_many` answers many plain questions at once."""
         return self._oracle is not None and self._slotted is None and self._oracle.vectorized
 
-    async def prepare(self, where: Where | None, rules: list[Rule] | None) -> None:
-        """Read the attributes and compile the rules that are new to this session, off the event loop."""
-        if not self.actions.restricts_quickly(where, rules):
+    @property
+    def searches(self) -> bool:
+        """Whether `quick` may answer a query that has a `ceiling`."""
+        return self._own_methods and among.is_searchable(self.actions)
+
+    async def prepare(self, where: Where | None, rules: list[Rule] | None, listed: int | None = None) -> None:
+        """Read the attributes and compile the rules that are new to this session, off the event loop.
+
+        `listed` is the number of the request's candidates, if it has any.
+        """
+        alone = self._own_methods and listed is not None and self.actions.compiles_among(listed, rules or ())
+        if self.actions.restricts_quickly(where, rules, among=alone):
+            return
+        if alone:
+            await asyncio.to_thread(lambda: self.actions.restrict(only=(), where=where, rules=rules))
+        else:
             await asyncio.to_thread(self._prepare, where, rules)
 
     def _prepare(self, where: Where | None, rules: list[Rule] | None) -> None:
@@ -129,6 +147,11 @@ class Engine:
     def quick(self, question: Question) -> Placed | None:
         """The answer, if it can be had without holding up the event loop."""
         query, effects, pins = question
+        if query.items is not None and self._own_methods:
+            if found := among.quick(self.actions, query, self._slots_only(effects), pins):
+                return Placed(found[0], self._slots_only(found[1]))
+            if query.ceiling > -math.inf or among.pays(self.actions, query):
+                return None
         if self._slotted is None or effects is None:
             answer = self.oracle.quick(query)
             return None if answer is None else Placed(answer, None)
@@ -137,6 +160,14 @@ class Engine:
 
     def solve(self, question: Question) -> Placed:
         query, effects, pins = question
+        if self._own_methods and among.pays(self.actions, query):
+            # Only the whole catalogue's oracle can name the rules that conflict.
+            with suppress(Infeasible):
+                answer, slots = among.solve(query, self._slots_only(effects), pins)
+                return Placed(answer, self._slots_only(slots))
         if self._slotted is None or effects is None:
             return Placed(self.oracle.solve(query), None)
         return Placed(*self._slotted.solve(query, effects, pins))
+
+    def _slots_only(self, value: T) -> T | None:
+        return value if self.actions.slots else None

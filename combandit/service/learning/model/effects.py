@@ -100,10 +100,13 @@ class Effects:
 
         They are for these `items`, or for all.
         """
-        return self._for_values(self.values_of(audience), items)
+        return self._for_values(self._values_of(audience), items)
 
-    def values_of(self, audience: Audience) -> tuple[int, ...]:
-        """Audiences with the same values are alike to the model."""
+    def key_of(self, audience: Audience) -> bytes:
+        """Audiences with the same key have the same forecast."""
+        return self._segments.of_one(self._values_of(audience)).tobytes()
+
+    def _values_of(self, audience: Audience) -> tuple[int, ...]:
         return tuple([feature.of_one(audience) for feature in self._features])
 
     @cached_property

@@ -41,6 +41,8 @@ class OnlineModel:
         self._statistics = Statistics(len(frame.active))
         self.lessons = 0.0
         """Grows with every lesson, as `Batch.lessons` does."""
+        self.fits = 0
+        """How many have been adopted."""
         self._coming: Future[tuple[Cells, Fit]] | None = None
         self.start_from(Snapshot(NO_CELLS, [], [""], 0.0, 0.0, 0.0))
 
@@ -150,6 +152,7 @@ class OnlineModel:
         """The last batch holds the lessons that came too late for this fit."""
         self._tally()
         self._cells, self.fit, self._batches = cells, fit, self._batches[-1:]
+        self.fits += 1
         self._lessons_fitted = self.lessons - self._batches[0].lessons
         self._patience, self._work = rounds_served(cells, fit, self._frame), work_of(cells, fit)
         since = float(cells.periods.end[-1]) if fit.course else math.inf

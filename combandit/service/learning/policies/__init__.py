@@ -26,6 +26,8 @@ class Policy:
     """For formulas that divide by N."""
     reads_model: bool = False
     """Whether it reads the posterior. The others read counts and means."""
+    of_normals: Callable[[Evidence, Floats], Scores] | None = None
+    """`weigh` for given standard normals, where each weight is a quadratic in its own. See `Screen`."""
 
     def scores(
         self,
@@ -34,9 +36,10 @@ class Policy:
         shape: Shape,
         scored: Scored | None = None,
         values: Floats | None = None,
+        drawn: Scores | None = None,
     ) -> Scores:
-        """Weights of the given shape, each row an independent draw."""
-        scores = self.weigh(evidence, rng, shape)
+        """Weights of the given shape, each row an independent draw. They may be `drawn` by `of_normals`."""
+        scores = drawn or self.weigh(evidence, rng, shape)
         if values is not None and values.min() < 0:
             turn_optimism(scores, self._means(evidence, rng), values)
         if scored is not None:
@@ -60,7 +63,7 @@ class Policy:
 
 
 POLICIES: dict[PolicyName, Policy] = {
-    "auto": Policy(auto.weigh, reads_model=True),
+    "auto": Policy(auto.weigh, reads_model=True, of_normals=auto.of_normals),
     "cucb": Policy(cucb.weigh, deterministic=True, favours_untried=True),
     "escb": Policy(escb.weigh, deterministic=True, favours_untried=True, needs_bonus=True),
     "b-cts": Policy(b_cts.weigh),

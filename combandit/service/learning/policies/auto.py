@@ -30,7 +30,12 @@ HEAD_START = 20_000.0
 
 
 def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
-    frame, theta = evidence.frame, rng.standard_normal(shape)
+    return of_normals(evidence, rng.standard_normal(shape))
+
+
+def of_normals(evidence: Evidence, theta: Floats) -> Scores:
+    """The weights for these standard normals, which are overwritten."""
+    frame = evidence.frame
     setting = (frame.sign, frame.floored, frame.m, frame.choices)
     _draw(
         theta,

@@ -1,0 +1,58 @@
+"""A select from a large catalogue weighs only the items that can matter. Its action is as exact as any."""
+
+from time import perf_counter
+
+import numpy as np
+
+from combandit.service.decisions.baselines import baseline_effects, stated_baseline
+from combandit.service.decisions.pending import PendingSelect
+from combandit.service.learning.scores import Scores
+from combandit.service.learning.screening import FEWEST_ITEMS
+from combandit.service.runtime import metrics
+from combandit.service.runtime.engine import Placed, Question
+from combandit.solvers.query import NO_ITEMS
+
+_NARROW = 1 / 8
+"""A request that allows no more than this share of the items has all of those weighed."""
+
+
+def may_shortlist(pending: PendingSelect) -> bool:
+    """Whether the catalogue is large, and nothing needs a weight for each of its items."""
+    session, request = pending.session, pending.request
+    if session.learner.frame.choices < FEWEST_ITEMS or pending.in_play is not None:
+        return False
+    if request.explain or request.resamples or session.learner.deterministic or not session.engine.searches:
+        return False
+    return not pending.gets_baseline or stated_baseline(pending) is None
+
+
+def shortlisted(pending: PendingSelect) -> Placed | Question | None:
+    """The action, or else the question that is left to solve, or None if no shortlist would save time."""
+    session, restriction, learner = pending.session, pending.restriction, pending.session.learner
+    usable, at_random = session.actions.shape.usable, pending.gets_baseline
+    effects = baseline_effects(learner.frame) if at_random else None
+
+    def ask(scores: Scores) -> Question:
+        return session.question(scores, pending.time_limit, restriction, pending.pins, effects)
+
+    if restriction is not None and np.count_nonzero(restriction.allowed) <= _NARROW * len(usable):
+        items = np.flatnonzero(restriction.allowed)
+        if at_random:
+            return ask(learner.random_scores(session.rng, items))
+        return ask(
+            learner.scores(session.rng, pending.context, items=items, values=session.engine.values(items))
+        )
+
+    allowed, pinned = (usable, NO_ITEMS) if restriction is None else (restriction.allowed, restriction.pinned)
+    if at_random:
+        draw = learner.screened_at_random(session.rng, usable, pinned)
+    else:
+        draw = learner.screened(session.rng, pending.context, usable, pinned, session.engine.values)
+    if draw is None:
+        return None
+    question, started = ask(draw.contenders(allowed)), perf_counter()
+    question.query.ceiling = draw.ceiling
+    if placed := session.engine.quick(question):
+        metrics.solved(placed.answer, perf_counter() - started)
+        return placed
+    return ask(draw.completed())

@@ -1,0 +1,106 @@
+"""Drawing only the items of a large catalogue whose weights can reach the top.
+
+An item's weight is a quadratic in its own standard normal Z. So for any ceiling it has a radius r, such that
+its weight stays below the ceiling while |Z| ≤ r. A draw finds the few items with |Z| > r without visiting the
+others. If these must be known after all, their Z is drawn within their radius. Either way each Z is standard
+normal, and independent of the others.
+
+The tail is drawn as in Marsaglia's method (1964). An item is picked with probability 2φ(r) / r, gets
+|Z| = √(r² + 2E) with E exponential, and is kept with probability r / |Z|. The product is the density 2φ(|Z|).
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from combandit.service.learning.arrays import Floats, Indices, Mask
+from combandit.solvers.native.jit import entry
+
+_STEP = 1 / 16
+_RADII = np.append(np.inf, np.arange(1, 6.5, _STEP))
+"""Radii are rounded down to these tiers. Tier 0 is drawn outright, or never if its item is not usable."""
+_MARGIN = 1 / 32
+"""Taken off each radius. It covers rounding, and the drift that `Screening` lets pass."""
+_PICKED = np.sqrt(2 / math.pi) * np.exp(-(_RADII**2) / 2) / _RADII
+_HAZARD = -np.log1p(-_PICKED)
+"""With so many Poisson picks on average, an item gets at least one with the probability `_PICKED`."""
+_SOME_NORMALS = np.random.default_rng(0).standard_normal(16_381)
+
+
+class Screen:
+    """For one audience, and for the items whose weights keep their distribution."""
+
+    def __init__(self, weigh: Callable[[Floats], Floats], usable: Mask, contenders: int) -> None:
+        """`weigh` turns rows of normals into weights. About so many `contenders` will pass the ceiling."""
+        probes = np.empty((4, len(usable)))
+        probes[0], probes[1], probes[2], probes[3] = -1, 0, 1, np.resize(_SOME_NORMALS, len(usable))
+        weights = weigh(probes)
+        sample = weights[3][usable]
+        rank = max(len(sample) - contenders, 0)
+        self.ceiling = float(np.partition(sample, rank)[rank])
+        """No item that a draw leaves out weighs more."""
+        self._tier, self._by_tier, self._sizes = _tiers(weights, usable, self.ceiling)
+        self._starts, self._picks = self._sizes.cumsum() - self._sizes, self._sizes * _HAZARD
+        self.outright = self._by_tier[: self._sizes[0]]
+
+    def draw(self, rng: Generator, outright: Mask) -> tuple[Indices, Floats]:
+        """The rising positions of the items that may pass the ceiling, and their normals.
+
+        The screen is not trusted with the items marked `outright`. Those are all drawn. The mask is used up.
+        """
+        outright[self.outright] = True
+        tier = np.arange(len(_RADII)).repeat(rng.poisson(self._picks))
+        picks = self._by_tier[
+            self._starts[tier] + (rng.random(len(tier)) * self._sizes[tier]).astype(np.intp)
+        ]
+        picks = np.unique(picks[~outright[picks]])
+        radius = _RADII[self._tier[picks]]
+        far = np.sqrt(radius**2 + 2 * rng.standard_exponential(len(picks)))
+        signed = rng.uniform(-1, 1, len(picks))  # Its size decides who is kept, and its sign gives Z's.
+        kept = np.abs(signed) * far < radius
+        outright[picks[kept]] = True
+        items = np.flatnonzero(outright)
+        normals = rng.standard_normal(len(items))
+        normals[items.searchsorted(picks[kept])] = np.copysign(far, signed)[kept]
+        return items, normals
+
+    def complete(self, rng: Generator, items: Indices, normals: Floats, count: int) -> Floats:
+        """The normals of all `count` items, in the draw that gave these `items` these `normals`."""
+        radius = np.full(count, np.inf)
+        radius[: len(self._tier)] = _RADII[self._tier]
+        radius[items] = np.inf
+        every = rng.standard_normal(count)
+        outside = np.flatnonzero(np.abs(every) > radius)
+        while len(outside):
+            every[outside] = rng.standard_normal(len(outside))
+            outside = outside[np.abs(every[outside]) > radius[outside]]
+        every[items] = normals
+        return every
+
+
+@entry
+def _tiers(
+    weights: Floats, usable: Mask, ceiling: float
+) -> tuple[NDArray[np.uint8], NDArray[np.int32], Indices]:
+    """From the weights at Z = -1, 0 and 1: each item's tier, the usable items by tier, and tiers' sizes."""
+    tier, sizes = np.zeros(len(usable), np.uint8), np.zeros(len(_RADII), np.intp)
+    for i in range(len(usable)):
+        room, slope = max(ceiling - weights[1, i], 0.0), abs(weights[2, i] - weights[0, i]) / 2
+        curve = max((weights[2, i] + weights[0, i]) / 2 - weights[1, i], 0.0)
+        # The root of slope × r + curve × r² = room.
+        radius = 2 * room / (slope + math.sqrt(slope**2 + 4 * curve * room) + 1e-300)
+        above = min(radius - _MARGIN, _RADII[-1]) - _RADII[1]
+        tier[i] = np.uint8(1 + above / _STEP) if usable[i] and above >= 0 else 0
+    for i in range(len(usable)):
+        sizes[tier[i]] += usable[i]
+    by_tier, ends = np.empty(len(usable), np.int32), np.zeros(len(sizes), np.intp)
+    for number in range(1, len(sizes)):
+        ends[number] = ends[number - 1] + sizes[number - 1]
+    for i in range(len(usable)):
+        if usable[i]:
+            by_tier[ends[tier[i]]] = i
+            ends[tier[i]] += 1
+    return tier, by_tier, sizes

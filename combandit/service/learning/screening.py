@@ -1,0 +1,94 @@
+"""When a draw goes through a `Screen`, and for how long a screen serves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from combandit.service.learning.arrays import Floats, Indices, Mask
+from combandit.service.learning.scores import Scores
+from combandit.service.learning.screen import Screen
+
+FEWEST_ITEMS = 8_000
+"""A smaller catalogue is drawn sooner than it is screened."""
+FIRST_CONTENDERS = 192
+KEPT_ITEMS = 6_000_000
+"""Items times audiences, at 5 bytes each. Further audiences are not screened until the next fit."""
+_LARGEST_SHARE = 1 / 4
+"""Of the catalogue. If more must be drawn, screening saves nothing."""
+_DRIFT = 0.002
+"""Adding or retiring this share of the items moves `auto`'s radii by less than half of a screen's margin."""
+_FAILURES, _DRAWS_PER_FAILURE = 3, 16
+
+Weigh = Callable[[Indices | None, Floats], Floats]
+"""The weights that these items, or all, have for these normals."""
+
+
+class Screening:
+    """One policy's screens, one for each audience. If too many draws prove no action, more items contend."""
+
+    def __init__(self) -> None:
+        self._screens: dict[object, Screen] = {}
+        self._fit, self._choices, self._contenders = 0, 0, FIRST_CONTENDERS
+        self._draws = self._failures = 0
+
+    def follow(self, fit: int, choices: int) -> None:
+        """Forget the screens unless they were made under this fit, among about so many `choices`."""
+        if fit != self._fit or abs(choices - self._choices) > _DRIFT * choices:
+            self._fit, self._choices = fit, choices
+            self._restart(
+                self._contenders if self._failures else max(self._contenders // 2, FIRST_CONTENDERS)
+            )
+
+    def draw(
+        self, rng: Generator, audience: object, weigh: Weigh, usable: Mask, outright: Mask
+    ) -> "ScreenedDraw | None":
+        """None if a plain draw is the quicker. The items marked `outright` are drawn in any case."""
+        room = _LARGEST_SHARE * len(usable) - np.count_nonzero(outright) - 4 * self._contenders
+        screen = self._screens.get(audience)
+        if screen is None and room > 0 and len(self._screens) * len(usable) < KEPT_ITEMS:
+            screen = Screen(lambda normals: weigh(None, normals), usable, self._contenders)
+            self._screens[audience] = screen
+        if screen is None or len(screen.outright) > room:
+            return None
+        self._draws += 1
+        return ScreenedDraw(self, screen, rng, weigh, len(usable), *screen.draw(rng, outright))
+
+    def note_failure(self) -> None:
+        self._failures += 1
+        if self._failures >= max(_FAILURES, self._draws / _DRAWS_PER_FAILURE):
+            self._restart(4 * self._contenders)
+
+    def _restart(self, contenders: int) -> None:
+        self._screens, self._contenders, self._draws, self._failures = {}, contenders, 0, 0
+
+
+@dataclass(slots=True)
+class ScreenedDraw:
+    """One draw of the whole catalogue, of which a part is known so far. Use it before the model changes."""
+
+    _screening: Screening
+    _screen: Screen
+    _rng: Generator
+    _weigh: Weigh
+    _count: int
+    _items: Indices
+    _normals: Floats
+
+    @property
+    def ceiling(self) -> float:
+        """No usable item beyond the `contenders` weighs more."""
+        return self._screen.ceiling
+
+    def contenders(self, allowed: Mask) -> Scores:
+        kept = allowed[self._items]
+        items = self._items[kept]
+        return Scores(self._weigh(items, self._normals[kept]) if len(items) else np.empty(0), items=items)
+
+    def completed(self) -> Scores:
+        """The same draw for every item, for when the contenders prove no action."""
+        self._screening.note_failure()
+        return Scores(
+            self._weigh(None, self._screen.complete(self._rng, self._items, self._normals, self._count))
+        )
