@@ -66,6 +66,7 @@ def limits_of(
         target=request.target,
         where=request.where,
         rules=request.rules,
+        only_field="only" if offered is None else "candidates",
     )
     if restriction is not None and not restriction.any_allowed:
         listing = "`only`" if offered is None else "`candidates`, `only`"

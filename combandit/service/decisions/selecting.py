@@ -102,7 +102,10 @@ class Selector:
         try:
             session = await self._registry.named(request.session)
             if request.where or request.rules:
-                await session.engine.prepare(request.where, request.rules)
+                listed = request.only if request.candidates is None else request.candidates
+                await session.engine.prepare(
+                    request.where, request.rules, None if listed is None else len(listed)
+                )
             return PendingSelect(session, request)
         except SolverError as error:
             return Problem.from_solver(error)

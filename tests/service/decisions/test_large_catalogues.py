@@ -1,0 +1,151 @@
+"""Selects that weigh only some items of a large catalogue get the action that weighing all would give."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from combandit.service.decisions import shortlists
+from combandit.service.learning import screening
+from combandit.service.learning.screening import FEWEST_ITEMS
+from combandit.solvers.model.action_set import ActionSet
+from combandit.solvers.query import NO_ITEMS
+from tests.support.api import ok, refused
+
+COUNT = FEWEST_ITEMS + 100
+PRICES = np.random.default_rng(0).integers(1, 100, COUNT).tolist()
+RULES = [{"per": "brand", "max": 1}, {"sum": "price", "max": 120}]
+PHONE = {"device": "phone"}
+
+
+@pytest.fixture
+def api(sqlite_api):
+    return sqlite_api
+
+
+def create(api, rules=RULES, **fields):
+    """Item `iN` has the brand `b(N mod 20)`. Some margins are below 0."""
+    items = [
+        {"id": f"i{n}", "attributes": {"brand": f"b{n % 20}", "price": price, "margin": n % 23 - 3}}
+        for n, price in enumerate(PRICES)
+    ]
+    actions = {"kind": "subset", "slots": ["a", "b", "c"], "rules": rules}
+    api.create(items=items, actions=actions, features={"device": "categorical"}, seed=1, **fields)
+    return api.run(lambda: api.service.registry.named("s"))
+
+
+def learn(api, rng, visits):
+    """Phones like the first brands. Some decisions stay open."""
+    contexts = [{"device": str(device)} for device in rng.choice(["phone", "desk"], visits)]
+    chosen = ok(api.post("/select/batch", requests=[{"session": "s", "context": c} for c in contexts]))
+    reports = []
+    for context, each in zip(contexts[:-2], chosen["results"], strict=False):
+        liked = [context == PHONE and int(item[1:]) % 20 < 4 for item in each["items"]]
+        clicks = (rng.random(3) < np.where(liked, 0.6, 0.1)).astype(int).tolist()
+        rewards = dict(zip(each["items"], clicks, strict=True))
+        reports.append({"decision": each["decision"], "rewards": rewards, "close": True})
+    ok(api.post("/observe/batch", requests=reports))
+
+
+def screened(session, rng):
+    return session.learner.screened(rng, PHONE, session.actions.shape.usable, NO_ITEMS, session.engine.values)
+
+
+def among_contenders(session, draw):
+    question = session.question(draw.contenders(session.actions.shape.usable), 10)
+    question.query.ceiling = draw.ceiling
+    return question.query, session.engine.quick(question)
+
+
+@pytest.mark.parametrize("fields", [{}, {"value": "margin"}, {"goal": "minimize"}])
+def test_the_action_among_the_contenders_is_the_best_for_the_whole_draw(api, monkeypatch, fields):
+    monkeypatch.setattr(screening.Screening, "note_failure", lambda _: None)
+    session, rng, proven = create(api, **fields), np.random.default_rng(2), 0
+    for visits in (60, 60, 5, 5, 5):
+        learn(api, rng, visits)
+        for _ in range(8):
+            if not (draw := screened(session, rng)):
+                continue
+            query, placed = among_contenders(session, draw)
+            whole = draw.completed()
+            np.testing.assert_allclose(whole.weights[query.items], query.weights, rtol=1e-12)
+            assert np.delete(whole.weights, query.items).max() <= draw.ceiling
+            if placed:
+                proven += 1
+                assert (
+                    placed.answer.items == session.engine.solve(session.question(whole, 10)).answer.items
+                ).all()
+    assert proven >= 20
+
+
+def test_the_top_weights_are_distributed_as_in_a_plain_draw(api):
+    session, rng = create(api), np.random.default_rng(3)
+    learn(api, rng, 150)
+    learn(api, rng, 6)
+    plain = session.learner.scores(rng, PHONE, draws=500).weights
+    partial = [screened(session, rng).contenders(session.actions.shape.usable) for _ in range(500)]
+    assert np.mean([len(each.items) for each in partial]) < COUNT / 8
+    for rank in (1, 3, 50):
+        tops = np.partition(plain, -rank)[:, -rank]
+        assert stats.ks_2samp(tops, [np.sort(each.weights)[-rank] for each in partial]).pvalue > 0.001
+    winners = plain.argmax(axis=1), np.array([each.items[each.weights.argmax()] for each in partial])
+    brands = np.array([np.bincount(each % 20, minlength=20) for each in winners])
+    assert stats.chi2_contingency(brands[:, brands.any(axis=0)]).pvalue > 0.001
+
+
+def test_a_requests_limits_hold_and_a_rule_may_need_an_item_far_from_the_top(api, monkeypatch):
+    create(api, holdout={"share": 0.3}, value="margin")
+    answers = []
+    monkeypatch.setattr(
+        "combandit.service.decisions.choosing.shortlisted",
+        lambda pending: answers.append(shortlists.shortlisted(pending)) or answers[-1],
+    )
+    cheapest = f"i{PRICES.index(1)}"
+    for visit in range(8):
+        unit = {"unit": f"u{visit}"}
+        requests = [
+            (
+                {"pin": ["i7", {"item": cheapest, "slot": "c"}]},
+                lambda got: "i7" in got and got[2] == cheapest,
+            ),
+            ({"where": {"price": {"lt": 5}}}, lambda got: all(PRICES[int(item[1:])] < 5 for item in got)),
+            ({"where": {"price": {"gt": 30}}}, lambda got: all(PRICES[int(item[1:])] > 30 for item in got)),
+            ({"rules": [{"items": [cheapest], "min": 1}]}, lambda got: cheapest in got),
+        ]
+        for number, (fields, holds) in enumerate(requests):
+            chosen = api.select(context={"device": str(number)}, time_limit=10, **unit, **fields)
+            assert chosen["optimal"]
+            assert holds(chosen["items"])
+            assert sum(PRICES[int(item[1:])] for item in chosen["items"]) <= 120
+    assert {type(each).__name__ for each in answers} >= {"Placed", "Question"}
+
+
+@pytest.mark.parametrize("policy", ["auto", "escb", "b-cts"])
+@pytest.mark.parametrize("rules", [RULES, [{"apart": "brand"}]])
+def test_candidates_never_touch_what_is_as_long_as_the_catalogue(api, monkeypatch, policy, rules):
+    create(api, rules, policy={"name": policy}, time_limit=10)
+    monkeypatch.setattr("combandit.solvers.query.Query.spread", lambda query, _: query)
+    monkeypatch.setattr(ActionSet, "with_rules", None)
+    only = [f"i{n}" for n in range(0, 300, 10)]
+    plain = api.select(only=only, explain=True)
+    assert (list(plain["weights"]), plain["optimal"]) == (only, True)
+    limits = {
+        "only": only,
+        "where": {"price": {"gt": 9}},
+        "rules": [{"sum": "price", "max": 70}],
+        "unit": "u",
+    }
+    chosen = api.select(**limits)
+    prices = [PRICES[int(item[1:])] for item in chosen["items"]]
+    assert set(chosen["items"]) <= set(only)
+    assert (min(prices) > 9, sum(prices) <= 70, chosen["short"]) == (True, True, rules is RULES)
+    assert api.select(**limits)["reused"]
+
+
+def test_rules_that_candidates_cannot_meet_are_named(api):
+    create(api)
+    only = ["i0", "i1", "i2", "i3"]
+    every_brand = [{"name": "every brand", "per": "brand", "min": 1}]
+    refused(api.post("/select", session="s", only=only[:3], rules=every_brand), 409, "every brand")
+    dear = [{"name": "dear", "sum": "price", "min": 500}]
+    refused(api.post("/select", session="s", only=only, rules=dear), 409, "dear")
+    refused(api.post("/select", session="s", only=["nothing"], rules=dear), 409, "leave no item")
