@@ -1,10 +1,13 @@
 """A decision's id is its session's key, its time and a secret, so ids sort by session and then by time."""
 
+import os
 import re
 import secrets
 
 KEY_LENGTH = 12
 _TIME_DIGITS = 13
+_TIME_FORMAT = f"%0{_TIME_DIGITS}x"
+_LAST_TIME = 16**_TIME_DIGITS - 1
 _SECRET_BYTES = 8
 _ID = re.compile(f"[0-9a-f]{{{KEY_LENGTH + _TIME_DIGITS + 2 * _SECRET_BYTES}}}")
 
@@ -26,15 +29,12 @@ def numbered_id(key: str, *numbers: int) -> str:
 
 def first_id(key: str, instant: float) -> str:
     """Sorts before the session's decisions from this instant on, and after the earlier ones."""
-    return f"{key}{min(max(round(instant * 1e6), 0), 16**_TIME_DIGITS - 1):0{_TIME_DIGITS}x}"
+    return key + _TIME_FORMAT % min(max(round(instant * 1e6), 0), _LAST_TIME)
 
 
 def new_ids(key: str, instant: float, count: int) -> list[str]:
     prefix = first_id(key, instant)
-    return [
-        prefix + secret
-        for secret in secrets.token_bytes(count * _SECRET_BYTES).hex(" ", _SECRET_BYTES).split()
-    ]
+    return [prefix + secret for secret in os.urandom(count * _SECRET_BYTES).hex(" ", _SECRET_BYTES).split()]
 
 
 def made_at(decision_id: str) -> float | None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import Field as DataclassField
 from datetime import UTC, datetime
+from functools import partial
+from operator import is_
 from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform
 
 from pydantic import ConfigDict, Field, with_config
@@ -14,7 +16,7 @@ T = TypeVar("T")
 _DOCUMENTED = ConfigDict(use_attribute_docstrings=True)
 documented = with_config(_DOCUMENTED)
 
-Omittable = Annotated[T | SkipJsonSchema[None], Field(exclude_if=lambda value: value is None)]
+Omittable = Annotated[T | SkipJsonSchema[None], Field(exclude_if=partial(is_, None))]
 """A field of an answer that is left out of the JSON when it is None."""
 
 ETag = Annotated[SkipJsonSchema[str], Field(exclude=True)]

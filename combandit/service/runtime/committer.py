@@ -73,6 +73,8 @@ class Committer:
         self._probing: asyncio.Future[None] | None = None
         self._failing = False
         """Whether the last commit failed in the database."""
+        self._previous: Transaction | None = None
+        """The last commit, if the next one may go on from what it wrote without reading that again."""
 
     def submit(self, job: Job[T]) -> "asyncio.Future[T]":
         """Gives `apply`'s result once it is on disk; or raises Problem, Stale, Replayed or StoreError."""
@@ -153,12 +155,15 @@ class Committer:
         return group
 
     async def _commit(self, group: list[Job[Any]], parts: set[SessionPart] | None = None) -> None:
-        transaction = None
+        # A lone caller mostly reports on the decision that it has just got. A job with `parts` changes
+        # sessions and decisions only through its Transaction, which therefore knows them as they are stored.
+        is_lone = len(group) == 1 and group[0].parts is not None and not self._store.shared
+        transaction, previous, self._previous = None, self._previous if is_lone else None, None
         try:
             transaction, results = await self._store.write(
-                lambda db: self._apply(db, group, parts), brief=not group[0].alone
+                lambda db: self._apply(db, group, parts, previous), brief=not group[0].alone
             )
-            self._failing = False
+            self._failing, self._previous = False, transaction if is_lone else None
         except Exception as error:
             if isinstance(error, StoreError):
                 self._failing = True
@@ -189,15 +194,28 @@ class Committer:
         _release_drafts(group)
 
     def _apply(
-        self, db: Connection, group: list[Job[Any]], parts: set[SessionPart] | None
+        self,
+        db: Connection,
+        group: list[Job[Any]],
+        parts: set[SessionPart] | None,
+        previous: Transaction | None,
     ) -> tuple[Transaction, list[Any]]:
-        keys = {session.key for job in group for session in job.sessions}
-        keys.update([key for job in group if job.parts for key, _ in job.parts])
-        transaction = Transaction(db, keys, self.clock(), parts)
-        transaction.prefetch(
-            [each for job in group for each in job.decisions], [each for job in group for each in job.drafts]
-        )
-        answers = Replays(db, [job.retry.key for job in group if job.retry])
+        keys: set[str] = set()
+        ids: list[str] = []
+        drafts: list[tuple[LiveSession, Decision]] = []
+        retry_keys: list[str] = []
+        for job in group:
+            for session in job.sessions:
+                keys.add(session.key)
+            for key, _ in job.parts or ():
+                keys.add(key)
+            ids += job.decisions
+            drafts += job.drafts
+            if job.retry:
+                retry_keys.append(job.retry.key)
+        transaction = Transaction(db, keys, self.clock(), parts, previous)
+        transaction.prefetch(ids, drafts)
+        answers = Replays(db, retry_keys)
         results: list[Any] = []
         for job in group:
             try:

@@ -6,7 +6,6 @@ undoing need no rules of their own.
 
 import logging
 import secrets
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from copy import copy
 from typing import NamedTuple
@@ -38,21 +37,35 @@ class Transaction:
     """Reads each row once and writes it once. It may run in a thread, so it never changes a LiveSession."""
 
     def __init__(
-        self, db: Connection, keys: Collection[str], now: float, parts: Collection[SessionPart] | None = None
+        self,
+        db: Connection,
+        keys: Collection[str],
+        now: float,
+        parts: Collection[SessionPart] | None = None,
+        previous: "Transaction | None" = None,
     ) -> None:
         """Lock these sessions until the transaction ends.
 
         With `parts` it is concurrent: it locks only those, and the decisions that it fetches by id. It may
         change no other decision, and other replicas may add to the sessions' counters meanwhile.
+
+        What a `previous` one wrote is not read again. Nothing else may have written since.
         """
         self.db, self.now, self._concurrent = db, now, parts is not None
         if parts is not None and keys:
             sessions.lock_parts(db, keys, parts)
-        self._states = sessions.states(db, keys, lock=parts is None) if keys else {}
+        self._states: dict[str, SessionState] = {}
+        self._decisions: dict[str, Decision | None] = {}
+        if previous is not None and previous._states.keys() == keys:
+            self._states = previous._states
+            for decision_id, changed in previous._changed.items():
+                self._decisions[decision_id] = changed.decision
+            db.defer_inserts()
+        elif keys:
+            self._states = sessions.states(db, keys, lock=parts is None)
         self._saved: dict[str, list[Row]] = {}
         """The sessions' rows as a concurrent commit left them."""
         self._updates: dict[str, SessionUpdate] = {}
-        self._decisions: dict[str, Decision | None] = {}
         self._changed: dict[str, _Changed] = {}
         self._by_unit: dict[tuple[str, str], list[Decision]] = {}
 
@@ -72,10 +85,10 @@ class Transaction:
         if missing := [each for each in ids if each not in self._decisions]:
             found = decisions.fetch(self.db, missing, lock=self._concurrent)
             self._decisions |= dict.fromkeys(missing) | {each.id: each for each in found}
-        units: defaultdict[LiveSession, set[str]] = defaultdict(set)
+        units: dict[LiveSession, set[str]] = {}
         for session, draft in drafts:
             if draft.unit is not None:
-                units[session].add(draft.unit)
+                units.setdefault(session, set()).add(draft.unit)
         for session, names in units.items():
             self._fetch_open(session, names)
 

@@ -61,6 +61,12 @@ class Connection(ABC):
         This does nothing where a transaction has the whole database to itself.
         """
 
+    def defer_inserts(self) -> None:  # noqa: B027
+        """Promise that this transaction's inserts cannot be refused.
+
+        A store that keeps nothing on disk may then put them off until another statement needs them.
+        """
+
     def send_rest_with_commit(self) -> None:  # noqa: B027
         """Let further statements wait, and travel in one message with the commit.
 

@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from combandit.service.store.interface import Rejected
+from combandit.service.store import memory
+from combandit.service.store.interface import Rejected, replacing
 from combandit.service.store.opening import open_store
 
 
@@ -32,3 +33,34 @@ def test_it_rolls_back_and_takes_snapshots_with_no_thread_or_file(tmp_path, monk
     before = set(threading.enumerate())
     assert asyncio.run(use()) <= before
     assert not list(tmp_path.iterdir())
+
+
+def test_deferred_inserts_are_seen_in_order_and_outlast_a_later_rollback(monkeypatch):
+    monkeypatch.setattr(memory, "MOST_DEFERRED", 3)
+
+    def put(body, then=lambda db: None):
+        def work(db):
+            db.defer_inserts()
+            db.insert("definitions", ("session", "body"), [("a", body)], replacing("session", ["body"]))
+            return then(db)
+
+        return work
+
+    def stored(db):
+        return db.query("SELECT body FROM definitions")
+
+    async def use():
+        with closing(await open_store(None)) as store:
+            for count in range(1, 9):
+                for number in range(count):
+                    await store.write(put(f"{number} of {count}"))
+                for failure in (lambda db: 1 / 0, lambda db: stored(db) and 1 / 0):
+                    with pytest.raises(ZeroDivisionError):
+                        await store.write(put("rolled back", failure))
+                assert await store.read(stored) == [(f"{count - 1} of {count}",)]
+            assert await store.write(put("its own", stored)) == [("its own",)]
+            await store.write(put("last"))
+            async with store.snapshot() as read:
+                assert await read(stored) == [("last",)]
+
+    asyncio.run(use())
