@@ -1,5 +1,6 @@
 """The HTTP application."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -26,6 +27,7 @@ from combandit.service.api.routes import (
 from combandit.service.api.routing import RouteTable
 from combandit.service.api.settings import Settings
 from combandit.service.facade import Service, running
+from combandit.service.runtime.threads import FairExecutor
 
 ROUTERS = (
     decisions.router,
@@ -40,6 +42,9 @@ ROUTERS = (
     pages.router,
 )
 TABLE = RouteTable(ROUTERS)
+THREADS = 64
+"""For slow reads, reports and other work that has no pool of its own."""
+THREADS_PER_SESSION = 2
 
 
 class Api(FastAPI):
@@ -65,6 +70,7 @@ class Api(FastAPI):
 def create_app(settings: Settings, clock: Callable[[], float] = time.time) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
+        asyncio.get_running_loop().set_default_executor(FairExecutor("work", THREADS, THREADS_PER_SESSION))
         async with running(settings.database, settings.retention, clock) as service:
             if settings.api_key is not None:
                 service.keyring.admit(settings.api_key)

@@ -46,11 +46,26 @@ async def _if_match(
         Header(alias="If-Match", description="The session's `ETag`. If it is stale, the answer is a 412."),
     ] = None,
 ) -> str | None:
+    return _list_header(request, "if-match")
+
+
+async def _if_none_match(
+    request: Request,
+    _: Annotated[
+        str | None,
+        Header(alias="If-None-Match", description="An `ETag`. If it is still current, the answer is a 304."),
+    ] = None,
+) -> str | None:
+    return _list_header(request, "if-none-match")
+
+
+def _list_header(request: Request, name: str) -> str | None:
     """A header that is repeated counts as one list."""
-    lines = request.headers.getlist("if-match")
+    lines = request.headers.getlist(name)
     return ", ".join(lines) if lines else None
 
 
 IfMatch = Annotated[str | None, Depends(_if_match)]
+IfNoneMatch = Annotated[str | None, Depends(_if_none_match)]
 Serving = Annotated[Service, Depends(_service)]
 Retrying = Annotated[Retry | None, Depends(_retry)]

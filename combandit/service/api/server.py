@@ -102,8 +102,8 @@ def _run_worker(settings: Settings, listener: socket.socket | None, heartbeat: H
 
 
 def tune_interpreter() -> None:
-    # A thread that wants the GIL, such as the one that has just committed, waits this long for it.
-    sys.setswitchinterval(0.001)
+    # While a thread works, the event loop waits this long for the GIL, a dozen times in each select.
+    sys.setswitchinterval(0.0001)
     # The slowest requests would otherwise wait for the garbage collector to walk the libraries' objects.
     gc.collect()
     gc.freeze()

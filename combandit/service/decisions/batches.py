@@ -1,18 +1,19 @@
 """Long lists of requests, done a part at a time so that live traffic gets its turns."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from combandit.service.domain.problems import Problem
 from combandit.service.messages.problems import encode
 from combandit.service.runtime.idempotency import Replayed, Retry
 from combandit.service.store.interface import StoreError, T
 
-PART = 250
-"""Plain entries in one commit."""
+PART = 100
+"""Plain entries in one commit. They hold up other requests for about 2 ms."""
 IDS_PER_ENTRY = 100
 """An entry that lists this many items costs about as much as one more plain entry."""
 WORK_OF_RULES = 9
@@ -39,15 +40,18 @@ async def in_parts(
     """The JSON of `{"results": [...]}`. Each part commits, and is replayed, by itself."""
     parts: list[bytes] = []
     size = done = replays = 0
-    for number, part in enumerate(_parts(entries)):
+    while done < len(entries):
+        part = _next_part(entries, done)
+        count = len(part)
         try:
             if size > LARGEST_ANSWER:
                 raise Problem("too_large", "the answer has passed 64 MiB; send this entry in another batch")
             requests = [_validated(model, entry) for entry in part]
-            parts.append(encode(await handle(requests, retry and retry.part(number), list)))
+            parts.append(encode(await handle(requests, retry and retry.part(len(parts)), list)))
         except Replayed as replayed:
             parts.append(replayed.answer.encode())
             replays += 1
+            count = len(from_json(replayed.answer))  # An earlier release may have cut it elsewhere.
         except (Problem, StoreError) as error:
             if not parts:
                 raise
@@ -55,7 +59,7 @@ async def in_parts(
             problem = error if isinstance(error, Problem) else Problem.from_store()
             parts.append(encode([problem] * (len(entries) - done)))
             break
-        size, done = size + len(parts[-1]), done + len(part)
+        size, done = size + len(parts[-1]), done + count
         await asyncio.sleep(0)  # A part that needed no commit has not let anyone else in.
     answer = b'{"results":[' + b",".join(part[1:-1] for part in parts) + b"]}"
     if 0 < replays == len(parts):
@@ -63,14 +67,13 @@ async def in_parts(
     return answer
 
 
-def _parts(entries: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    """The cuts depend only on the entries, so that a retry has the same parts."""
-    start = work = 0
-    for end, entry in enumerate(entries, 1):
-        work += 1 + (_extra_work(entry) if isinstance(entry, dict) else 0)
-        if work >= PART or end == len(entries):
-            yield entries[start:end]
-            start, work = end, 0
+def _next_part(entries: Sequence[Any], start: int) -> Sequence[Any]:
+    """The cuts depend only on the entries, so that a seeded session makes the same choices each time."""
+    end, work = start, 0
+    while work < PART and end < len(entries):
+        work += 1 + (_extra_work(entries[end]) if isinstance(entries[end], dict) else 0)
+        end += 1
+    return entries[start:end]
 
 
 def _extra_work(entry: dict[str, Any]) -> int:

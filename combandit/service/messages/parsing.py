@@ -1,5 +1,6 @@
 """From what a caller sent to a validated request, within stated limits."""
 
+import gc
 import json
 import re
 from collections.abc import Iterator
@@ -46,21 +47,38 @@ def parsed_in_steps(body: bytes) -> Iterator[Any]:
     """The body as plain data. Other threads get their turns while it is made, and while it is freed."""
     if _separators(body) > MOST_VALUES and _separators(_STRING.sub(b"", body)) > MOST_VALUES:
         raise Problem("too_large", f"the body holds more than {MOST_VALUES:,} JSON values")
+    with _collector_paused():
+        value = _loaded(body)
+        try:
+            yield value
+        except RecursionError:
+            raise Problem("invalid_json", "Invalid JSON: it is nested too deeply") from None
+        finally:
+            items = value.get("items") if isinstance(value, dict) else None
+            while items and isinstance(items, list):
+                del items[-VALUES_AT_ONCE:]
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsed JSON has no cycles, and a collection that walked all of it would stop every thread."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _loaded(body: bytes) -> Any:
     try:
         if b"\\" in body and any(escape["lone_surrogate"] for escape in _ESCAPE.finditer(body)):
             raise ValueError("lone surrogate in hex escape")
         # The interpreter can switch threads in each call of a hook.
-        value = json.loads(body.decode(), object_hook=lambda fields: fields)
+        return json.loads(body.decode(), object_hook=lambda fields: fields)
     except (ValueError, RecursionError) as error:
         raise Problem("invalid_json", f"Invalid JSON: {error}") from None
-    try:
-        yield value
-    except RecursionError:
-        raise Problem("invalid_json", "Invalid JSON: it is nested too deeply") from None
-    finally:
-        items = value.get("items") if isinstance(value, dict) else None
-        while items and isinstance(items, list):
-            del items[-VALUES_AT_ONCE:]
 
 
 def _separators(text: bytes) -> int:

@@ -15,7 +15,7 @@ from combandit.service.store import decisions, retractions
 from combandit.service.store.interface import Connection
 from combandit.service.store.retractions import Retraction
 
-PART = 250
+PART = 64
 """The most decisions in one commit, and the most units that it looks up."""
 
 

@@ -8,6 +8,8 @@ from combandit.service.learning.actions.estimates import ActionEstimates
 from combandit.service.learning.estimates import Estimates
 from combandit.service.runtime.live import LiveSession
 
+MOST_ITEMS_ON_LOOP = 5_000
+
 
 class _Made(NamedTuple):
     learned: tuple[float, float]
@@ -17,12 +19,17 @@ class _Made(NamedTuple):
 _latest: WeakKeyDictionary[LiveSession, _Made] = WeakKeyDictionary()
 
 
+def is_quick_to_report(session: LiveSession) -> bool:
+    """Whether a pass over all that it has learned, and all its items, may run on the event loop."""
+    return session.learner.model.is_small and len(session.actions.ids) <= MOST_ITEMS_ON_LOOP
+
+
 async def estimates_of(session: LiveSession) -> Estimates:
     model, frame = session.learner.model, session.learner.frame
     learned, made = (model.lessons, model.age), _latest.get(session)
     if made is None or made.learned != learned:
         snapshot, make = model.snapshot(), Estimates if frame.design is None else ActionEstimates
-        if model.is_small:
+        if is_quick_to_report(session):
             made = _Made(learned, make(snapshot, frame))
         else:
             made = _Made(learned, asyncio.ensure_future(asyncio.to_thread(make, snapshot, frame)))

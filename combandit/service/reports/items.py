@@ -1,6 +1,5 @@
 """A page of items with their statistics: searched, sorted and cut to size."""
 
-import asyncio
 import math
 from weakref import WeakKeyDictionary
 
@@ -13,9 +12,13 @@ from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.learning.memory.lessons import Audience
 from combandit.service.messages.queries import Direction, ItemOrder, ItemQuery
 from combandit.service.messages.reports import ItemPage, ItemStatistics
-from combandit.service.reports.estimating import estimates_of
+from combandit.service.reports.estimating import estimates_of, is_quick_to_report
 from combandit.service.reports.search import SearchIndex, display_name
 from combandit.service.runtime.live import LiveSession
+from combandit.service.runtime.threads import in_thread_if
+
+ITEMS_ON_LOOP = 100
+"""A row takes some 20 µs to make."""
 
 _indexes: WeakKeyDictionary[LiveSession, tuple[int, SearchIndex]] = WeakKeyDictionary()
 
@@ -23,12 +26,17 @@ _indexes: WeakKeyDictionary[LiveSession, tuple[int, SearchIndex]] = WeakKeyDicti
 async def item_page(session: LiveSession, decisions: int, query: ItemQuery) -> ItemPage:
     """`decisions` is how many the session has made."""
     audience = audience_of(session.document.features, checked_context(session, query.context))
-    figures = _Figures(await estimates_of(session), audience, session.engine.values())
-    if query.search:
-        found = await asyncio.to_thread(_index(session).find, query.search)
-    else:
-        found = np.arange(len(session.actions.ids))
-    keys = await _sort_keys(session, found, query.order, figures)
+    estimates = await estimates_of(session)
+    is_slow = not is_quick_to_report(session) or len(session.actions.ids) > ITEMS_ON_LOOP
+    return await in_thread_if(is_slow, lambda: _page(session, decisions, query, estimates, audience))
+
+
+def _page(
+    session: LiveSession, decisions: int, query: ItemQuery, estimates: Estimates, audience: Audience | None
+) -> ItemPage:
+    figures = _Figures(estimates, audience, session.engine.values())
+    found = _index(session).find(query.search) if query.search else np.arange(len(session.actions.ids))
+    keys = _sort_keys(session, found, query.order, figures)
     if (query.direction or _usual_direction(session, query.order)) == "descending":
         keys = -keys
     # NaN sorts last, so items with no figure end the list in both directions.
@@ -73,14 +81,12 @@ def _usual_direction(session: LiveSession, order: ItemOrder) -> Direction:
     return "descending"
 
 
-async def _sort_keys(
-    session: LiveSession, items: Indices, order: ItemOrder, figures: _Figures
-) -> Floats | Indices:
+def _sort_keys(session: LiveSession, items: Indices, order: ItemOrder, figures: _Figures) -> Floats | Indices:
     match order:
         case "catalogue":
             return items
         case "name":
-            return (await asyncio.to_thread(_index(session).alphabetical_ranks))[items]
+            return _index(session).alphabetical_ranks()[items]
         case "selected":
             return figures.sums.selected[items]
         case "observations":

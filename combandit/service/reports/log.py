@@ -21,7 +21,7 @@ from combandit.service.sheets.cells import as_text
 from combandit.service.store import decisions
 from combandit.service.store.interface import Store
 
-DECISIONS_AT_ONCE = 100
+DECISIONS_AT_ONCE = 50
 COLUMNS = (
     *("decision", "created_at", "state", "unit", "holdout", "late"),
     *("item", "slot", "reward", "reported", "probability"),

@@ -18,11 +18,12 @@ from combandit.service.messages.reports import Best, EffectsReport, ValuedAction
 from combandit.service.reports.action_outlook import ActionOutlook
 from combandit.service.reports.describing import AnyOutlook, described
 from combandit.service.reports.effects import effects_report
-from combandit.service.reports.estimating import estimates_of
+from combandit.service.reports.estimating import estimates_of, is_quick_to_report
 from combandit.service.reports.outlook import Choice, Outlook
 from combandit.service.runtime.engine import Engine
 from combandit.service.runtime.live import LiveSession
-from combandit.service.runtime.solving import Solving, WorkerPool
+from combandit.service.runtime.solving import Solving
+from combandit.service.runtime.threads import WorkerPool, in_thread_if
 from combandit.solvers import SolverError
 from combandit.solvers.model.rule_checks import RuleChecks
 
@@ -53,8 +54,8 @@ class Advisor:
 
     def __init__(self, solving: Solving) -> None:
         self._solving = solving
-        self._bounding = WorkerPool("calls to /best", 2, 256)
-        self._comparing = WorkerPool("what-ifs", 2, 32)
+        self._bounding = WorkerPool("calls to /best", 4, 512)
+        self._comparing = WorkerPool("what-ifs", 4, 64)
         self._bounds: WeakKeyDictionary[LiveSession, dict[object, _Drawn]] = WeakKeyDictionary()
 
     async def best(self, session: LiveSession, context: Context | None) -> Best:
@@ -95,7 +96,9 @@ class Advisor:
 
     async def what_if(self, session: LiveSession, request: WhatIfRequest) -> WhatIf:
         estimates, outlook, today = await _as_it_stands(session, request.context)
-        return await self._comparing.run(lambda: _compare(session, request, estimates, outlook, today))
+        return await self._comparing.run(
+            lambda: _compare(session, request, estimates, outlook, today), droppable=True
+        )
 
     async def effects(self, session: LiveSession, context: Context | None) -> EffectsReport:
         audience = audience_of(session.document.features, checked_context(session, context))
@@ -106,7 +109,7 @@ class Advisor:
                 "effects are reported where `rewards.per` is `action`; here each item has its own rewards, "
                 "so read its `estimate` from /items",
             )
-        return await self._comparing.run(lambda: effects_report(session, estimates, audience))
+        return await self._comparing.run(lambda: effects_report(session, estimates, audience), droppable=True)
 
     def close(self) -> None:
         self._bounding.close()
@@ -118,11 +121,13 @@ async def _as_it_stands(
 ) -> tuple[Estimates, AnyOutlook, Choice]:
     audience = audience_of(session.document.features, checked_context(session, context))
     estimates = await estimates_of(session)
-    outlook: AnyOutlook
-    if isinstance(estimates, ActionEstimates):
-        outlook = ActionOutlook(estimates, session.learner.frame, audience)
-    else:
-        outlook = Outlook(estimates, session.learner.frame, audience, session.engine.values())
+
+    def make_outlook() -> AnyOutlook:
+        if isinstance(estimates, ActionEstimates):
+            return ActionOutlook(estimates, session.learner.frame, audience)
+        return Outlook(estimates, session.learner.frame, audience, session.engine.values())
+
+    outlook = await in_thread_if(not is_quick_to_report(session), make_outlook)
     return estimates, outlook, Choice(session.engine, estimates.fit.slot_effects[:-1])
 
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from combandit.service.domain.pages import PAGE_LENGTH
+from combandit.service.messages.encoding import PAGES_AT_ONCE
 from combandit.service.messages.parsing import PARSED_AT_ONCE
 from combandit.service.runtime.fingerprints import retry_for
 from tests.support.api import document, ok, refused
@@ -49,3 +51,30 @@ def test_a_large_batch_is_replayed_and_a_changed_one_refused(sqlite_api):
 
     assert ok(send(3)) == ok(send(3))
     refused(send(4), 422, "idempotency_mismatch")
+
+
+def test_a_view_that_is_sent_in_pieces_is_whole(sqlite_api):
+    count = 2 * PAGES_AT_ONCE * PAGE_LENGTH + 1
+    sent = document(count)
+    sent["items"][-1]["attributes"]["name"] = "two\nlines"
+    created = sqlite_api.post("/sessions", **sent)
+    view = sqlite_api.get()
+    assert [{name: item[name] for name in ("id", "attributes")} for item in view["items"]] == sent["items"]
+    assert ok(created, 201) == view == sqlite_api.get(items=False) | {"items": view["items"]}
+    assert created.headers["location"] == "sessions/s"
+    assert created.headers["etag"] == sqlite_api.http.get("/sessions/s").headers["etag"]
+
+
+def test_an_unchanged_document_is_not_sent_again(sqlite_api):
+    api = sqlite_api
+    api.create()
+    tag = api.http.get("/sessions/s").headers["etag"]
+
+    def read(tags):
+        return api.http.get("/sessions/s", headers={"If-None-Match": tags})
+
+    api.select()
+    for tags in (tag, f"W/{tag}", f'"other", {tag}', "*"):
+        assert (ok(read(tags), 304), read(tags).headers["etag"]) == (None, tag)
+    ok(api.change(half_life=60))
+    assert ok(read(tag))["half_life"] == 60

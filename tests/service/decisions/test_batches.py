@@ -63,3 +63,13 @@ def test_explanations_stop_at_the_largest_answer(sqlite_api, monkeypatch):
 def test_the_limits_of_a_batch(sqlite_api):
     assert results(sqlite_api, "/select/batch", []) == []
     refused(sqlite_api.post("/select/batch", requests=[{}] * (MOST_REQUESTS + 1)), 422, str(MOST_REQUESTS))
+
+
+def test_a_retry_follows_the_cuts_of_its_first_attempt(sqlite_api, monkeypatch):
+    api, requests = sqlite_api, [{"session": "s"}] * 12
+    api.create()
+    monkeypatch.setattr(batches, "PART", 5)
+    first = ok(api.post("/select/batch", "key", requests=requests))
+    monkeypatch.setattr(batches, "PART", 2)
+    assert ok(api.post("/select/batch", "key", requests=requests)) == first
+    assert api.get()["decisions"] == 12

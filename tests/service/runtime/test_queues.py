@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from combandit.service.api import intake
+from combandit.service.api import app, intake
 from combandit.service.decisions.batches import only
 from combandit.service.domain.problems import Problem
 from combandit.service.messages.decisions import ObserveRequest, SelectRequest
@@ -112,3 +112,17 @@ def test_a_pool_keeps_threads_for_other_sessions_and_skips_abandoned_work():
     assert [outcome.code for outcome in asyncio.run(run())] == ["request_timeout"] * 7
     assert not done
     pool.close()
+
+
+def test_work_in_the_loops_own_threads_waits_only_behind_its_own_session(sqlite_api):
+    go_on = threading.Event()
+
+    async def run():
+        current_origin.set(Origin("busy"))
+        stuck = [asyncio.create_task(asyncio.to_thread(go_on.wait, 60)) for _ in range(2 * app.THREADS)]
+        await asyncio.sleep(0)
+        current_origin.set(Origin("other"))
+        await asyncio.to_thread(go_on.set)
+        return await asyncio.gather(*stuck)
+
+    assert all(sqlite_api.run(run))

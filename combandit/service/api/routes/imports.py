@@ -43,19 +43,20 @@ async def undo_import(id: str, number: ImportNumber, service: Serving, retry: Re
 
 @router.post(
     "/sessions/csv",
+    response_model=SessionView,
     status_code=201,
     responses={200: {"model": SessionView, "description": "The same document and items were sent before."}},
 )
 async def create_session_from_csv(
-    body: SessionWithItemsFile, service: Serving, retry: Retrying, request: Request, response: Response
-) -> SessionView:
+    body: SessionWithItemsFile, service: Serving, retry: Retrying, request: Request
+) -> Response:
     """Create a session whose items come from a CSV file."""
-    return answer_created(request, response, *await service.create_session_from_csv(body, retry))
+    return answer_created(request, *await service.create_session_from_csv(body, retry))
 
 
-@router.post("/sessions/{id}/items/csv")
+@router.post("/sessions/{id}/items/csv", response_model=ItemsChanged)
 async def change_items_from_csv(
-    id: str, body: ItemsFile, service: Serving, retry: Retrying, if_match: IfMatch, response: Response
-) -> ItemsChanged:
+    id: str, body: ItemsFile, service: Serving, retry: Retrying, if_match: IfMatch
+) -> Response:
     """Add, change, retire or restore the items that a CSV file lists. The others stay."""
-    return tagged(response, await service.change_items_from_csv(id, body, retry, if_match))
+    return tagged(await service.change_items_from_csv(id, body, retry, if_match))

@@ -1,32 +1,36 @@
 """Sessions with their catalogues and revisions."""
 
-from typing import Annotated, TypeVar
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
-from combandit.service.api.parameters import IfMatch, Retrying, Serving
+from combandit.service.api.parameters import IfMatch, IfNoneMatch, Retrying, Serving
 from combandit.service.api.routing import Route, accepts, session_url
 from combandit.service.catalogue.changes import ItemsChange, SessionChange
+from combandit.service.messages.encoding import PAGES_AT_ONCE, view_in_pieces
 from combandit.service.messages.items import ItemsChanged
+from combandit.service.messages.problems import encode
 from combandit.service.messages.queries import PageQuery, SessionQuery, SessionsQuery
 from combandit.service.messages.revisions import Restored, RestoreRequest, RevisionNumber, RevisionPage
 from combandit.service.messages.sessions import NewSession, SessionPage, SessionView
 
-Tagged = TypeVar("Tagged", bound=SessionView | ItemsChanged)
+JSON = "application/json"
 
 router = APIRouter(route_class=Route, tags=["sessions"])
 
 
 @router.post(
     "/sessions",
+    response_model=SessionView,
     status_code=201,
     responses={200: {"model": SessionView, "description": "The same document was sent before."}},
 )
-async def create_session(
-    body: NewSession, service: Serving, retry: Retrying, request: Request, response: Response
-) -> SessionView:
+async def create_session(body: NewSession, service: Serving, retry: Retrying, request: Request) -> Response:
     """Create a session. Sending the same document again is harmless."""
-    return answer_created(request, response, *await service.create_session(body, retry))
+    return answer_created(request, *await service.create_session(body, retry))
 
 
 @router.get("/sessions")
@@ -36,22 +40,33 @@ async def list_sessions(query: Annotated[SessionsQuery, Query()], service: Servi
     return await service.list_sessions(query)
 
 
-@router.get("/sessions/{id}")
+@router.get(
+    "/sessions/{id}",
+    response_model=SessionView,
+    responses={304: {"description": "The document is the one that `If-None-Match` names."}},
+)
 @accepts("viewer")
 async def get_session(
-    id: str, query: Annotated[SessionQuery, Query()], service: Serving, if_match: IfMatch, response: Response
-) -> SessionView:
+    id: str,
+    query: Annotated[SessionQuery, Query()],
+    service: Serving,
+    if_match: IfMatch,
+    if_none_match: IfNoneMatch,
+) -> Response:
     """Read a session's document and its counts. The `ETag` stands for the document."""
-    response.headers["Cache-Control"] = "no-store"  # The counts change while the tag stays the same.
-    return tagged(response, await service.get_session(id, query, if_match))
+    view = await service.get_session(id, query, if_match)
+    # The comparison is weak, so `W/` before a tag makes no difference. See RFC 9110, section 13.1.2.
+    if if_none_match and (if_none_match.strip() == "*" or view.etag in if_none_match):
+        return Response(status_code=304, headers={"etag": view.etag, "cache-control": "no-store"})
+    return tagged(view, cache_control="no-store")  # The counts change while the tag stays the same.
 
 
-@router.patch("/sessions/{id}")
+@router.patch("/sessions/{id}", response_model=SessionView)
 async def change_session(
-    id: str, body: SessionChange, service: Serving, retry: Retrying, if_match: IfMatch, response: Response
-) -> SessionView:
+    id: str, body: SessionChange, service: Serving, retry: Retrying, if_match: IfMatch
+) -> Response:
     """Change the rules, the policy or other settings. What was learned stays, and so do open decisions."""
-    return tagged(response, await service.change_session(id, body, retry, if_match))
+    return tagged(await service.change_session(id, body, retry, if_match))
 
 
 @router.delete("/sessions/{id}", status_code=204)
@@ -60,12 +75,12 @@ async def delete_session(id: str, service: Serving, if_match: IfMatch) -> None:
     await service.delete_session(id, if_match)
 
 
-@router.post("/sessions/{id}/items")
+@router.post("/sessions/{id}/items", response_model=ItemsChanged)
 async def change_items(
-    id: str, body: ItemsChange, service: Serving, retry: Retrying, if_match: IfMatch, response: Response
-) -> ItemsChanged:
+    id: str, body: ItemsChange, service: Serving, retry: Retrying, if_match: IfMatch
+) -> Response:
     """Add, change, retire or restore items. A change that leaves no action is refused."""
-    return tagged(response, await service.change_items(id, body, retry, if_match))
+    return tagged(await service.change_items(id, body, retry, if_match))
 
 
 @router.get("/sessions/{id}/revisions")
@@ -75,26 +90,32 @@ async def list_revisions(id: str, query: Annotated[PageQuery, Query()], service:
     return await service.list_revisions(id, query)
 
 
-@router.post("/sessions/{id}/revisions/{number}/restore")
+@router.post("/sessions/{id}/revisions/{number}/restore", response_model=Restored)
 async def restore_revision(
     id: str,
     number: RevisionNumber,
     service: Serving,
     retry: Retrying,
     if_match: IfMatch,
-    response: Response,
     body: RestoreRequest = RestoreRequest(),  # noqa: B008
-) -> Restored:
+) -> Response:
     """Bring back an earlier document, as a new revision. What was learned stays. Later items are retired."""
-    return tagged(response, await service.restore_revision(id, number, body, retry, if_match))
+    return tagged(await service.restore_revision(id, number, body, retry, if_match))
 
 
-def tagged(response: Response, answer: Tagged) -> Tagged:
-    response.headers["ETag"] = answer.etag
-    return answer
+def tagged(answer: SessionView | ItemsChanged, status: int = 200, **headers: str) -> Response:
+    """The answer with its `ETag`. Many items are sent a piece at a time, between other requests."""
+    headers = {name.replace("_", "-"): value for name, value in headers.items()} | {"etag": answer.etag}
+    if isinstance(answer, SessionView) and len(answer.listed.pages) > PAGES_AT_ONCE:
+        return StreamingResponse(_paced(view_in_pieces(answer)), status, headers, JSON)
+    return Response(encode(answer), status, headers, JSON)
 
 
-def answer_created(request: Request, response: Response, session: SessionView, is_new: bool) -> SessionView:
-    response.status_code = 201 if is_new else 200
-    response.headers["Location"] = session_url(request.scope, str(session.id))
-    return tagged(response, session)
+async def _paced(pieces: Iterable[bytes]) -> AsyncIterator[bytes]:
+    for piece in pieces:
+        yield piece
+        await asyncio.sleep(0)
+
+
+def answer_created(request: Request, session: SessionView, is_new: bool) -> Response:
+    return tagged(session, 201 if is_new else 200, location=session_url(request.scope, str(session.id)))

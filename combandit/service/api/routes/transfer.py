@@ -42,7 +42,10 @@ async def export_session(id: str, service: Serving) -> StreamingResponse:
 
 
 @router.post(
-    "/sessions/import", status_code=201, openapi_extra={"requestBody": binary(GZIP) | {"required": True}}
+    "/sessions/import",
+    response_model=SessionView,
+    status_code=201,
+    openapi_extra={"requestBody": binary(GZIP) | {"required": True}},
 )
 @accepts(body_limit=16 * GIB)
 async def import_session(
@@ -50,11 +53,10 @@ async def import_session(
     service: Serving,
     retry: Retrying,
     request: Request,
-    response: Response,
-) -> SessionView:
+) -> Response:
     """Take in an exported session. It appears whole or not at all, and goes on as the original would."""
     async with files.received(request, retry) as (file, retry):
-        return answer_created(request, response, await service.import_session(file, query, retry), True)
+        return answer_created(request, await service.import_session(file, query, retry), True)
 
 
 class _Download(StreamingResponse):
