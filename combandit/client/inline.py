@@ -4,15 +4,23 @@ Handing a call to the loop's thread and back costs half as much again as a selec
 never waits for a socket, a timer or a thread, so it can finish without the loop making a single pass.
 """
 
-import _signal  # type: ignore[import-not-found]  # `signal` wraps this in enums, at 5 µs a call.
 import asyncio
 import selectors
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Coroutine
 from contextvars import Context
 from typing import Any, TypeVar
+
+if sys.version_info >= (3, 13):
+    from signal import getsignal as get_handler
+    from signal import signal as set_handler
+else:
+    # Here `signal` may try to turn each handler into an enum, which would add a tenth to a call.
+    from _signal import getsignal as get_handler  # type: ignore[import-not-found]
+    from _signal import signal as set_handler
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -56,16 +64,16 @@ class InlineLoop(asyncio.SelectorEventLoop):
         """Run a task until it ends or must wait. Gives None if this loop is busy or the thread has one."""
         if asyncio._get_running_loop():
             return None
-        usual = _signal.getsignal(signal.SIGINT)
+        usual = get_handler(signal.SIGINT)
         if threading.get_ident() != self._main_thread or not callable(usual):
             return self._run_task(work, argument)
         # Raised in the task, Ctrl-C could leave a commit half applied. So it is held back until the end.
         interrupts: list[int] = []
-        _signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
+        set_handler(signal.SIGINT, lambda number, _: interrupts.append(number))
         try:
             return self._run_task(work, argument)
         finally:
-            _signal.signal(signal.SIGINT, usual)
+            set_handler(signal.SIGINT, usual)
             if interrupts:
                 signal.raise_signal(signal.SIGINT)
 
@@ -73,7 +81,7 @@ class InlineLoop(asyncio.SelectorEventLoop):
         if not self._turn.acquire(blocking=False):
             return None
         callbacks = self._inline = deque()
-        asyncio._set_running_loop(self)
+        asyncio._set_running_loop(self)  # Despite its name, asyncio exports this for event loops to call.
         try:
             task = asyncio.Task(work(argument), loop=self)
             while callbacks:

@@ -78,10 +78,22 @@ class Committer:
 
     def submit(self, job: Job[T]) -> "asyncio.Future[T]":
         """Gives `apply`'s result once it is on disk; or raises Problem, Stale, Replayed or StoreError."""
+        if self._store.never_waits and job.parts is not None and self._is_idle():
+            return self._commit_at_once(job)
         session = next(iter(job.sessions)).key if job.sessions else ""
         if self._waiting.length_of(session) >= MOST_WAITING:
             raise Problem("overloaded", "too many writes are waiting for the database; retry shortly")
         return self._enqueue(job, session)
+
+    def _is_idle(self) -> bool:
+        return self._draining is None and not self.between_commits.locked()
+
+    def _commit_at_once(self, job: Job[T]) -> "asyncio.Future[T]":
+        """With no disk to wait for, sharing a commit would save less than its task costs."""
+        job.outcome = asyncio.get_running_loop().create_future()
+        for _ in self._commit([job]).__await__():
+            pass  # Its only pause is the one that lets answers be sent first.
+        return job.outcome
 
     def _enqueue(self, job: Job[T], session: str = "") -> "asyncio.Future[T]":
         loop = asyncio.get_running_loop()

@@ -99,6 +99,8 @@ class Store(ABC):
 
     shared: ClassVar[bool]
     """Whether other processes may write to the same database."""
+    never_waits: ClassVar[bool] = False
+    """Whether `write` always ends without yielding to the event loop."""
     on_new_server: Callable[[], None] = staticmethod(lambda: None)
     """Called on the event loop before any work reaches a server that may lack commits which were seen."""
 

@@ -81,6 +81,7 @@ class MemoryStore(Store):
     """No call ever yields to the event loop, so one connection serves readers and the writer alike."""
 
     shared = False
+    never_waits = True
 
     def __init__(self) -> None:
         self._db = _MemoryConnection()
