@@ -1,5 +1,9 @@
-"""Large files in and out, and what a live visitor feels meanwhile. Takes `[ROWS [DATABASE_URL]]`."""
+"""Large files in and out, and what a live visitor feels meanwhile.
 
+The session has 5 slots of 300 items, a brand cap, a budget, a holdout, a category and a number as features.
+"""
+
+import argparse
 import os
 import sys
 import time
@@ -7,37 +11,53 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.load.wrk import top_ten
+from benchmarks.load.wrk import shop, top_ten
 from benchmarks.scale import megabytes
 from tests.support.api import ok
 from tests.support.server import Server
 
-BATCH = 10_000
+ITEMS, SLOTS, BATCH = 300, 5, 2_000
+DEVICES = ["phone", "tablet", "desktop"]
+COMPARED = ("import history", "undo it", "import rewards by unit")
+
+
+class Figures(NamedTuple):
+    seconds: float
+    cpu: float
+    median: float
+    p99: float
+    worst: float
+    peak: float
 
 
 def write_history(path, rows):
     rng, start = np.random.default_rng(0), time.time() - rows
+    columns = (rng.integers(size, size=rows).tolist() for size in (ITEMS, SLOTS, len(DEVICES), 20_000, 50))
     with path.open("w") as file:
-        print("timestamp,item_id,click", file=file)
-        for number, (item, click) in enumerate(
-            zip(rng.integers(100, size=rows), rng.random(rows), strict=True)
-        ):
-            print(f"{datetime.fromtimestamp(start + number, UTC)},i{item},{int(click < 0.02)}", file=file)
+        print("timestamp,item_id,position,device,basket,click", file=file)
+        file.writelines(
+            f"{datetime.fromtimestamp(start + number, UTC)},i{item},{slot + 1},"
+            f"{DEVICES[device]},{cents / 100},{int(luck == 0)}\n"
+            for number, (item, slot, device, cents, luck) in enumerate(zip(*columns, strict=True))
+        )
 
 
 def write_results(path, rows, server):
-    """A campaign of ten items a mail, and a report on each by recipient."""
+    """A campaign of five items a mail, and a report on each item by recipient."""
+    rng, mails = np.random.default_rng(1), rows // SLOTS
     with path.open("w") as file:
         print("email,item,click", file=file)
-        for start in range(0, rows // 10, BATCH):
-            emails = [f"{n}@example.com" for n in range(start, min(start + BATCH, rows // 10))]
-            requests = [{"session": "big", "unit": email} for email in emails]
-            mails = ok(server.client.post("/select/batch", json={"requests": requests}))["results"]
-            for email, mail in zip(emails, mails, strict=True):
-                file.writelines(f"{email},{item},{int(n == 0)}\n" for n, item in enumerate(mail["items"]))
+        for start in range(0, mails, BATCH):
+            context = {"device": rng.choice(DEVICES), "basket": round(rng.uniform(0, 200), 2)}
+            emails = [f"{n}@example.com" for n in range(start, min(start + BATCH, mails))]
+            requests = [{"session": "mail", "unit": email, "context": context} for email in emails]
+            answers = ok(server.client.post("/select/batch", json={"requests": requests}))["results"]
+            for email, answer in zip(emails, answers, strict=True):
+                file.writelines(f"{email},{item},{int(rng.random() < 0.02)}\n" for item in answer["items"])
 
 
 def cpu_seconds(server):
@@ -45,56 +65,98 @@ def cpu_seconds(server):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(server, name, rows, work):
-    """Do the work while a visitor asks for a choice every 20 ms, and print a row of the table."""
-    waits, started, used = [], time.perf_counter(), cpu_seconds(server)
+def measure(server, work):
+    """Do the work while a visitor of another session asks for a choice every 20 ms."""
+    waits, used = [], cpu_seconds(server)
+
+    def timed():
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
     with ThreadPoolExecutor(1) as pool:
-        done = pool.submit(work)
-        while not done.done():
+        done = pool.submit(timed)
+        while not (waits and done.done()):
             asked = time.perf_counter()
             ok(server.client.post("/select", json={"session": "live"}))
             waits.append(1000 * (time.perf_counter() - asked))
             time.sleep(0.02)
-    done.result()
-    seconds, (median, p99, worst) = time.perf_counter() - started, np.percentile(waits, [50, 99, 100])
-    figures = f"{median:.0f} | {p99:.0f} | {worst:.0f} | {megabytes(server):.0f}"
-    print(f"| {name} | {rows:,} | {seconds:.1f} | {cpu_seconds(server) - used:.1f} | {figures} |", flush=True)
+    return Figures(
+        done.result(), cpu_seconds(server) - used, *np.percentile(waits, [50, 99, 100]), megabytes(server)
+    )
 
 
-def main(rows=200_000, database=None):
-    with (
-        TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as name,
-        Server(folder := Path(name), database=database) as server,
-    ):
-        http = server.client
-        http.timeout = 3600
+def run(server, rows, chosen):
+    """The figures for each kind of work whose name has one of the `chosen` words."""
+    http, folder = server.client, server.folder
+    http.timeout = 3600
 
-        def upload(address, file, status=200):
-            with (folder / file).open("rb") as content:
-                return ok(http.post(address, content=content), status)
+    def upload(address, file, status=200):
+        with (folder / file).open("rb") as content:
+            return ok(http.post(address, content=content), status)
 
-        def import_all(file):
-            assert upload("/sessions/big/imports", file)["imported"] == rows
+    def import_all(session, file):
+        assert upload(f"/sessions/{session}/imports", file)["imported"] == rows
 
-        def download(address, file):
-            with http.stream("GET", address) as response, (folder / file).open("wb") as content:
-                content.writelines(response.raise_for_status().iter_bytes())
+    def download(address, file):
+        with http.stream("GET", address) as response, (folder / file).open("wb") as content:
+            content.writelines(response.raise_for_status().iter_bytes())
 
-        for session in ("live", "big"):
-            ok(http.post("/sessions", json=top_ten(100, session, rewards={"window": 86_400})), 201)
+    ok(http.post("/sessions", json=top_ten(100, "live")), 201)
+    for session in ("first", "shop", "mail"):
+        ok(http.post("/sessions", json=shop() | {"id": session, "rewards": {"window": 86_400}}), 201)
+    # What is loaded or compiled at its first use is not part of the work.
+    write_history(folder / "history.csv", 1_000)
+    upload("/sessions/first/imports", "history.csv")
+    for session in ("first", "live"):
+        ok(http.post("/select", json={"session": session, "unit": "first"}))
+    yield "nothing", measure(server, lambda: time.sleep(2))
+    if "history" in chosen:
         write_history(folder / "history.csv", rows)
+        yield "import history", measure(server, lambda: import_all("shop", "history.csv"))
+        yield "undo it", measure(server, lambda: ok(http.post("/sessions/shop/imports/1/undo")))
+    if "rewards" in chosen:
         write_results(folder / "results.csv", rows, server)
-        print("| work | rows | s | CPU s | live median, ms | p99 | worst | peak MiB |")
-        print("| --- |" + " ---: |" * 7)
-        measure(server, "nothing", 0, lambda: time.sleep(2))
-        measure(server, "import history", rows, lambda: import_all("history.csv"))
-        measure(server, "undo it", rows, lambda: ok(http.post("/sessions/big/imports/1/undo")))
-        measure(server, "import rewards by unit", rows, lambda: import_all("results.csv"))
-        measure(server, "log as CSV", rows, lambda: download("/sessions/big/log?format=csv", "log.csv"))
-        measure(server, "export", rows, lambda: download("/sessions/big/export", "big.gz"))
-        ok(http.delete("/sessions/big"), 204)
-        measure(server, "purge it, load the export", rows, lambda: upload("/sessions/import", "big.gz", 201))
+        yield "import rewards by unit", measure(server, lambda: import_all("mail", "results.csv"))
+    if "out" in chosen:
+        yield "log as CSV", measure(server, lambda: download("/sessions/mail/log?format=csv", "log.csv"))
+        yield "export", measure(server, lambda: download("/sessions/mail/export", "mail.gz"))
+        ok(http.delete("/sessions/mail"), 204)
+        yield "purge it, load the export", measure(server, lambda: upload("/sessions/import", "mail.gz", 201))
+
+
+def figures_of(checkout, options, chosen):
+    with TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as name:
+        environment = {"PYTHONPATH": str(checkout.resolve())} if checkout else None
+        server = Server(Path(name), database=None if checkout else options.database, environment=environment)
+        if checkout and (checkout / "service").is_dir():  # Release 0.1.0 had its packages at the top.
+            server.command[:3] = [sys.executable, "-m", "service.cli"]
+        with server:
+            return dict(run(server, options.rows, chosen))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", type=int, nargs="?", default=100_000)
+    parser.add_argument("--beside", type=Path, help="another checkout, whose imports are timed too")
+    parser.add_argument(
+        "--only", nargs="+", default=["history", "rewards", "out"], help="some of the defaults"
+    )
+    parser.add_argument("--database", help="a URL in place of a new SQLite file")
+    options = parser.parse_args()
+    ours = figures_of(None, options, options.only)
+    theirs = figures_of(options.beside, options, set(options.only) - {"out"}) if options.beside else {}
+    print(
+        f"| {options.rows:,} rows | s | CPU s | live median, ms | p99 | worst | peak MiB "
+        "| beside: s | CPU s | p99 | times as fast |"
+    )
+    print("| --- |" + " ---: |" * 10)
+    for name, each in ours.items():
+        cells = [f"{figure:.1f}" for figure in each[:4]] + [f"{each.worst:.0f}", f"{each.peak:.0f}"]
+        other = theirs.get(name) if name in COMPARED else None
+        beside = (other.seconds, other.cpu, other.p99, other.seconds / each.seconds) if other else ()
+        print(f"| {name} | {' | '.join(cells + ([f'{figure:.1f}' for figure in beside] or [''] * 4))} |")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:2]), *sys.argv[2:])
+    main()

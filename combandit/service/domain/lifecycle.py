@@ -90,9 +90,12 @@ def is_complete(settings: RewardSettings, decision: Decision, rewards: Rewards) 
     )
 
 
-def keep_reports(settings: RewardSettings, decision: Decision, item: int) -> list[Report]:
-    """The list of an item's `reports`. If it had none, its reward so far becomes the first."""
-    rewards, decision.reports = decision.rewards or {}, decision.reports or {}
+def keep_reports(
+    settings: RewardSettings, decision: Decision, item: int, earlier: Rewards | None = None
+) -> list[Report]:
+    """The list of an item's `reports`. If it had none, its `earlier` or present reward becomes the first."""
+    rewards = (decision.rewards or {}) if earlier is None else earlier
+    decision.reports = decision.reports or {}
     first = [Report(rewards[item], settings.combine, False)] if item in rewards else []
     return decision.reports.setdefault(item, first)
 

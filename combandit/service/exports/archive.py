@@ -15,14 +15,16 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 
 from combandit.service.domain.decision import Decision
+from combandit.service.domain.features import check_context
 from combandit.service.domain.ids import KEY_LENGTH, numbered_id
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.state import Definition, SessionState
 from combandit.service.learning.memory import checkpoint, lessons
 from combandit.service.runtime.upgrade import read_layer
-from combandit.service.store import comparisons, retractions
-from combandit.service.store.imports import IMPORT, PART, Part
+from combandit.service.store import comparisons, imported_rows, retractions
+from combandit.service.store.imports import IMPORT
 from combandit.service.store.interface import Row
+from combandit.service.store.released_imports import RELEASED_PART, ReleasedPart
 from combandit.service.store.tables import EXPORTED, Table
 
 FORMAT = "combandit-session"
@@ -34,7 +36,8 @@ _END = b'["end"]\n'
 _BODIES: dict[str, TypeAdapter[Any]] = {
     "decisions": TypeAdapter(Decision),
     "imports": IMPORT,
-    "import_parts": PART,
+    "import_parts": RELEASED_PART,
+    "imported_rows": imported_rows.EFFECTS,
     "retractions": retractions.RETRACTION,
     "retraction_parts": retractions.PART,
 }
@@ -127,8 +130,6 @@ class Reader:
         while (line := self._line()) != _END:
             try:
                 name, rows = from_json(line)
-                if (name, self._version) == ("import_marks", 1):
-                    rows = [[*row, None, None, None, None] for row in rows]
                 if (name, self._version) == ("timeline", 1):
                     rows = [[*row, 0] for row in rows]
                 table, checked = EXPORTED[name], EXPORTED[name].rows.validate_python(rows)
@@ -149,7 +150,7 @@ class Inspector:
     """Checks that rows belong to the header's session, so that an edited export cannot harm another."""
 
     def __init__(self, header: Header) -> None:
-        self._key, self._layouts = header.state.key, len(header.definition.layouts)
+        self._key, self._layouts = header.state.key, header.definition.layouts
         self._items = range(len(header.definition.document.items or ()))
         self._version = header.state.version
         self._last: dict[str, Row] = {}
@@ -172,15 +173,18 @@ class Inspector:
         if table.by_id and not row[0].startswith(self._key):
             return False
         body = _BODIES[table.name].validate_json(row[-1]) if table.name in _BODIES else None
-        if isinstance(body, Part):
-            items = [each[0] for each in body.observations]
-            return 0 <= body.layout < self._layouts and all(item in self._items for item in items)
+        if isinstance(body, ReleasedPart):
+            return self._effects_fit(imported_rows.Effects(body.history(0), body.changes))
+        if isinstance(body, imported_rows.Effects):
+            return (
+                row[1].startswith(self._key) and imported_rows.is_whole(row, body) and self._effects_fit(body)
+            )
         if isinstance(body, retractions.Retraction):
             # A cursor or a part that named another session's decisions would have them changed.
             is_own = (body.after or self._key).startswith(self._key)
             return is_own and row[:2] == (numbered_id(self._key, body.number), body.is_unfinished)
         if table.name == "import_marks":
-            return all(each is None or each.startswith(self._key) for each in (row[1], *row[-2:]))
+            return bool((row[1] or self._key).startswith(self._key))
         if table.name == "erased_contexts":
             return bool(row[0] <= self._version)
         if table.name == "retraction_parts":
@@ -200,9 +204,20 @@ class Inspector:
             and body.closed == (row[2] is None)
             and 0 <= body.unit_group <= lessons.UNIT_GROUPS
             and len(body.slots or body.items) == len(body.items)
-            and 0 <= body.layout < self._layouts
+            and 0 <= body.layout < len(self._layouts)
             and all(item in self._items for item in body.items)
         )
+
+    def _effects_fit(self, effects: imported_rows.Effects) -> bool:
+        if history := effects.history:
+            if not 0 <= history.layout < len(self._layouts):
+                return False
+            layout = self._layouts[history.layout]
+            for name, values in history.features:
+                for value in [0.5] if values is None else values:
+                    check_context(layout.features, {name: value})
+            return history.fits(len(self._items), len(layout.slots or ()))
+        return all((change.decision or self._key).startswith(self._key) for change in effects.changes or ())
 
 
 def _damaged(cause: object) -> Problem:

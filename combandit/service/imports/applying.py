@@ -1,82 +1,79 @@
 """Applies one commit's share of an import."""
 
-from combandit.service.decisions.observing import report
+from typing import NamedTuple
+
+import numpy as np
+
+from combandit.service.decisions import observing
 from combandit.service.domain import lifecycle
-from combandit.service.domain.decision import Report
+from combandit.service.domain.decision import Report as Reported
 from combandit.service.domain.problems import Problem
-from combandit.service.imports.reading import Row
-from combandit.service.imports.repeats import Repeats
+from combandit.service.imports.rewards import Fault, Report, Row, by_name, take_reports
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.transaction import Transaction
-from combandit.service.store import imports
-from combandit.service.store.decisions import unit_key
-from combandit.service.store.imports import Change, Import, Mark, Observation, Part
+from combandit.service.store import imported_rows
+from combandit.service.store.imported_rows import Change, Effects, Keys, Part
+from combandit.service.store.imports import Import
 
 
-def apply_rows(
-    transaction: Transaction,
-    session: LiveSession,
-    record: Import,
-    rows: list[Row],
-    layout: int,
-    repeats: Repeats,
-) -> list[tuple[int, str]]:
-    """Gives the line and fault of each row that has been contradicted since it was checked.
+class RewardShare(NamedTuple):
+    space: str
+    keys: Keys
+    rows: list[Row]
+    """Each has its decision and item."""
 
-    Another import or an undo may have run since, so repeats are looked up again under the session's lock.
-    """
-    known = imports.marks(transaction.db, [row.identity for row in rows])
-    part, part_id, faults = Part(layout), imports.next_part_id(session.key, record), []
-    marks: dict[str, Mark] = {}
-    if record.kind == "rewards":
-        transaction.prefetch({str(row.decision) for row in rows if row.identity not in known})
-    for row in rows:
-        if mark := known.get(row.identity):
-            if record.number in mark.holders:
-                continue
-            if doubt := repeats.doubt(row, mark):
-                faults.append((row.line, doubt))
-            else:
-                marks[row.identity] = mark._replace(holders=[*mark.holders, record.number])
-            continue
-        if record.kind == "history" and row.item is not None:
-            part.observations.append(
-                Observation(row.item, row.reward, row.age, row.slot, row.context, row.time)
-            )
-        else:
-            try:
-                part.changes.append(_report(transaction, session, row))
-            except Problem as problem:
-                faults.append((row.line, str(problem)))
-                continue
-        part.marks.append(row.identity)
-        mark = Mark(None, row.reward if row.has_event_id else None, [record.number])
-        if row.unit and (decision := transaction.decision(str(row.decision))):
-            unit = unit_key(session.key, str(decision.unit))
-            mark = mark._replace(decision=decision.id, unit=unit, part=part_id)
-        marks[row.identity] = mark
-    transaction.add_history(session, part, 1)
-    imports.save_marks(transaction.db, marks)
-    if part.marks:
-        imports.add_part(transaction.db, session.key, record, part)
-    record.pending = max(record.pending - len(rows), 0)
-    record.refused += len(faults)
+
+Share = Part | RewardShare
+"""History and repeats are stored just as they come."""
+
+
+def apply_share(transaction: Transaction, session: LiveSession, record: Import, share: Share) -> list[Fault]:
+    """Gives the rows that have been contradicted since they were checked."""
+    part, faults = (share, []) if isinstance(share, Part) else _report(transaction, session, share)
+    if part.effects.history:
+        transaction.add_history(session, part.effects.history, 1)
+    if len(part.keys):
+        add_part(transaction, session, record, part)
+    record.pending = max(record.pending - len(share.keys), 0)
     return faults
 
 
-def _report(transaction: Transaction, session: LiveSession, row: Row) -> Change:
-    decision, settings = transaction.decision(str(row.decision)), session.document.rewards
-    if decision is None:
-        raise Problem("decision_expired", f"decision {row.decision} has just left the log")
-    if row.unit and decision.unit is None:
-        raise Problem("unknown_decision", "the row's unit has just been erased")
-    item = decision.items[0] if row.item is None else row.item
-    was_closed, was_late = decision.closed, decision.late
-    reports = lifecycle.keep_reports(settings, decision, item)
-    status = report(transaction, session, decision, {session.actions.ids[item]: row.reward}, close=False)
-    reports.append(Report(row.reward, settings.combine, True))
-    if status == "duplicate":
-        transaction.change(session, decision, decision.rewards, close=False)  # This saves the report.
-    closed_it, made_late = decision.closed and not was_closed, decision.late and not was_late
-    replacements = lifecycle.times_replaced(decision, item)
-    return Change(decision.id, item, row.reward, status != "duplicate", closed_it, made_late, replacements)
+def add_part(transaction: Transaction, session: LiveSession, record: Import, part: Part) -> int:
+    """Store the part, and count its rows in the record, which the caller saves. Gives how many count."""
+    imported_rows.add(transaction.db, session.key, record.number, part)
+    rewards = part.counted_values()
+    record.imported += len(rewards)
+    record.reward += float(rewards.sum())
+    return len(rewards)
+
+
+def _report(transaction: Transaction, session: LiveSession, share: RewardShare) -> tuple[Part, list[Fault]]:
+    settings, changes = session.document.rewards, list[Change]()
+    transaction.prefetch({str(row.decision) for row in share.rows})
+
+    def take(decision_id: str, report: Report) -> None:
+        decision = transaction.decision(decision_id)
+        if decision is None:
+            raise Problem("decision_expired", f"decision {decision_id} has just left the log")
+        if decision.unit is None and share.rows[0].unit:
+            raise Problem("unknown_decision", "the row's unit has just been erased")
+        before, was_closed, was_late = decision.rewards or {}, decision.closed, decision.late
+        observing.report(transaction, session, decision, by_name(session, report), close=False)
+        transaction.touch(session, decision)  # The reports are saved even if they change no reward.
+        after, closed_it = decision.rewards or {}, decision.closed and not was_closed
+        made_late = decision.late and not was_late
+        for item, row in report.items():
+            lifecycle.keep_reports(settings, decision, item, before).append(
+                Reported(row.reward, settings.combine, True)
+            )
+            counted, replaced = after.get(item) != before.get(item), lifecycle.times_replaced(decision, item)
+            changes.append(
+                Change(decision_id, item, row.reward, counted, closed_it, made_late and counted, replaced)
+            )
+            made_late &= not counted
+
+    faults = take_reports([(row.decision, row.item, row) for row in share.rows], take)  # type: ignore[misc]
+    keys = share.keys
+    if faults:
+        keys = keys[~np.isin([row.line for row in share.rows], [line for line, _ in faults])]
+    return Part(share.space, keys, Effects(changes=changes)), faults

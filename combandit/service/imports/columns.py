@@ -9,6 +9,7 @@ from combandit.service.messages.imports import ImportOptions, Kind
 from combandit.service.sheets.contexts import UNIT_NAMES, ContextReader, unit_names
 from combandit.service.sheets.faults import quoted
 from combandit.service.sheets.sheet import Sheet, folded_title
+from combandit.service.store.imported_rows import Basis
 
 USUAL_NAMES = {
     "item": ("item", "item_id", "sku", "product", "product_id"),
@@ -20,6 +21,7 @@ USUAL_NAMES = {
     "slot": ("slot", "position"),
 }
 """By role."""
+_ACTION_NAMES = ("items", "action")
 
 _NEVER_UNITS = {
     folded_title(name) for role in ("item", "reward", "time", "slot") for name in USUAL_NAMES[role]
@@ -31,9 +33,10 @@ def _given(options: ImportOptions, role: str) -> str | None:
     return name
 
 
-def expected_names(options: ImportOptions) -> list[str]:
+def expected_names(options: ImportOptions, document: SessionDocument) -> list[str]:
     given = [name for role in USUAL_NAMES if (name := _given(options, role))]
-    return [*given, *(name for names in USUAL_NAMES.values() for name in names)]
+    of_actions = [*_ACTION_NAMES, *(document.actions.slots or ())] if document.rewards.per == "action" else []
+    return [*given, *(name for names in USUAL_NAMES.values() for name in names), *of_actions]
 
 
 @dataclass
@@ -45,9 +48,19 @@ class Columns:
     unread: list[int] = field(default_factory=list)
     """Columns that may hold units, in a file that is history only because none was found."""
     notes: list[str] = field(default_factory=list)
+    parts: list[int] = field(default_factory=list)
+    """For history of whole actions, the columns that hold one item each, unless one column lists them all."""
+    never_empty: list[str] = field(default_factory=list)
+    """Roles. A report on everyone leaves the time and the event empty for those who did nothing."""
+
+    @property
+    def basis(self) -> Basis:
+        roles: tuple[Basis, ...] = ("event", "time") if self.kind == "history" else ("decision", "unit")
+        return next((role for role in roles if role in self.places), "file")
 
     def names(self, sheet: Sheet) -> dict[str, str]:
         places = self.places | {f"context.{name}": place for name, place in self.contexts.places.items()}
+        places |= {f"item {number}": place for number, place in enumerate(self.parts, 1)}
         return {role: sheet.header[place] for role, place in places.items()}
 
 
@@ -74,20 +87,33 @@ def find_columns(sheet: Sheet, options: ImportOptions, document: SessionDocument
     if "decision" not in places:
         find("unit")
     is_history = options.history or not places.keys() & {"decision", "unit"}
-    find("item", needed=is_history)
+    per_action, parts = document.rewards.per == "action", []
+    if per_action and is_history:
+        parts = [] if options.item_column else _part_columns(sheet, document)
+        if not parts:
+            places["item"] = _action_column(sheet, options)
+    else:
+        find("item", needed=is_history)
     find("time")
     find("event")
     if not is_history:
         if options.slot_column or options.context_column:
             raise BadFile("a decision knows its slots and context; for rows that do not, set `history`")
-        return Columns("rewards", places, ContextReader(sheet, {}, {}, ()))
-    if document.actions.slots:
+        needed = ("decision", "unit") if per_action else ("item", "decision", "unit")
+        never_empty = [role for role in needed if role in places]
+        return Columns("rewards", places, ContextReader(sheet, {}, {}, ()), never_empty=never_empty)
+    if per_action and options.slot_column:
+        raise BadFile(
+            "`slot_column`: a row is a whole action here, and lists its items in the order of the slots"
+        )
+    if document.actions.slots and not per_action:
         find("slot")
     elif options.slot_column:
         raise BadFile("`slot_column`: the session has no `actions.slots`")
     columns = Columns(
         "history", places, ContextReader(sheet, document.features, titles, options.text_columns)
     )
+    columns.parts, columns.never_empty = parts, [role for role in ("item", "time", "event") if role in places]
     columns.notes = _history_notes(columns, document)
     if not options.history and options.unit_column is None:
         columns.unread = _unread(sheet, columns)
@@ -98,8 +124,32 @@ def find_columns(sheet: Sheet, options: ImportOptions, document: SessionDocument
     return columns
 
 
+def _part_columns(sheet: Sheet, document: SessionDocument) -> list[int]:
+    """One for each slot, or else `item_1`, `item_2` and so on, as `combandit select` writes them."""
+    slots = document.actions.slots or []
+    named = [place for slot in slots if (place := sheet.named(slot)) is not None]
+    if named and len(named) < len(slots):
+        lacking = next(slot for slot in slots if sheet.named(slot) is None)
+        raise BadFile(f"no column is called {lacking!r}, as other slots' are; add it, or set `item_column`")
+    if named:
+        return named
+    while (place := sheet.named(f"item_{len(named) + 1}")) is not None:
+        named.append(place)
+    return named
+
+
+def _action_column(sheet: Sheet, options: ImportOptions) -> int:
+    place = sheet.column("item_column", options.item_column, _ACTION_NAMES)
+    if place is None:
+        raise BadFile(
+            "the session takes one reward for a whole action, so each row of history must list all its "
+            "items: as `a|b` in a column `items` or the `item_column`, or in columns `item_1`, `item_2`, …"
+        )
+    return place
+
+
 def _unread(sheet: Sheet, columns: Columns) -> list[int]:
-    read = {*columns.places.values(), *columns.contexts.places.values()}
+    read = {*columns.places.values(), *columns.contexts.places.values(), *columns.parts}
     return [
         place
         for place, title in enumerate(sheet.header)
@@ -109,7 +159,7 @@ def _unread(sheet: Sheet, columns: Columns) -> list[int]:
 
 def _history_notes(columns: Columns, document: SessionDocument) -> list[str]:
     notes = [f"no column holds the feature {name!r}" for name in columns.contexts.missing]
-    if document.actions.slots and "slot" not in columns.places:
+    if document.actions.slots and document.rewards.per == "item" and "slot" not in columns.places:
         notes.append("no column holds the slot; `slot_column` names one")
     if document.half_life and "time" not in columns.places:
         notes.append("no column holds the time, so the rows count as of now; `time_column` names one")

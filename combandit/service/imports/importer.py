@@ -1,38 +1,51 @@
 """Importing, listing and undoing files."""
 
-from collections.abc import Callable
-from contextlib import closing
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from typing import IO
+from importlib import import_module
+from itertools import takewhile
+from typing import IO, TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from combandit.service.decisions.observing import Observer
 from combandit.service.domain.bad_files import BadFile
 from combandit.service.domain.problems import Problem
-from combandit.service.imports.applying import apply_rows
-from combandit.service.imports.checking import Plan
-from combandit.service.imports.reading import Reader, Row
-from combandit.service.imports.repeats import Repeats
-from combandit.service.imports.undoing import check_order, undo_last_part
+from combandit.service.imports.applying import Share, apply_share
+from combandit.service.imports.rewards import Fault
+from combandit.service.imports.undoing import Heirs, check_order, find_heirs, undo_part
 from combandit.service.imports.units import refuse_hidden_units
 from combandit.service.imports.views import import_view
-from combandit.service.messages.imports import (
-    ImportOptions,
-    ImportPage,
-    ImportResult,
-    ImportView,
-)
+from combandit.service.messages.imports import ImportOptions, ImportPage, ImportResult, ImportView
 from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.live import LiveSession
+from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.runtime.registry import Registry, unknown_session
+from combandit.service.runtime.released_imports import move_released_imports
 from combandit.service.runtime.transaction import Transaction
-from combandit.service.store import imports
+from combandit.service.store import imported_rows, imports
 from combandit.service.store.imports import Import
 from combandit.service.store.interface import Connection, Store, T
-from combandit.service.store.scratch import Scratch
+
+if TYPE_CHECKING:
+    from polars import DataFrame
+
+    from combandit.service.imports.plan import Plan
+
+PARTS_AT_ONCE = 128
+ROWS_AT_ONCE = 2**15
+"""An undo searches for the heirs of so many rows together."""
+WAIT_FOR_OTHERS = 0.05
+"""Seconds before another try, when another replica has changed the session's imports."""
 
 _SAME_FILE = "this file was imported before; if its rows are new all the same, give it a new `label`"
+
+
+class _Overtaken(Exception):
+    """The session's parts have changed since they were searched."""
 
 
 class Importer:
@@ -48,13 +61,34 @@ class Importer:
         self._observer, self._clock = observer, clock
         self._checking: dict[Plan, str] = {}
         """The files that this process is checking, each with its session's key."""
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        """By session. This process's imports and undos take turns, so they do not overtake each other."""
 
     async def run(
         self, session_id: str, file: IO[bytes], options: ImportOptions, retry: Retry | None
     ) -> ImportResult:
+        session = await self._session(session_id, retry)
+        first = await self._store.read(partial(imports.fetch, key=session.key, number=1))
+        await asyncio.to_thread(
+            import_module, "combandit.service.imports.plan"
+        )  # Polars takes 0.2 s to load.
+        from combandit.service.imports.plan import Plan
+
+        with ExitStack() as files:
+            now, beside_released = self._clock(), first is not None and not first.reading
+            plan = Plan(file, options, session, self._store, self._observer, files, now, beside_released)
+            return await self._run(session, plan, options, retry)
+
+    async def _session(self, session_id: str, retry: Retry | None) -> LiveSession:
         await self._committer.check(retry)
         session, _ = await self._registry.current(session_id)
-        reader = Reader(file, options, session, self._clock())
+        await move_released_imports(self._store, self._committer, self._registry, session.key)
+        return session
+
+    async def _run(
+        self, session: LiveSession, plan: "Plan", options: ImportOptions, retry: Retry | None
+    ) -> ImportResult:
+        reader = plan.reader
         if unread := reader.columns.unread:
             await self._store.read(
                 partial(refuse_hidden_units, reader.sheet, unread, session.key), brief=False
@@ -66,41 +100,78 @@ class Importer:
                 **view, columns=reader.columns.names(reader.sheet), notes=notes, errors=errors
             )
 
-        with closing(Scratch()) as scratch:
-            plan = Plan(reader, options, session, scratch, self._clock())
-            self._checking[plan] = session.key
+        self._checking[plan] = session.key
+        try:
+            earlier = await self._check(session, plan, options)
+        finally:
+            del self._checking[plan]
+        if options.dry_run:
+            return result(import_view(plan.record, "checked"))
+        unfinished = earlier is not None and earlier.state == "applying"
+        if not (plan.new_rows or plan.repeated_rows or unfinished):
+            view = import_view(replace(plan.record, number=earlier.number if earlier else 0), "duplicate")
+            return await self._commit(session, lambda _, __: result(view), retry=retry)
+        number, refused = await self._commit(session, partial(_begin, plan, earlier)), plan.faults.count
+        async for rows in plan.chunks():
+            await self._in_turn(session, partial(self._apply_chunk, session, plan, number, rows, set()))
+
+        def finish(transaction: Transaction, current: LiveSession) -> ImportResult:
+            record = _finish(number, plan.faults.count - refused, transaction, current)
+            is_news = plan.new_rows or record.imported or unfinished
+            return result(import_view(record, "done" if is_news else "duplicate"))
+
+        return await self._commit(session, finish, retry=retry)
+
+    async def _apply_chunk(
+        self, session: LiveSession, plan: "Plan", number: int, rows: "DataFrame", refused: set[int]
+    ) -> None:
+        """Safe to repeat, since the import's own rows and the lines that were `refused` are left out."""
+        known, pacer = await plan.look_up(rows, number), Pacer(REST)
+        version = known.version
+        async for share in plan.shares(rows, known, refused):
+            for line, detail in await self._change(session, version, partial(_apply, number, share)):
+                plan.faults.add(line, detail)
+                refused.add(line)
+            version += 1
+            await pacer.pause()
+
+    async def _in_turn(self, session: LiveSession, work: Callable[[], Awaitable[T]]) -> T:
+        """`work` searches the session's parts and then changes them. It starts again if it is overtaken."""
+        while True:
             try:
-                earlier = await self._check(session, reader, plan, options)
-            finally:
-                del self._checking[plan]
-            if options.dry_run:
-                return result(import_view(plan.record, "checked"))
-            unfinished = earlier is not None and earlier.state == "applying"
-            if not (plan.new_rows or plan.repeated_rows or unfinished):
-                view = import_view(replace(plan.record, number=earlier.number if earlier else 0), "duplicate")
-                return await self._commit(session, lambda _, __: result(view), retry=retry)
-            number = await self._commit(session, partial(_begin, plan, earlier))
-            for rows in plan.parts():
-                faults = await self._commit(
-                    session, partial(_apply, number, rows, reader.layout, plan.repeats)
-                )
-                for line, detail in faults:
-                    reader.sheet.faults.add(line, detail)
+                async with self._turns.setdefault(session.key, asyncio.Lock()):
+                    return await work()
+            except _Overtaken:
+                await asyncio.sleep(WAIT_FOR_OTHERS)
 
-            def finish(transaction: Transaction, current: LiveSession) -> ImportResult:
-                record = _finish(number, transaction, current)
-                is_news = plan.new_rows or record.imported or unfinished
-                return result(import_view(record, "done" if is_news else "duplicate"))
+    async def _change(
+        self, session: LiveSession, version: int, work: Callable[[Transaction, LiveSession], T]
+    ) -> T:
+        """Commit a change to the parts, which must be at this version. The commit raises it by one."""
 
-            return await self._commit(session, finish, retry=retry)
+        def checked(transaction: Transaction, current: LiveSession) -> tuple[T, LiveSession] | None:
+            if imported_rows.version(transaction.db, session.key) != version:
+                return None
+            result = work(transaction, current)
+            imported_rows.raise_version(transaction.db, session.key)
+            return result, current
 
-    async def _check(
-        self, session: LiveSession, reader: Reader, plan: Plan, options: ImportOptions
-    ) -> Import | None:
+        if (done := await self._commit(session, checked)) is None:
+            raise _Overtaken
+        result, current = done
+        if fit := current.learner.model.backlog:
+            await asyncio.wait([asyncio.wrap_future(fit)])
+        return result
+
+    async def _check(self, session: LiveSession, plan: "Plan", options: ImportOptions) -> Import | None:
         """Gives the earlier import of the same file, unless it was undone."""
         await plan.read()
         if plan.record.rows == plan.record.blank:
             raise BadFile("no row has a reward" if plan.record.blank else "the file has a header and no rows")
+        if released := plan.reader.released_digest:
+            find = partial(imports.last_of_file, key=session.key, digest=released.hexdigest())
+            if same := await self._store.read(find):
+                plan.record.digest = same.digest
         earlier = await self._store.read(partial(_same_file, session.key, plan.record))
         if earlier and _is_whole(earlier, plan):
             plan.record.pending = 0
@@ -108,9 +179,9 @@ class Importer:
         else:
             if options.cumulative and plan.is_bare_history and not earlier:
                 await self._store.read(partial(_refuse_after_other_history, session.key, options.label))
-            await plan.check(self._store, self._observer, earlier)
+            await plan.check(earlier)
         if not options.skip_bad_rows:
-            reader.sheet.faults.refuse_any()
+            plan.faults.refuse_any()
         return earlier
 
     async def listed(self, session_id: str, below: int | None, limit: int) -> ImportPage:
@@ -128,11 +199,26 @@ class Importer:
 
     async def undo(self, session_id: str, number: int, retry: Retry | None) -> ImportView:
         """Safe to repeat. Repeating it finishes an undo that was cut short."""
-        await self._committer.check(retry)
-        session, _ = await self._registry.current(session_id)
-        while (record := await self._commit(session, partial(_undo_some, number))).state != "undone":
+        session = await self._session(session_id, retry)
+        await self._commit(session, partial(_begin_undo, number))
+        while await self._in_turn(session, partial(self._undo_some, session, number)):
             pass
-        return await self._commit(session, lambda _, __: import_view(record), retry=retry)
+        return await self._commit(session, partial(_end_undo, number), retry=retry)
+
+    async def _undo_some(self, session: LiveSession, number: int) -> bool:
+        """False once the import has no parts."""
+        key, pacer = session.key, Pacer(REST)
+        version = await self._store.read(partial(imported_rows.version, key=key))
+        last = await self._store.read(
+            partial(imported_rows.last_parts, key=key, number=number, limit=PARTS_AT_ONCE)
+        )
+        alike = list(takewhile(lambda part: part.space == last[0].space, last))
+        parts = next(imported_rows.in_groups(alike, ROWS_AT_ONCE), [])
+        heirs = await find_heirs(self._store, key, parts)
+        for done, part in enumerate(parts):
+            await self._change(session, version + done, partial(_undo, number, part.id, heirs.get(part.id)))
+            await pacer.pause()
+        return bool(parts)
 
     async def _commit(
         self,
@@ -166,7 +252,7 @@ def _same_file(key: str, checked: Import, db: Connection) -> Import | None:
     return earlier
 
 
-def _is_whole(earlier: Import, plan: Plan) -> bool:
+def _is_whole(earlier: Import, plan: "Plan") -> bool:
     """Whether sending the import's file again could add nothing."""
     if earlier.state != "done":
         return False
@@ -185,7 +271,7 @@ def _refuse_after_other_history(key: str, label: str, db: Connection) -> None:
             )
 
 
-def _begin(plan: Plan, earlier: Import | None, transaction: Transaction, session: LiveSession) -> int:
+def _begin(plan: "Plan", earlier: Import | None, transaction: Transaction, session: LiveSession) -> int:
     """Start an import, or join that of the same file if it is unfinished or has run since the check."""
     record = _same_file(session.key, plan.record, transaction.db)
     if earlier and not _record(transaction, session, earlier.number).stands:
@@ -215,32 +301,38 @@ def _standing(transaction: Transaction, session: LiveSession, number: int) -> Im
     return record
 
 
-def _apply(
-    number: int,
-    rows: list[Row],
-    layout: int,
-    repeats: Repeats,
-    transaction: Transaction,
-    session: LiveSession,
-) -> list[tuple[int, str]]:
+def _apply(number: int, share: Share, transaction: Transaction, session: LiveSession) -> list[Fault]:
     record = _standing(transaction, session, number)
-    faults = apply_rows(transaction, session, record, rows, layout, repeats)
+    faults = apply_share(transaction, session, record, share)
     imports.save(transaction.db, session.key, record)
     return faults
 
 
-def _finish(number: int, transaction: Transaction, session: LiveSession) -> Import:
+def _finish(number: int, refused: int, transaction: Transaction, session: LiveSession) -> Import:
+    """So many rows were `refused` after the check."""
     record = replace(_standing(transaction, session, number), state="done", pending=0)
+    record.refused += refused
     imports.save(transaction.db, session.key, record)
     return record
 
 
-def _undo_some(number: int, transaction: Transaction, session: LiveSession) -> Import:
+def _begin_undo(number: int, transaction: Transaction, session: LiveSession) -> None:
     record = _record(transaction, session, number)
     if record.stands:
         check_order(transaction, session, record)
-    if record.parts:
-        undo_last_part(transaction, session, record)
-    record.state = "undoing" if record.parts else "undone"
+        imports.save(transaction.db, session.key, replace(record, state="undoing"))
+        imported_rows.raise_version(transaction.db, session.key)  # It can no longer be an heir.
+
+
+def _undo(
+    number: int, part_id: str, heirs: Heirs | None, transaction: Transaction, session: LiveSession
+) -> None:
+    record = _record(transaction, session, number)
+    undo_part(transaction, session, record, part_id, heirs)
     imports.save(transaction.db, session.key, record)
-    return record
+
+
+def _end_undo(number: int, transaction: Transaction, session: LiveSession) -> ImportView:
+    record = replace(_record(transaction, session, number), state="undone")
+    imports.save(transaction.db, session.key, record)
+    return import_view(record)

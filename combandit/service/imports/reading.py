@@ -1,86 +1,98 @@
-"""From a file's cells to rows in the session's terms. The store plays no part."""
+"""From a file's cells to columns in the session's terms. The store plays no part.
+
+A frame of rows has `line`, `reward`, `item` or `action`, and those that its file has of `decision`, `unit`,
+`event`, `time`, `latest` (the last instant that the time can mean), `slot` and the features.
+"""
 
 import math
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from datetime import UTC, tzinfo
-from functools import cached_property, lru_cache, partial
-from hashlib import blake2b
-from typing import IO, NamedTuple
-from unicodedata import normalize
+from functools import partial
+from typing import IO, cast
 from zoneinfo import ZoneInfo
 
+import polars as pl
+
 from combandit.service.domain.bad_files import BadFile
-from combandit.service.domain.features import Context
 from combandit.service.imports.columns import expected_names, find_columns
+from combandit.service.imports.identity import ColumnDigests, ReleasedDigest, text_digest, with_keys
+from combandit.service.imports.names import Names
 from combandit.service.messages.imports import ImportOptions
 from combandit.service.runtime.live import LiveSession
 from combandit.service.sheets import cells
-from combandit.service.sheets.faults import quoted
+from combandit.service.sheets.blocks import blocks, cell_column, id_column
+from combandit.service.sheets.faults import FAULTS_KEPT, quoted
 from combandit.service.sheets.lines import decoded
-from combandit.service.sheets.sheet import Sheet, SheetRow, empty_cell
-from combandit.solvers.model.spelling import folded_id
+from combandit.service.sheets.sheet import Sheet, empty_cell
+from combandit.service.sheets.values import TimeColumn, Values, each_distinct, numbers
 
-EVENT = "x"
-"""Starts the identity of a row that has an event id. All else in an identity is hexadecimal."""
 CLOCK_SLACK = 86_400
 """How far ahead a time may be. A wrong zone explains up to a day."""
 OUTLIER = 1_000_000
 """A reward so many times the usual size would round the sums of squares away, which no undo brings back."""
+FEATURE = "context."
+"""Starts the name of a feature's column."""
+
+_READING = ("reward", "time", "decision", "unit", "event")
 
 
-class Row(NamedTuple):
-    line: int
-    identity: str
-    """Equal for rows that say the same, in any file. In history with no time or event id, its number."""
-    item: int | None
-    reward: float
-    decision: str | None
-    unit: str | None
-    time: float
-    """When it happened. A row with no time counts as of the import."""
-    latest: float | None
-    """The last instant that its time can mean. None for a row with no time."""
-    age: float
-    """The session's age at `time`, in half-lives."""
-    slot: int | None
-    context: Context | None
+class _Rows:
+    """The columns that have been read of a block, and each row's first fault."""
 
-    @property
-    def has_event_id(self) -> bool:
-        return EVENT in self.identity
+    def __init__(self, lines: pl.Series) -> None:
+        self.columns = {"line": lines}
+        self.faults: pl.Series | None = None
 
+    def add(self, name: str, read: Values) -> None:
+        self.columns[name] = read.values
+        self.refuse(read.faults)
 
-def short_digest(*values: object) -> str:
-    return blake2b(ascii(values).encode(), digest_size=12).hexdigest()
+    def refuse(self, faults: pl.Series | None) -> None:
+        if faults is not None:
+            self.faults = faults if self.faults is None else self.faults.fill_null(faults)
+
+    def refuse_where(self, is_bad: pl.Series, cause: object) -> None:
+        if is_bad.any():
+            self.refuse(pl.select(pl.when(is_bad).then(pl.lit(str(cause)))).to_series())
+
+    def good(self) -> pl.DataFrame:
+        rows = pl.DataFrame(self.columns)
+        return rows if self.faults is None else rows.filter(self.faults.is_null())
 
 
 class Reader:
-    def __init__(self, file: IO[bytes], options: ImportOptions, session: LiveSession, now: float) -> None:
+    def __init__(
+        self, file: IO[bytes], options: ImportOptions, session: LiveSession, now: float, beside_released: bool
+    ) -> None:
+        """The file is `beside_released` if release 0.1.0 imported any into the session."""
         self._options, self._session, self._now = options, session, now
         self._times = cells.Times(_zone(options.timezone), options.time_format)
-        self.sheet = Sheet(decoded(file, options.encoding), expected_names(options), options.decimal)
+        self._time_column, self._names = TimeColumn(self._times), Names(session)
+        expected = expected_names(options, session.document)
+        self.sheet = Sheet(decoded(file, options.encoding), expected, options.decimal)
         self.columns = find_columns(self.sheet, options, session.document)
-        self.layout = len(session.definition.layouts) - 1
         self.blank = 0
-        self._number = -1
+        self._numbered = 0
         self._largest_credible = _largest_credible(session)
-        # Stored digests leave out a constant reward of 1, so only another one sets a file apart.
-        settings = options.label if options.reward in (None, 1) else (options.label, options.reward)
-        self._digest = blake2b(ascii(settings).encode(), digest_size=16)
-        self._reading = blake2b(self.columns.kind.encode(), digest_size=8)
-        self._reward = lru_cache(1024)(partial(cells.reward, decimal=self.sheet.decimal))
-        self._slot = lru_cache(1024)(self._find_slot)
+        self._cells, self._reading = ColumnDigests(), ColumnDigests()
+        self.released_digest = ReleasedDigest(options.label, options.reward) if beside_released else None
+        places = self.columns.places
+        self._item_and_reward = [
+            cell_column(places[role]) if role in places else "" for role in ("item", "reward")
+        ]
 
     @property
     def digest(self) -> str:
         """Of the rows read so far, whatever their separator, decimal mark or order of columns."""
-        return self._digest.hexdigest()
+        # Unread columns count too: they may be all that tells one day's file from the next.
+        columns = self._cells.of(*self._item_and_reward), self._cells.in_any_order()
+        return text_digest(self._options.label, self._options.reward, columns)
 
     @property
     def reading(self) -> str:
         """A digest of what the rows were taken to say. Other options give one file another digest."""
-        return self._reading.hexdigest()
+        return text_digest(self.columns.kind, self._reading.of(*_READING))
 
     @property
     def notes(self) -> list[str]:
@@ -91,60 +103,97 @@ class Reader:
             notes.append("rows with an empty reward were left out, not read as 0")
         return notes
 
-    def rows(self) -> Iterator[Row | None]:
-        """None stands for a row that is blank or bad, so that the caller gets its turn all the same."""
-        places = list(self.columns.places.items())
-        for row in self.sheet.rows():
-            texts = row.cells
-            named = {role: texts[place] for role, place in places}
-            # Unread columns count too: they may be all that tells one day's file from the next.
-            content = [named.get("item", ""), named.get("reward", ""), *sorted(filter(None, texts))]
-            self._digest.update("\t".join([*content, "\n"]).replace(",", ".").encode(errors="replace"))
-            if named.get("reward") == "":
-                self.blank += 1
-                yield None
-                continue
-            self._number += 1  # Bad rows count too, so that mending one does not move the others.
-            try:
-                yield self._row(row, named)
-            except ValueError as error:
-                self.sheet.faults.add(row.line, error)
-                yield None
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """The good rows of each block, with their keys. Run it in a thread."""
+        places, index = self.columns.places, self._session.actions.index
+        items = [places["item"]] if "item" in places else self.columns.parts
+        ids: dict[int, Container[str]] = dict.fromkeys(items, index)
+        if "unit" in places:
+            ids[places["unit"]] = ()
+        for block in blocks(self.sheet, ids):
+            texts = block[[cell_column(place) for place in range(len(self.sheet.header))]]
+            self._cells.add(texts)
+            if self.released_digest:
+                self.released_digest.add(texts, *self._item_and_reward)
+            if "reward" in places and (is_blank := block[cell_column(places["reward"])] == "").any():
+                self.blank += int(is_blank.sum())
+                block = block.filter(~is_blank)
+            rows = self._read(block) if len(block) else block
+            if len(rows):
+                beside_released = self.released_digest is not None
+                rows = with_keys(
+                    rows, self.columns.basis, self._options.label, beside_released=beside_released
+                )
+            yield rows
 
-    def _row(self, row: SheetRow, named: dict[str, str]) -> Row:
-        """`named` has the row's cells by role."""
-        is_history, places = self.columns.kind == "history", self.columns.places
-        if "" in named.values():
-            # A report on everyone leaves the time and the event empty for those who did nothing.
-            needed = ("item", "time", "event") if is_history else ("item", "decision", "unit")
-            if empty := [role for role in needed if named.get(role) == ""]:
-                raise empty_cell(empty[0])
-            named = {role: text for role, text in named.items() if text}
-        reward = self._reward(named["reward"]) if self._options.reward is None else self._options.reward
-        time, latest = self._times.read(named["time"]) if "time" in named else (None, None)
-        decision, unit = (
-            named.get("decision"),
-            named.get("unit") and self.sheet.identifier(row, places["unit"]),
-        )
-        self._reading.update(ascii((reward, time, decision, unit, named.get("event"))).encode())
-        item = self._item(row) if "item" in named else None
-        self._check_reward(reward)
-        if time is not None and time > self._now + CLOCK_SLACK:
-            raise ValueError(f"the time {quoted(named['time'])} is in the future")
-        slot = self._slot(named["slot"]) if "slot" in named else None
-        context = self.columns.contexts.read(row.cells) if self.columns.contexts.places else None
-        said = (self._options.label, is_history, decision, unit and normalize("NFC", unit), item)
-        if "event" in named:
-            identity = EVENT + short_digest(*said, named["event"])
-        elif time is not None:
-            # Slot and context are left out, since a change to the session changes how they are read.
-            # Led by the time, the marks of a log lie together in the index, which makes them quick to write.
-            identity = f"{max(int(time), 0):09x}{short_digest(*said, reward, time)}"
+    def _read(self, block: pl.DataFrame) -> pl.DataFrame:
+        rows = _Rows(block["line"])
+        named = {role: _or_null(block[cell_column(place)]) for role, place in self.columns.places.items()}
+        for role in self.columns.never_empty:
+            rows.refuse_where(named[role].is_null(), empty_cell(role))
+        self._read_event(block, named, rows)
+        self._reading.add(rows.good().select(name for name in _READING if name in rows.columns))
+        self._read_items(block, named, rows)
+        rows.refuse(self._reward_faults(rows.columns["reward"]))
+        if "time" in named and (is_ahead := rows.columns["time"] > self._now + CLOCK_SLACK).any():
+            rows.refuse(each_distinct(named["time"].set(~is_ahead, None), _refuse_future, pl.String).faults)
+        if "slot" in named:
+            rows.add("slot", each_distinct(named["slot"], self._names.slot, pl.Int32))
+        for name, place in self.columns.contexts.places.items():
+            rows.add(FEATURE + name, self._feature(name, _or_null(block[cell_column(place)])))
+        if self.columns.basis == "file":
+            # Bad rows count too, so that mending one does not move the others.
+            start, self._numbered = self._numbered + 1, self._numbered + len(block)
+            rows.columns["number"] = pl.int_range(start, self._numbered + 1, eager=True)
+        if rows.faults is not None:
+            bad = pl.DataFrame({"line": block["line"], "fault": rows.faults}).drop_nulls()
+            self.sheet.faults.add_all(len(bad), bad.head(FAULTS_KEPT).rows())
+        return rows.good()
+
+    def _read_event(self, block: pl.DataFrame, named: dict[str, pl.Series], rows: _Rows) -> None:
+        """Read what happened, when and to whom."""
+        decimal, places = self.sheet.decimal, self.columns.places
+        if self._options.reward is None:
+            rows.add("reward", numbers(named["reward"], partial(cells.reward, decimal=decimal), decimal))
         else:
-            identity = f"{self._number:08x}" if is_history else short_digest(*said, reward)
-        time = self._now if time is None else min(time, self._now)
-        age = self._session.definition.age(time)
-        return Row(row.line, identity, item, reward, decision, unit, time, latest, age, slot, context)
+            rows.columns["reward"] = pl.repeat(self._options.reward, len(block), dtype=pl.Float64, eager=True)
+        if "time" in named:
+            rows.add("time", self._time_column.starts(named["time"]))
+            if self.columns.kind == "rewards":
+                rows.columns["latest"] = self._time_column.ends(named["time"])
+        if "unit" in named:
+            rows.columns["unit"] = block[id_column(places["unit"])]
+        rows.columns |= {role: named[role] for role in ("decision", "event") if role in named}
+
+    def _read_items(self, block: pl.DataFrame, named: dict[str, pl.Series], rows: _Rows) -> None:
+        ids = block[id_column(self.columns.places["item"])] if "item" in named else None
+        if self._session.document.rewards.per == "item" and ids is not None:
+            rows.add("item", each_distinct(ids, self._names.item, pl.Int32))
+        elif self.columns.kind == "history":
+            if ids is None:
+                parts = pl.concat_list(map(id_column, self.columns.parts))
+                as_json = pl.struct(ids=parts).struct.json_encode().str.strip_prefix('{"ids":').str.head(-1)
+                ids = block.select(as_json).to_series()
+            rows.add("action", each_distinct(ids, self._names.action, pl.String))
+        else:
+            rows.columns["item"] = pl.repeat(None, len(block), dtype=pl.Int32, eager=True)
+            if ids is not None:
+                advice = "leave the item empty, or set `item_column` to '' if each row is such a reward"
+                rows.refuse_where(ids != "", f"the session takes one reward for a whole action; {advice}")
+
+    def _feature(self, name: str, texts: pl.Series) -> Values:
+        read = partial(self.columns.contexts.value, name)
+        if self._session.document.features[name] == "numeric":
+            return numbers(texts, read, self.sheet.decimal)
+        return each_distinct(texts, read, pl.String)
+
+    def _reward_faults(self, rewards: pl.Series) -> pl.Series | None:
+        if self._session.document.rewards.kind != "binary":
+            with suppress(ValueError):  # All that lies between two good rewards is good.
+                for extreme in {rewards.min(), rewards.max()} - {None}:
+                    self._check_reward(cast(float, extreme))
+                return None
+        return each_distinct(rewards, self._check_reward, pl.String).faults
 
     def _check_reward(self, reward: float) -> None:
         settings = self._session.document.rewards
@@ -156,38 +205,14 @@ class Reader:
                 f"the reward {reward:.15g} is over {OUTLIER:,} times the usual size; check the column"
             )
 
-    def _item(self, row: SheetRow) -> int:
-        index = self._session.actions.index
-        name = self.sheet.identifier(row, self.columns.places["item"], index)
-        item = index.get(name)
-        if item is None and (item := self._plain_index.get(cells.plain(name))) is None:
-            meant = self._near_misses.get(folded_id(name))
-            hint = (
-                f", but it has {meant!r}; ids must match exactly, so keep the column as text" if meant else ""
-            )
-            raise ValueError(f"the session has no item {quoted(name)}{hint}")
-        return item
 
-    @cached_property
-    def _plain_index(self) -> dict[str, int]:
-        """Items by their ids as they look on screen, except those that look like another."""
-        plain = [cells.plain(name) for name in self._session.actions.ids]
-        counts = Counter(plain)
-        return {name: item for item, name in enumerate(plain) if counts[name] == 1}
+def _or_null(texts: pl.Series) -> pl.Series:
+    is_empty = texts == ""
+    return texts.set(is_empty, None) if is_empty.any() else texts
 
-    @cached_property
-    def _near_misses(self) -> dict[str, str]:
-        return {folded_id(name): name for name in self._session.actions.ids}
 
-    def _find_slot(self, text: str) -> int:
-        slots = self._session.document.actions.slots or []
-        if text in slots:
-            return slots.index(text)
-        positions = [str(position + 1) for position in range(len(slots))]
-        # Where some slots are named by numbers, another number is more likely a mistake than a position.
-        if text.removesuffix(".0") in positions and (slots == positions or not any(map(str.isdigit, slots))):
-            return positions.index(text.removesuffix(".0"))
-        raise ValueError(f"{quoted(text)} is neither a slot's name nor a position from 1 to {len(slots)}")
+def _refuse_future(cell: str) -> None:
+    raise ValueError(f"the time {quoted(cell)} is in the future")
 
 
 def _largest_credible(session: LiveSession) -> float:

@@ -1,26 +1,76 @@
 """Takes an import back, one commit's share at a time."""
 
+import asyncio
 import math
 from collections import defaultdict
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
 
 from combandit.service.domain import lifecycle
 from combandit.service.domain.decision import Decision, Report
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.rewards import RewardSettings
+from combandit.service.imports.applying import add_part
+from combandit.service.imports.searching import matches
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.transaction import Transaction
-from combandit.service.store import imports
-from combandit.service.store.imports import Change, Import, Part
+from combandit.service.store import imported_rows, imports
+from combandit.service.store.imported_rows import NO_ITEM, Change, Listed, Part
+from combandit.service.store.imports import Import
+from combandit.service.store.interface import Store
+
+Heirs = NDArray[np.int64]
+"""For each row of a part, the newest standing import that has it too, or 0."""
 
 
-def undo_last_part(transaction: Transaction, session: LiveSession, record: Import) -> None:
-    part = _hand_over(
-        transaction, session, record, imports.take_last_part(transaction.db, session.key, record)
+async def find_heirs(store: Store, key: str, parts: list[Listed]) -> dict[str, Heirs]:
+    """By the id of each counted part. The parts must be of one space."""
+    own: dict[str, imported_rows.Keys] = {}
+    for group in imported_rows.in_groups([part for part in parts if part.is_counted]):
+        own |= await store.read(partial(imported_rows.keys_in, ids=[part.id for part in group]))
+        await asyncio.sleep(0)
+    if not own:
+        return {}
+    keys = np.concatenate(list(own.values()))
+    heirs, orders = np.zeros(len(keys), np.int64), np.sort(keys["order"])
+    repeats = await store.read(
+        partial(imported_rows.repeats_in, space=parts[0].space, orders=orders), brief=False
     )
-    imports.delete_marks(transaction.db, part.marks)
-    transaction.add_history(session, part, -1)
+    for number, of_one in groupby(repeats, lambda part: part.number):
+        other = await store.read(partial(imports.fetch, key=key, number=number))
+        if other and other.stands and not heirs.all():
+            async for _, rows, _ in matches(store, keys, list(of_one)):
+                heirs[rows] = np.maximum(heirs[rows], number)
+    return dict(zip(own, np.split(heirs, np.cumsum(list(map(len, own.values())))), strict=False))
+
+
+def undo_part(
+    transaction: Transaction, session: LiveSession, record: Import, part_id: str, heirs: Heirs | None
+) -> None:
+    """Move each row that has an heir to that import, and take the others back."""
+    part = None if heirs is None else imported_rows.fetch(transaction.db, part_id)
+    imported_rows.delete(transaction.db, part_id)
+    if part is None or heirs is None:
+        return
+    if part.effects.changes and part.effects.changes[0].item == NO_ITEM:
+        return
+    for number in np.unique(heirs).tolist():
+        share = part.take(np.flatnonzero(heirs == number))
+        if heir := imports.fetch(transaction.db, session.key, number):
+            record.handed_over += add_part(transaction, session, heir, share)
+            imports.save(transaction.db, session.key, heir)
+        else:
+            _take_back_part(transaction, session, record, share)
+
+
+def _take_back_part(transaction: Transaction, session: LiveSession, record: Import, part: Part) -> None:
+    if part.effects.history:
+        transaction.add_history(session, part.effects.history, -1)
     by_reward: defaultdict[tuple[str, int], list[Change]] = defaultdict(list)
-    for change in reversed(part.changes):
+    for change in reversed(part.effects.changes or ()):
         by_reward[change.decision, change.item].append(change)
     transaction.prefetch({decision_id for decision_id, _ in by_reward})
     for (decision_id, item), changes in by_reward.items():
@@ -30,23 +80,6 @@ def undo_last_part(transaction: Transaction, session: LiveSession, record: Impor
                 _take_back(transaction, session, decision, item, standing)
         else:
             record.expired += sum(change.counted for change in changes)
-
-
-def _hand_over(transaction: Transaction, session: LiveSession, record: Import, part: Part) -> Part:
-    """Move each row that another import holds too to the newest such import, and give the rest."""
-    db, key = transaction.db, session.key
-    holders = {id_: mark.holders for id_, mark in imports.marks(db, part.marks).items()}
-    numbers = {number for each in holders.values() for number in each} - {record.number}
-    others = {other.number: other for other in imports.fetch_many(db, key, numbers) if other.stands}
-    heirs = [max(others.keys() & holders.get(id_, ()), default=None) for id_ in part.marks]
-    shares = part.split(heirs)
-    for number, share in shares.items():
-        if number is not None:
-            imports.move_marks(db, share.marks, imports.next_part_id(key, others[number]))
-            imports.add_part(db, key, others[number], share)
-            imports.save(db, key, others[number])
-            record.handed_over += share.imported
-    return shares.get(None, Part(part.layout))
 
 
 def _take_back(

@@ -16,6 +16,7 @@ from combandit.service.domain.problems import Problem
 from combandit.service.learning.memory import checkpoint
 from combandit.service.messages.repairs import Erased
 from combandit.service.repairs.answers import Redactor
+from combandit.service.repairs.imported_units import erase_from_imports
 from combandit.service.repairs.retractions import Retractions
 from combandit.service.runtime import audit
 from combandit.service.runtime.committer import Committer, Job
@@ -23,9 +24,9 @@ from combandit.service.runtime.idempotency import Replayed, Retry
 from combandit.service.runtime.live import LiveSession, Stale
 from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.runtime.registry import Registry
+from combandit.service.runtime.released_imports import move_released_imports
 from combandit.service.runtime.transaction import Transaction
 from combandit.service.store import comparisons, erasures, journal, replays, retractions, sessions
-from combandit.service.store.decisions import unit_key
 from combandit.service.store.interface import LONGEST_WAIT, Connection, Store
 from combandit.service.store.replays import Replay
 
@@ -74,6 +75,7 @@ class Eraser:
     async def _erase_in_session(self, key: str, units: list[str]) -> int:
         """Gives the number of decisions. A session that has none of these units' is not loaded."""
         total, pacer = 0, Pacer(REST)
+        await move_released_imports(self._store, self._committer, self._registry, key)
         for start in range(0, len(units), UNITS_AT_ONCE):
             aliases = {unit: secrets.token_hex(12) for unit in units[start : start + UNITS_AT_ONCE]}
             count = DECISIONS_AT_ONCE
@@ -82,6 +84,7 @@ class Eraser:
                 total += count
                 await pacer.pause()
             await self._repeat(key, partial(_erase_beside_log, key, aliases))
+        await erase_from_imports(self._store, self._committer, key, units)
         if (version := await self._store.read(partial(erasures.last_erased_context, key=key))) is not None:
             await self._registry.retrying(partial(self._save_checkpoint, key, version))
             await self._repeat(key, partial(erasures.drop_journal, key=key, version=version))
@@ -156,15 +159,11 @@ def _erase_decisions(session: LiveSession, aliases: Aliases, transaction: Transa
         decision.alias = aliases[str(decision.unit)]
         decision.unit = decision.context = decision.narrowed = decision.narrowing = None
     erasures.unindex(db, ids)
-    while erasures.rename_marks(db, key, ids):
-        pass
     return len(found)
 
 
 def _erase_beside_log(key: str, aliases: Aliases, db: Connection) -> bool:
-    """These rows outlast the decisions that they came from. True while there may be more."""
-    if erasures.rename_marks(db, key, [unit_key(key, unit) for unit in aliases]):
-        return True
+    """These sums outlast the decisions that they came from."""
     for unit, alias in aliases.items():
         comparisons.rename_unit(db, key, unit, alias)
     return False

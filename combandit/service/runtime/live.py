@@ -11,7 +11,7 @@ from combandit.service.domain.decision import Decision
 from combandit.service.domain.state import Definition, SessionState
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.learner import Learner
-from combandit.service.learning.memory.lessons import Lesson
+from combandit.service.learning.memory.lessons import AnyLesson
 from combandit.service.learning.model.refitting import Snapshot
 from combandit.service.learning.scores import Scores
 from combandit.service.runtime.engine import Engine, Question
@@ -20,6 +20,8 @@ from combandit.solvers import Query, Restriction
 
 _FITTER = ThreadPoolExecutor(1, "fit")
 LESSONS_PER_CHECKPOINT = 5_000
+HISTORY_PER_LESSON = 16
+"""So many packed rows of history are read from the journal as quickly as one lesson."""
 
 
 class Stale(Exception):
@@ -97,17 +99,18 @@ class LiveSession:
         """Fade what was learned, so that a decision made now has weight 1."""
         self.learner.model.advance(now, self.definition.age(now))
 
-    def learn_own(self, version: int, lessons: Sequence[Lesson]) -> None:
+    def learn_own(self, version: int, lessons: Sequence[AnyLesson]) -> None:
         """A commit may take back what another replica's earlier one added. It then waits for the journal."""
         if version == self.version + 1 or all(lesson.times > 0 for lesson in lessons):
             self.learn(version, lessons)
 
-    def learn(self, version: int, lessons: Sequence[Lesson]) -> None:
+    def learn(self, version: int, lessons: Sequence[AnyLesson]) -> None:
         """Add one commit's lessons, unless memory has them."""
         if version > self.version and version not in self._ahead:
             model, basis = self.learner.model, self.learner.model.basis
+            before = model.lessons
             model.add(lessons)
-            self.journaled += len(lessons)
+            self.journaled += max(len(lessons), int(model.lessons - before) // HISTORY_PER_LESSON)
             if version == self.version + 1 and not self._ahead:
                 self.version = version
             else:

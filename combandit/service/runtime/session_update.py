@@ -6,7 +6,7 @@ from typing import NamedTuple
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.state import Definition, SessionState
 from combandit.service.domain.visits import NO_VISITS, Visits
-from combandit.service.learning.memory.lessons import Lesson
+from combandit.service.learning.memory.lessons import AnyLesson, Lesson
 from combandit.service.runtime.lessons import lessons_of
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.visits import Visit, timeline_reward, visit_of
@@ -35,7 +35,7 @@ class SessionUpdate:
     def __init__(self, session: LiveSession, state: SessionState) -> None:
         self.session, self.state = session, state
         state.version += 1
-        self.lessons: list[Lesson] = []
+        self.lessons: list[AnyLesson] = []
         self.timeline: defaultdict[tuple[int, int], list[float]] = defaultdict(lambda: [0, 0.0, 0.0])
         """(instant, holdout) → closed decisions, and the two parts of their reward."""
         self.visits: dict[tuple[int, str, bool], Visits] = {}

@@ -13,13 +13,13 @@ from typing import NamedTuple
 from pydantic_core import to_json
 
 from combandit.service.domain.decision import Decision
+from combandit.service.domain.history import History
 from combandit.service.domain.lifecycle import Rewards
 from combandit.service.domain.state import SessionState
 from combandit.service.runtime.lessons import history_lessons
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.session_update import NOTHING, Contribution, SessionUpdate, contribution_of
 from combandit.service.store import comparisons, decisions, journal, sessions, timeline
-from combandit.service.store.imports import Part
 from combandit.service.store.interface import Connection, Row
 from combandit.service.store.sessions import SessionPart
 
@@ -135,10 +135,9 @@ class Transaction:
         decision.per_action = session.document.rewards.per == "action"
         decision.compared = decision.experiment is not None
 
-    def add_history(self, session: LiveSession, part: Part, times: int) -> None:
+    def add_history(self, session: LiveSession, history: History, times: int) -> None:
         """With `times` of -1, this takes it back."""
-        update = self.update(session)
-        update.lessons += history_lessons(part, session.definition, update.state.created, times)
+        self.update(session).lessons += history_lessons(history, session.definition, times)
 
     def touch(self, session: LiveSession, decision: Decision) -> None:
         """Call this before changing a decision. The commit then saves it, and learns the difference."""

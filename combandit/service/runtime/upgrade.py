@@ -23,11 +23,11 @@ from combandit.service.learning.memory import audiences, checkpoint, lessons
 from combandit.service.learning.memory.cells import NamedAudiences
 from combandit.service.learning.memory.lessons import Audience, Lesson
 from combandit.service.learning.model.online import OnlineModel
-from combandit.service.runtime.lessons import history_lessons, lessons_of
+from combandit.service.runtime.lessons import lessons_of, row_lessons
 from combandit.service.runtime.live import LiveSession
 from combandit.service.store import decisions, journal, sessions
-from combandit.service.store.imports import PART
 from combandit.service.store.interface import Read, Row, Store
+from combandit.service.store.released_imports import RELEASED_PART
 from combandit.service.store.tables import TABLES
 
 _ROUND_NUMBERS = (1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9)
@@ -89,8 +89,8 @@ async def _stored_lessons(
 ) -> AsyncIterator[tuple[Layout, list[Lesson]]]:
     definition = session.definition
     async for _, body in _rows(read, session, "import_parts"):
-        part = PART.validate_json(body)
-        yield definition.layouts[part.layout], history_lessons(part, definition, state.created, 1)
+        if history := RELEASED_PART.validate_json(body).history(state.created):
+            yield definition.layouts[history.layout], row_lessons(history, definition, 1)
     async for *_, body in _rows(read, session, "decisions"):
         decision = decisions.parse(body)
         yield definition.layouts[decision.layout], lessons_of(decision, definition)

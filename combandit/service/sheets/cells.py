@@ -102,26 +102,26 @@ class Times:
     """Reads ISO 8601, Unix time from seconds to nanoseconds, or else a stated `strptime` format."""
 
     def __init__(self, zone: tzinfo, pattern: str | None) -> None:
-        self._zone, self._pattern = zone, pattern
+        self._zone, self.pattern = zone, pattern
         self.assumed_zone = False
         """Whether some time had no offset of its own."""
 
     def read(self, cell: str) -> tuple[float, float]:
         """The first and last instant that the cell can mean: a date covers its whole day."""
         if (
-            self._pattern is None
+            self.pattern is None
             and (unix := _UNIX_TIME.fullmatch(cell))
             and not _COMPACT_MINUTE.fullmatch(cell)
         ):
             start = float(f"{unix[1]}.{unix[2]}" if unix[1] else cell)
             return start, start + (1 if start.is_integer() else 0.001)
         try:
-            moment = datetime.strptime(cell, self._pattern) if self._pattern else self._iso(cell)
+            moment = datetime.strptime(cell, self.pattern) if self.pattern else self._iso(cell)
             if moment.tzinfo is None:
                 moment, self.assumed_zone = moment.replace(tzinfo=self._zone), True
             start = moment.timestamp()
         except (ValueError, OverflowError, re.error):
-            form = "`time_format`" if self._pattern else _ISO
+            form = "`time_format`" if self.pattern else _ISO
             raise ValueError(f"{quoted(cell)} is not a time in the form of {form}") from None
         if moment.microsecond:
             return start, start + 0.001

@@ -44,7 +44,7 @@ def unit_names(sheet: Sheet, features: Collection[str]) -> Sequence[str]:
 class ContextReader:
     """Reads contexts in two steps, since only its whole column shows what a cell such as `f` stands for.
 
-    Call `read` on every row, then `check`, and then `normalized` on each context.
+    Call `read` on every row, or `value` on every cell, then `check`, and then `normalized` or `category`.
     """
 
     def __init__(
@@ -76,27 +76,31 @@ class ContextReader:
 
     def read(self, row: Sequence[str]) -> Context | None:
         """An empty cell is a missing value. Raises ValueError."""
-        context: Context = {}
-        for name, place in self.places.items():
-            if not (text := row[place]):
-                continue
-            if self._features[name] == "numeric":
-                context[name] = cells.number(text, self._decimal)
-            else:
-                context[name] = self._categories[name].read(text) if name in self._categories else text
-        check_context(self._features, context)
-        return context or None
+        return {
+            name: self.value(name, row[place]) for name, place in self.places.items() if row[place]
+        } or None
+
+    def value(self, name: str, cell: str) -> str | float:
+        """One feature's value, from a cell that is not empty. Raises ValueError."""
+        if self._features[name] == "numeric":
+            return cells.number(cell, self._decimal)
+        text = self._categories[name].read(cell) if name in self._categories else cell
+        check_context(self._features, {name: text})
+        return text
 
     def check(self) -> None:
         for column in self._categories.values():
             column.check()
 
     def normalized(self, context: Context | None) -> Context | None:
-        """The context with each category spelled as a select's JSON spells it: `7.0` as 7, `t` as true."""
         return context and {
-            name: self._categories[name].normalized(str(value)) if name in self._categories else value
+            name: self.category(name, value) if isinstance(value, str) else value
             for name, value in context.items()
         }
+
+    def category(self, name: str, text: str) -> str:
+        """A value as a select's JSON spells it: `7.0` as 7, `t` as true."""
+        return self._categories[name].normalized(text) if name in self._categories else text
 
 
 class _CategoryColumn:

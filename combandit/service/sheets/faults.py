@@ -1,5 +1,7 @@
 """Collects the bad rows of a file."""
 
+from collections.abc import Iterable
+
 from combandit.service.domain.bad_files import BadFile, RowFault
 
 FAULTS_KEPT = 100
@@ -22,6 +24,13 @@ class Faults:
         if len(self.first) < FAULTS_KEPT or line < self.first[-1]["line"]:
             self.first.append({"line": line, "detail": str(cause)})
             self.first = sorted(self.first, key=lambda fault: fault["line"])[:FAULTS_KEPT]
+
+    def add_all(self, count: int, first: Iterable[tuple[int, str]]) -> None:
+        """Add so many bad rows, of which only the `first` are given."""
+        total = self.count + count
+        for line, cause in first:
+            self.add(line, cause)
+        self.count = total
 
     def refuse_any(self) -> None:
         """Raise BadFile if any row is bad."""

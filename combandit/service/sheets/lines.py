@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from functools import partial
+from itertools import chain
 from typing import IO
 
 from combandit.service.domain.bad_files import BadFile
@@ -13,12 +13,17 @@ LONGEST_LINE = 2**17
 
 def decoded(file: IO[bytes], encoding: str) -> Iterator[str]:
     """A file's lines, with their ends."""
+    return chain.from_iterable(_runs_of_lines(file, encoding))
+
+
+def _runs_of_lines(file: IO[bytes], encoding: str) -> Iterator[list[str]]:
     try:
         text = io.TextIOWrapper(file, encoding, newline="")
-        for line in iter(partial(text.readline, LONGEST_LINE), ""):
-            if len(line) == LONGEST_LINE:
+        while run := text.read(LONGEST_LINE // 2) + text.readline(LONGEST_LINE):
+            lines = io.StringIO(run, newline="").readlines()
+            if len(lines[-1]) >= LONGEST_LINE:
                 raise BadFile(f"a line is longer than {LONGEST_LINE:,} characters; is this a CSV file?")
-            yield line
+            yield lines
     except LookupError:
         raise BadFile(f"`encoding`: there is no text encoding called {quoted(encoding)}") from None
     except UnicodeError:

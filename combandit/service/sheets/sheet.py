@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import NamedTuple
 
 from combandit.service.domain.bad_files import BadFile
@@ -33,6 +33,11 @@ class SheetRow(NamedTuple):
     """Without the spaces around them."""
     source: str
     """The row as the file spells it."""
+    next_line: int
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.cells) or self.cells == [_CODE_FENCE]
 
 
 class Sheet:
@@ -45,24 +50,50 @@ class Sheet:
         top = list(islice(lines, HEADER_WITHIN))
         if not "".join(top).strip():
             raise BadFile("the file is empty")
-        start, self._separator = _find_header(top, {folded_title(name) for name in expected})
-        rows = _read(chain(top[start:], lines), self._separator, start)
-        self.header = next(rows, SheetRow(0, [], "")).cells
+        start, self.separator = _find_header(top, {folded_title(name) for name in expected})
+        ahead, lines = tee(chain(top[start:], lines))
+        rows = (row for row in self.read(ahead, start + 1) if not row.is_empty)
+        header = next(rows, SheetRow(0, [], "", start + 1))
+        self.header = header.cells
         while self.header and not self.header[-1]:
             self.header.pop()
         self.sample = list(islice(rows, SAMPLE))
-        self._rows = chain(self.sample, rows)
-        self.decimal = decimal or _decimal_mark(self.sample, self._separator)
+        self.decimal = decimal or _decimal_mark(self.sample, self.separator)
         self.faults = Faults()
+        self.first_line = header.next_line
+        self.lines = islice(lines, header.next_line - start - 1, None)
+        """Those below the header."""
 
     def rows(self) -> Iterator[SheetRow]:
-        """Rows that do not fit the header go to `faults`. Files that were joined repeat the header."""
+        return filter(self.accepts, self.read(self.lines, self.first_line))
+
+    def read(self, lines: Iterable[str], line: int) -> Iterator[SheetRow]:
+        """Every row of these lines, of which the first has the number `line`. It never reads ahead."""
+        source: list[str] = []
+
+        def recorded() -> Iterator[str]:
+            for text in lines:
+                source.append(text)
+                yield text
+
+        try:
+            for row in csv.reader(recorded(), delimiter=self.separator, skipinitialspace=True, strict=True):
+                cells = [from_text(cell.strip()) if "'" in cell else cell.strip() for cell in row]
+                yield SheetRow(line, cells, "".join(source), line + len(source))
+                line += len(source)
+                source.clear()
+        except csv.Error as error:
+            raise BadFile(f"line {line} is not CSV ({error}); look for a quote that is not closed") from None
+
+    def accepts(self, row: SheetRow) -> bool:
+        """A row that does not fit the header goes to `faults`. Files that were joined repeat the header."""
         width = len(self.header)
-        for row in self._rows:
-            if len(row.cells) < width or any(row.cells[width:]):
-                self.faults.add(row.line, f"the row has {len(row.cells)} cells and the header has {width}")
-            elif [row.cells[0].lstrip("\ufeff"), *row.cells[1:width]] != self.header:
-                yield row
+        if row.is_empty:
+            return False
+        if len(row.cells) < width or any(row.cells[width:]):
+            self.faults.add(row.line, f"the row has {len(row.cells)} cells and the header has {width}")
+            return False
+        return [row.cells[0].lstrip("\ufeff"), *row.cells[1:width]] != self.header
 
     def identifier(self, row: SheetRow, place: int, known: Container[str] = ()) -> str:
         """A cell that holds an id. It keeps the spaces around it if it is quoted, or is `known` with them."""
@@ -70,7 +101,7 @@ class Sheet:
         if f" {cell}" not in row.source and f"{cell} " not in row.source and '"' not in row.source:
             return cell
         for skip in (False, True):
-            whole = next(csv.reader([row.source], delimiter=self._separator, skipinitialspace=skip))
+            whole = next(csv.reader([row.source], delimiter=self.separator, skipinitialspace=skip))
             if len(whole) == len(row.cells) and from_text(whole[place].strip()) == cell:
                 text = from_text(whole[place])
                 in_quotes = '"' + whole[place].replace('"', '""') + '"' in row.source
@@ -136,26 +167,6 @@ def _find_header(top: list[str], expected: set[str]) -> tuple[int, str]:
                     best, best_fit = (start, separator), fit
                 start = reader.line_num
     return best
-
-
-def _read(lines: Iterable[str], separator: str, skipped: int) -> Iterator[SheetRow]:
-    source: list[str] = []
-
-    def recorded() -> Iterator[str]:
-        for text in lines:
-            source.append(text)
-            yield text
-
-    line = skipped + 1
-    try:
-        for row in csv.reader(recorded(), delimiter=separator, skipinitialspace=True, strict=True):
-            cells = [from_text(cell.strip()) if "'" in cell else cell.strip() for cell in row]
-            if any(cells) and cells != [_CODE_FENCE]:
-                yield SheetRow(line, cells, "".join(source))
-            line += len(source)
-            source.clear()
-    except csv.Error as error:
-        raise BadFile(f"line {line} is not CSV ({error}); look for a quote that is not closed") from None
 
 
 def _decimal_mark(sample: list[SheetRow], separator: str) -> DecimalMark | None:

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from combandit.service.imports import importer
+from combandit.service.imports import importer, shares
 from combandit.service.store.interface import StoreError
 from tests.support.api import ok, refused
 from tests.support.files import imported, send, table, undo
@@ -86,7 +86,7 @@ def test_a_bad_row_anywhere_refuses_the_file(api):
 
 def test_an_import_that_was_cut_short_is_finished_by_sending_it_again(api, monkeypatch):
     api.create()
-    real = importer.apply_rows
+    real = importer.apply_share
 
     def failing(transaction, session, record, *rest):
         faults = real(transaction, session, record, *rest)
@@ -95,7 +95,8 @@ def test_an_import_that_was_cut_short_is_finished_by_sending_it_again(api, monke
         return faults
 
     with monkeypatch.context() as patch:
-        patch.setattr(importer, "apply_rows", failing)
+        patch.setattr(importer, "apply_share", failing)
+        patch.setattr(shares, "HISTORY_ROWS", 200)
         refused(send(api, LONG), 503)
     api.restart()
     (cut,) = api.get("/imports")["imports"]
@@ -185,7 +186,9 @@ def test_deleting_a_session_deletes_its_imports(api):
     imported(api, LONG)
     ok(api.http.delete("/sessions/s"), 204)
     api.run(api.service.upkeep.purge_deleted)
-    sql = "SELECT id FROM imports UNION SELECT id FROM import_parts UNION SELECT id FROM import_marks"
+    sql = (
+        "SELECT id FROM imports UNION SELECT id FROM imported_rows UNION SELECT session FROM import_versions"
+    )
     assert api.run(lambda: api.service.store.read(lambda db: db.query(sql))) == []
 
 

@@ -8,6 +8,7 @@ from combandit.service.repairs import erasing
 from combandit.service.store import erasures
 from combandit.service.store.comparisons import unit_id
 from combandit.service.store.decisions import unit_key
+from combandit.service.store.imported_rows import decoded_keys, order_of_unit
 from combandit.service.store.interface import StoreError
 from combandit.service.store.opening import WRITTEN_TABLES
 from tests.support.api import Api, ok, refused
@@ -29,6 +30,14 @@ def stored(api):
     return str([rows(api, f"SELECT * FROM {name}") for name in WRITTEN_TABLES])
 
 
+def imported_keys(api, unit):
+    """The keys of imported rows that show this unit."""
+    keys = [
+        key for (text,) in rows(api, "SELECT keys FROM imported_rows") for key in decoded_keys(text).tolist()
+    ]
+    return [key for key in keys if key[0] == order_of_unit(unit)]
+
+
 def leave_traces(api):
     """Get the unit into every table that can hold it. Gives the texts that would identify it."""
     api.create(**SESSION)
@@ -46,12 +55,12 @@ def leave_traces(api):
     retract(api, units=[UNIT])
     api.get("/lift")
     key = voided[:12]
-    marks = rows(api, f"SELECT id FROM import_marks WHERE unit = '{unit_key(key, UNIT)}'")
+    assert imported_keys(api, UNIT)
     experiments = rows(api, "SELECT DISTINCT experiment FROM arm_sums")
     secrets = rows(api, "SELECT secret FROM fingerprint_secret")
     digests = [unit_key(key, UNIT), *(unit_id(key, number, UNIT) for (number,) in experiments)]
-    traces = [UNIT, TOWN, *digests, *(text for (text,) in marks + secrets)]
-    assert len(traces) == 7
+    traces = [UNIT, TOWN, *digests, *(text for (text,) in secrets)]
+    assert len(traces) == 5
     assert all(trace in stored(api) for trace in traces)
     body = json.dumps({"session": "s"} | REQUEST, sort_keys=True)
     return [*traces, sha256(f"/select {body}".encode()).hexdigest()]
@@ -61,7 +70,11 @@ def test_nothing_stored_identifies_an_erased_unit(api, tmp_path):
     api.create(id="other")
     traces = leave_traces(api)
     before = sums(api), api.get("/lift"), api.get("/timeline")
+    digests = {digest for _, digest in imported_keys(api, UNIT)}
     assert erase(api, UNIT, key="erase") == {"decisions": 4, "sessions": ["s"]}
+    left = [decoded_keys(text).tolist() for (text,) in rows(api, "SELECT keys FROM imported_rows")]
+    assert sum(map(len, left)) == 3
+    assert not {*digests, order_of_unit(UNIT)} & {number for keys in left for key in keys for number in key}
     files = "".join(path.read_bytes().decode("latin-1") for path in tmp_path.glob("combandit.db*"))
     export = gzip.decompress(api.http.get("/sessions/s/export").content).decode()
     answers = str([log(api), api.get("/features"), api.get("/retractions")])
@@ -76,7 +89,7 @@ def test_nothing_stored_identifies_an_erased_unit(api, tmp_path):
     total = sums(api)["i0"][1]
     ok(undo(api, 1))
     assert sums(api)["i0"][1] == total - 12
-    assert rows(api, "SELECT * FROM import_marks") == []
+    assert rows(api, "SELECT * FROM imported_rows") == []
 
 
 def test_what_outlasts_the_log_is_erased_too(sqlite_api):
@@ -90,6 +103,7 @@ def test_what_outlasts_the_log_is_erased_too(sqlite_api):
     assert erase(api, UNIT)["decisions"] == 0
     # Only the category stays, in sums that nothing links to the unit any more.
     assert [trace for trace in traces if trace in stored(api)] in ([], [TOWN])
+    assert imported_keys(api, UNIT) == []
     assert api.get("/lift") == lift
 
 

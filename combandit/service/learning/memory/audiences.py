@@ -1,7 +1,8 @@
 """The distinct contexts that a session has seen, as a table of numbers."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 from zlib import crc32
@@ -11,7 +12,7 @@ import numpy as np
 from combandit.service.domain.features import Context, FeatureKind, Features
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.memory.grouping import distinct
-from combandit.service.learning.memory.lessons import Audience
+from combandit.service.learning.memory.lessons import Audience, AudienceColumns
 
 MISSING = -math.inf
 LONGEST_CATEGORY = 80
@@ -21,16 +22,18 @@ MOST_EXACT_NUMBERS = 32
 BINS_PER_SCALE = 4
 """Near the median, a bin is this fraction of half the interquartile range. Bins widen further out."""
 
+_Key = tuple[str, FeatureKind]
+
 
 def audience_of(features: Features, context: Context | None) -> Audience | None:
     """A CSV file holds only text, so 7 is the same category as "7", and true as "true"."""
     if not context:
         return None
-    return {
-        name: float(value) if features[name] == "numeric" else _category(value)
-        for name, value in context.items()
-        if value is not None
-    }
+    return {name: spelled(features[name], value) for name, value in context.items() if value is not None}
+
+
+def spelled(kind: FeatureKind, value: str | float) -> str | float:
+    return float(value) if kind == "numeric" else _category(value)
 
 
 def _category(value: str | float) -> str:
@@ -81,20 +84,38 @@ class Audiences(NamedTuple):
     codes: Floats
     """Shape (audiences, columns)."""
 
-    def extended(self, new: Collection[Iterable[tuple[str, str | float]]]) -> "Audiences":
-        """With more audiences at the end, which may repeat earlier ones."""
+    def extended(
+        self, new: Collection[Iterable[tuple[str, str | float]]], blocks: Sequence[AudienceColumns] = ()
+    ) -> "Audiences":
+        """With more audiences at the end, which may repeat earlier ones. Those of the `blocks` come last."""
         columns = {(c.name, c.kind): c._replace(categories=dict(c.categories)) for c in self.columns}
-        values: dict[tuple[str, FeatureKind], dict[int, float]] = {key: {} for key in columns}
+        values: dict[_Key, dict[int, float]] = defaultdict(dict)
+        runs: dict[_Key, list[tuple[int, Floats]]] = defaultdict(list)
+
+        def coded(name: str, value: str | float) -> tuple[_Key, float]:
+            key: _Key = name, "categorical" if isinstance(value, str) else "numeric"
+            column = columns.get(key) or columns.setdefault(key, Column(*key, {}))
+            return key, _enter(column, value) if isinstance(value, str) else value
+
         for row, audience in enumerate(new, len(self.codes)):
             for name, value in audience:
-                key: tuple[str, FeatureKind] = name, "categorical" if isinstance(value, str) else "numeric"
-                if key not in columns:
-                    columns[key], values[key] = Column(*key, {}), {}
-                values[key][row] = _enter(columns[key], value) if isinstance(value, str) else value
-        codes = np.full((len(self.codes) + len(new), len(columns)), MISSING)
+                key, values[key][row] = coded(name, value)
+        size = len(self.codes) + len(new)
+        for features, block in blocks:
+            for (name, listed), numbers in zip(features, block, strict=True):
+                if listed is not None:
+                    known = [MISSING if value is None else coded(name, value)[1] for value in listed]
+                    numbers = np.take(known, numbers.astype(np.intp))
+                if (numbers > MISSING).any():
+                    key, _ = coded(name, next((value for value in listed or () if value is not None), 0.0))
+                    runs[key].append((size, np.fmax(numbers, MISSING)))  # NaN becomes MISSING.
+            size += block.shape[1]
+        codes = np.full((size, len(columns)), MISSING)
         codes[: len(self.codes), : len(self.columns)] = self.codes
         for place, key in enumerate(columns):
             codes[list(values[key]), place] = list(values[key].values())
+            for start, numbers in runs[key]:
+                codes[start : start + len(numbers), place] = numbers
             if key[1] == "numeric":
                 columns[key] = _with_grid(columns[key], codes[:, place])
                 codes[:, place] = columns[key].rounded(codes[:, place]) + 0.0  # Adding 0 turns -0.0 into 0.0.

@@ -1,6 +1,6 @@
 """All that a session has learned: one cell of sums for each key that has had a showing."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from combandit.service.learning.memory.lessons import (
     PERIOD,
     PLAIN_COUNT,
     SUMS,
+    AudienceColumns,
     rows_of,
 )
 from combandit.service.learning.memory.periods import NO_PERIODS, Periods
@@ -36,14 +37,31 @@ class Cells(NamedTuple):
     age: float
     """The age, in half-lives, at which a showing has weight 1."""
 
-    def with_records(self, records: Floats, audiences: NamedAudiences, age: float, now: float) -> "Cells":
-        return self.with_rows(*rows_of(records, age), audiences, age, now)
+    def with_records(
+        self,
+        records: Floats,
+        audiences: NamedAudiences,
+        age: float,
+        now: float,
+        blocks: Sequence[AudienceColumns] = (),
+    ) -> "Cells":
+        times, keys, sums = rows_of(records, age)
+        if blocks:
+            keys[AUDIENCE] = np.where(keys[AUDIENCE] < 0, len(audiences) - 1 - keys[AUDIENCE], keys[AUDIENCE])
+        return self.with_rows(times, keys, sums, audiences, age, now, blocks)
 
     def with_rows(
-        self, times: Floats, keys: Keys, sums: Floats, audiences: NamedAudiences, age: float, now: float
+        self,
+        times: Floats,
+        keys: Keys,
+        sums: Floats,
+        audiences: NamedAudiences,
+        age: float,
+        now: float,
+        blocks: Sequence[AudienceColumns] = (),
     ) -> "Cells":
-        """In `keys`, a period is a place in `times`, and an audience is a place in `audiences`."""
-        known, old = self.audiences.extended(audiences), len(self.keys[PERIOD])
+        """In `keys`, a period is a place in `times`, and an audience one in `audiences` and then `blocks`."""
+        known, old = self.audiences.extended(audiences, blocks), len(self.keys[PERIOD])
         periods, place_of_period, place_of_time = self.periods.covering(times, len(known.columns), now)
         keys, sums = np.concatenate([self.keys, keys], axis=1), np.concatenate([self.sums, sums], axis=1)
         keys[PERIOD, :old] = place_of_period[keys[PERIOD, :old]]

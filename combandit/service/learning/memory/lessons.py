@@ -3,11 +3,12 @@
 import math
 from array import array
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter
 
+from combandit.service.domain import history
 from combandit.service.learning.arrays import Floats, Indices, Keys
 from combandit.solvers.fields import LARGEST_NUMBER
 from combandit.solvers.native.jit import entry, inlined
@@ -67,10 +68,35 @@ class Lesson(NamedTuple):
     score_bins: Sequence[int] | None = None
 
 
+class HistoryLessons(NamedTuple):
+    """A lesson for each of many rows of imported history."""
+
+    times: int
+    table: str
+    """Packed."""
+    features: Sequence[history.Feature]
+    """Their values are spelled as in an `Audience`."""
+    slots: Sequence[str]
+
+
+class AudienceColumns(NamedTuple):
+    """The audiences of some rows of history. A record gives the nth row of a batch's as -n."""
+
+    features: Sequence[history.Feature]
+    columns: Floats
+
+
+AnyLesson = Lesson | HistoryLessons
+"""The journal gives both back as lists, which only their lengths tell apart."""
+_HISTORY_FIELDS = len(HistoryLessons._fields)
+
+
 def are_valid(text: str, items: int) -> bool:
     """Whether this is a time, an age, and lessons safe for compiled code, which checks no bounds."""
     return all(
-        0 <= lesson.status <= UNSEEN
+        history.is_safe(history.unpacked(lesson.table), items, len(lesson.slots), lesson.features)
+        if isinstance(lesson, HistoryLessons)
+        else 0 <= lesson.status <= UNSEEN
         and 0 <= lesson.unit_group <= UNIT_GROUPS
         and all(0 <= item < items for item in lesson.items)
         and all(0 <= score_bin < SCORE_BINS for score_bin in lesson.score_bins or ())
@@ -84,7 +110,7 @@ def are_valid(text: str, items: int) -> bool:
 
 
 _LESSONS = TypeAdapter(
-    tuple[float, float, list[Lesson]], config=ConfigDict(allow_inf_nan=False, defer_build=True)
+    tuple[float, float, list[AnyLesson]], config=ConfigDict(allow_inf_nan=False, defer_build=True)
 )
 
 # A record is these numbers, and then as many items, rewards and places as its size says.
@@ -102,11 +128,18 @@ class Batch:
         """How many were added. One that brings no new reward counts a quarter."""
         self.has_scores = False
         self.audiences: dict[tuple[tuple[str, str | float], ...], int] = {(): 0}
+        self.audience_columns: list[AudienceColumns] = []
 
-    def add(self, lessons: Iterable[Lesson], slot_ids: dict[str, int], latest: float, shift: float) -> None:
+    def add(
+        self, lessons: Iterable[AnyLesson], slot_ids: dict[str, int], latest: float, shift: float
+    ) -> None:
         """No lesson counts as made after the age `latest`. All ages are then moved by `shift`."""
         append, audiences = self.records.fromlist, self.audiences
-        for times, time, age, status, items, rewards, delay, group, audience, slots, score_bins in lessons:
+        for lesson in cast(Iterable[Lesson], lessons):
+            if len(lesson) == _HISTORY_FIELDS:
+                self._add_history(HistoryLessons._make(lesson), slot_ids, latest, shift)
+                continue
+            times, time, age, status, items, rewards, delay, group, audience, slots, score_bins = lesson
             size, rewarded = len(items), rewards is not None
             number = audiences.setdefault(tuple(audience.items()), len(audiences)) if audience else 0
             if rewards is None:
@@ -120,6 +153,26 @@ class Batch:
             header = (size, times, time, min(age, latest) + shift, status, delay, group, number)
             append([*header, *items, *rewards, *places])  # type: ignore[list-item]
             self.lessons += times if rewarded and times > 0 else 0.25
+
+    def _add_history(
+        self, lessons: HistoryLessons, slot_ids: dict[str, int], latest: float, shift: float
+    ) -> None:
+        table = history.unpacked(lessons.table)
+        places = [0, *(slot_ids.setdefault(name, len(slot_ids)) for name in lessons.slots)]
+        records = np.zeros((table.shape[1], HEADER + 3))
+        records[:, [_SIZE, _TIMES, _STATUS]] = 1, lessons.times, HISTORY
+        records[:, _TIME], records[:, _AGE] = (
+            table[history.TIME],
+            np.minimum(table[history.AGE], latest) + shift,
+        )
+        records[:, HEADER], records[:, HEADER + 1] = table[history.ITEM], table[history.REWARD]
+        records[:, HEADER + 2] = np.take(places, table[history.SLOT].astype(np.intp))
+        if lessons.features:
+            earlier = sum(each.columns.shape[1] for each in self.audience_columns)
+            records[:, _AUDIENCE] = -1 - earlier - np.arange(len(records))
+            self.audience_columns.append(AudienceColumns(lessons.features, table[history.FEATURES :].copy()))
+        self.records.frombytes(records.data.cast("B"))
+        self.lessons += len(records) * (lessons.times if lessons.times > 0 else 0.25)
 
 
 def records_of(lesson: Lesson, items: Indices, rewards: Floats | None = None) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import statistics
 from combandit.service.learning.memory.cells import NO_CELLS, Cells
-from combandit.service.learning.memory.lessons import SCORE_BIN, Batch, Lesson
+from combandit.service.learning.memory.lessons import SCORE_BIN, AnyLesson, Batch
 from combandit.service.learning.memory.statistics import RecentRule, Statistics
 from combandit.service.learning.model.fit import Fit
 from combandit.service.learning.model.posterior import COUNT
@@ -23,6 +23,7 @@ WORK_WAITED_FOR = 300_000
 OVERDUE = 3
 MOST_RECORDS = 500_000
 """So many numbers of lessons may wait while no choice needs a fit."""
+MOST_UNTALLIED = 20_000
 STALE_HALF_LIVES = 0.25
 
 
@@ -89,21 +90,26 @@ class OnlineModel:
             # The clock was ahead and has been corrected. What has faded meanwhile stays faded.
             self._shift += self._age - age
 
-    def add(self, lessons: Sequence[Lesson]) -> None:
+    def add(self, lessons: Sequence[AnyLesson]) -> None:
         batch = self._batches[-1]
         before = batch.lessons
         # Another replica's clock may be ahead, but no lesson gets more than twice the weight of a new one.
         batch.add(lessons, self._slots, self.age + 1, self._shift)
         self.lessons += batch.lessons - before
         self._eager |= batch.has_scores
-        if self._background is None:
+        if self._background is None or len(batch.records) - self._tallied > MOST_UNTALLIED:
             self._tally()
         # A fit is best made after rewards have come, and not while the newest decisions all wait for theirs.
         rewarded = batch.lessons - before > len(lessons) / 4
         if len(batch.records) > MOST_RECORDS or (
             self._background is None and lessons and self._is_stale(1 if rewarded else OVERDUE)
         ):
-            self._refit()
+            self._refit(for_choice=False)
+
+    @property
+    def backlog(self) -> Future[tuple[Cells, Fit]] | None:
+        """A fit that an import should wait for. Otherwise `add` would soon have to."""
+        return self._coming if len(self._batches[-1].records) > MOST_RECORDS else None
 
     def current(self) -> Fit:
         """The fit to choose by."""
@@ -116,7 +122,10 @@ class OnlineModel:
         return self.fit
 
     def snapshot(self) -> Snapshot:
-        batches = [Pending(np.array(each.records), list(each.audiences)) for each in self._batches]
+        batches = [
+            Pending(np.array(each.records), list(each.audiences), [*each.audience_columns])
+            for each in self._batches
+        ]
         return Snapshot(self._cells, batches, list(self._slots), self._age, self._shift, self._now)
 
     def _is_stale(self, patience: float) -> bool:
@@ -125,13 +134,13 @@ class OnlineModel:
             self._eager and (waited > patience * self._patience or faded > patience * STALE_HALF_LIVES)
         )
 
-    def _refit(self) -> None:
-        urgent = self._eager and self._work < WORK_WAITED_FOR and self._is_stale(OVERDUE)
+    def _refit(self, *, for_choice: bool = True) -> None:
+        urgent = for_choice and self._eager and self._work < WORK_WAITED_FOR and self._is_stale(OVERDUE)
         if self._coming and urgent:
             self._coming.cancel()  # It may be queued behind another session's.
             self._coming = None
         elif self._coming:
-            if len(self._batches[-1].records) <= 2 * MOST_RECORDS:
+            if len(self._batches[-1].records) <= 2 * MOST_RECORDS and not self._coming.done():
                 return
             self._finish()
         self._tally()

@@ -23,6 +23,7 @@ class Pending(NamedTuple):
 
     records: Floats
     audiences: NamedAudiences
+    blocks: Sequence[lessons.AudienceColumns] = ()
 
 
 class Snapshot(NamedTuple):
@@ -38,8 +39,8 @@ class Snapshot(NamedTuple):
 
     def merged(self) -> Cells:
         cells = self.cells
-        for records, audiences in self.batches:
-            cells = cells.with_records(records, audiences, self.age, self.now)
+        for records, audiences, blocks in self.batches:
+            cells = cells.with_records(records, audiences, self.age, self.now, blocks)
         return cells
 
     def stored(self) -> Cells:

@@ -1,11 +1,3 @@
--- A mark's id may be a digest of a unit. These find such a mark, and the part that lists it.
--- The unit is written as in `decisions`.
-ALTER TABLE import_marks ADD COLUMN unit $key;
-ALTER TABLE import_marks ADD COLUMN part $key;
-
--- A mark from schema 2 has only its decision.
-CREATE INDEX import_marks_by_unit ON import_marks ((COALESCE(unit, decision))) WHERE decision IS NOT NULL;
-
 -- 1 if the answer may quote a unit, as few do.
 ALTER TABLE replays ADD COLUMN quotes_unit INTEGER NOT NULL DEFAULT 0;
 

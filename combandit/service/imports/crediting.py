@@ -1,0 +1,113 @@
+"""Finds the decision for each row of rewards, and whether it would take the row. Nothing is changed."""
+
+from functools import partial
+
+from combandit.service.decisions.observing import Observer
+from combandit.service.domain import lifecycle
+from combandit.service.domain.decision import Decision
+from combandit.service.domain.ids import key_of, made_at
+from combandit.service.domain.problems import Problem
+from combandit.service.imports import units
+from combandit.service.imports.rewards import Report, Row, by_name, take_reports
+from combandit.service.runtime.live import LiveSession
+from combandit.service.sheets.cells import unicode_forms
+from combandit.service.sheets.faults import Faults
+from combandit.service.store import decisions, imports
+from combandit.service.store.imports import Import
+from combandit.service.store.interface import Connection, Store
+
+
+class Trial:
+    """Tries one file's rows in the order of their keys, so the rows of one decision come together."""
+
+    def __init__(
+        self, store: Store, observer: Observer, session: LiveSession, record: Import, faults: Faults
+    ) -> None:
+        """It counts the rows that would be imported in `record`."""
+        self._store, self._observer, self._session = store, observer, session
+        self._record, self._faults = record, faults
+        self._settings = session.document.rewards
+        self._index = lifecycle.reward_keys(self._settings, session.actions.index)
+        self._known_units: set[str] = set()
+        self._spellings: dict[str, str] | None = None
+        self._last_order = -1
+        self._unfinished: dict[str, Decision] = {}
+        """The decisions of the last order so far, with their rows' rewards. More rows may follow."""
+
+    async def decisions_of(self, rows: list[Row]) -> list[Decision | None]:
+        return await self._store.read(partial(self._find, rows))
+
+    async def credit(self, rows: list[Row], orders: list[int]) -> dict[int, tuple[str, int]]:
+        """The decision and item of each row that would be taken, by line. Earlier rows count as reported."""
+        found = await self.decisions_of(rows)
+        if lost := {row.unit for row, decision in zip(rows, found, strict=True) if row.unit and not decision}:
+            await self._look_up_units(lost)
+        tried, credited, placed = dict(self._unfinished), {}, []
+        for row, decision in zip(rows, found, strict=True):
+            try:
+                if decision is None or decision.id not in tried:
+                    decision = self._retained(row, decision)
+                    tried[decision.id] = decision
+                placed.append((decision.id, _only_item(decision) if row.item is None else row.item, row))
+            except Problem as problem:
+                self._faults.add(row.line, problem)
+
+        def take(decision_id: str, report: Report) -> None:
+            decision, rewards = tried[decision_id], by_name(self._session, report)
+            changes = lifecycle.changed_rewards(self._settings, self._index, decision, rewards)
+            decision.rewards = (decision.rewards or {}) | changes
+            self._record.imported += len(changes)
+            self._record.reward += sum([report[item].reward for item in changes])
+            for item, row in report.items():
+                credited[row.line] = decision_id, item
+
+        for line, fault in take_reports(placed, take):
+            self._faults.add(line, fault)
+        if orders[-1] != self._last_order:
+            self._last_order, self._unfinished = orders[-1], {}
+        last = found[orders.index(orders[-1]) :]
+        self._unfinished |= {each.id: tried[each.id] for each in last if each and each.id in tried}
+        return credited
+
+    def _find(self, rows: list[Row], db: Connection) -> list[Decision | None]:
+        key = self._session.key
+        if rows[0].unit is not None:
+            found = decisions.latest_shown(db, key, [(str(row.unit), row.item, row.latest) for row in rows])
+            return [each or self._find_in_other_form(row, db) for row, each in zip(rows, found, strict=True)]
+        named = {str(row.decision) for row in rows}
+        ids = [name for name in named if made_at(name) is not None and key_of(name) == key]
+        by_id = {each.id: each for each in decisions.fetch(db, ids)}
+        return [by_id.get(str(row.decision)) for row in rows]
+
+    def _find_in_other_form(self, row: Row, db: Connection) -> Decision | None:
+        wanted = [(unit, row.item, row.latest) for unit in unicode_forms(str(row.unit))[1:]]
+        return next(filter(None, decisions.latest_shown(db, self._session.key, wanted)), None)
+
+    async def _look_up_units(self, lost: set[str]) -> None:
+        """Read what it takes to say why no decision was found for these units."""
+        key = self._session.key
+        self._known_units = await self._store.read(partial(imports.known_units, key=key, units=lost))
+        if self._spellings is None:
+            self._spellings = await self._store.read(partial(units.recent_spellings, key), brief=False)
+
+    def _retained(self, row: Row, decision: Decision | None) -> Decision:
+        if decision is not None:
+            return self._observer.retained(decision.id, decision)
+        if row.unit is not None:
+            wanted = "" if row.item is None else f" with item {self._session.actions.ids[row.item]!r}"
+            wanted += " by then" if row.latest else ""
+            cause = units.why_no_decision(
+                row.unit, row.unit in self._known_units, self._spellings or {}, wanted
+            )
+        elif key_of(str(row.decision)) == self._session.key:
+            return self._observer.retained(str(row.decision), None)
+        else:
+            advice = "if the file is from another system, set `history`"
+            cause = f"the session has no decision {str(row.decision)[:60]!r}; {advice}"
+        raise Problem("unknown_decision", cause)
+
+
+def _only_item(decision: Decision) -> int:
+    if len(decision.rewarded) != 1:
+        raise Problem("invalid_file", "the decision has several items, so set `item_column`")
+    return decision.rewarded[0]
