@@ -129,19 +129,20 @@ class Learner:
             drawn = of_normals(evidence, normals)
             return policy.scores(evidence, rng, normals.shape, None, values(items), drawn).weights
 
-        self._screening.follow(model.fits, self.frame.choices)
+        self._screening.settle_if_due(model.recent)
+        self._screening.follow(model.recent, self.frame.choices)
         key = effects and effects.key_of(audience)
         return self._screening.draw(rng, key, weigh, usable, self._outright(pinned))
 
     def screened_at_random(self, rng: Generator, usable: Mask, pinned: Indices) -> ScreenedDraw | None:
         """As `screened`, for `random_scores`."""
-        self._random_screening.follow(self.model.fits, self.frame.choices)
+        self._random_screening.follow(self.model.recent, self.frame.choices)
         return self._random_screening.draw(
             rng, None, lambda _, normals: normals, usable, self._outright(pinned)
         )
 
     def _outright(self, pinned: Indices) -> Mask:
-        """A screen knows nothing of what has been learned, or changed in the catalogue, since the fit."""
+        """A screen knows nothing of what has been learned, or changed in the catalogue, in this epoch."""
         outright = self.model.recent.changed.copy()
         outright[pinned] = True
         return outright

@@ -1,5 +1,6 @@
 """When a draw goes through a `Screen`, and for how long a screen serves."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from combandit.service.learning.arrays import Floats, Indices, Mask
+from combandit.service.learning.model.recent import Recent
 from combandit.service.learning.scores import Scores
 from combandit.service.learning.screen import Screen
 
@@ -14,7 +16,7 @@ FEWEST_ITEMS = 8_000
 """A smaller catalogue is drawn sooner than it is screened."""
 FIRST_CONTENDERS = 192
 KEPT_ITEMS = 6_000_000
-"""Items times audiences, at 5 bytes each. Further audiences are not screened until the next fit."""
+"""Items times audiences, at 5 bytes each. Further audiences are not screened until the next epoch."""
 _LARGEST_SHARE = 1 / 4
 """Of the catalogue. If more must be drawn, screening saves nothing."""
 _DRIFT = 0.002
@@ -30,13 +32,19 @@ class Screening:
 
     def __init__(self) -> None:
         self._screens: dict[object, Screen] = {}
-        self._fit, self._choices, self._contenders = 0, 0, FIRST_CONTENDERS
+        self._epoch: object = None
+        self._choices, self._contenders = 0, FIRST_CONTENDERS
         self._draws = self._failures = 0
 
-    def follow(self, fit: int, choices: int) -> None:
-        """Forget the screens unless they were made under this fit, among about so many `choices`."""
-        if fit != self._fit or abs(choices - self._choices) > _DRIFT * choices:
-            self._fit, self._choices = fit, choices
+    def settle_if_due(self, recent: Recent) -> None:
+        """Each draw pays for the changed items, and each epoch for the screens. This makes the sum least."""
+        if np.count_nonzero(recent.changed) > 2 * math.sqrt(len(recent.changed) * (len(self._screens) + 1)):
+            recent.settle()
+
+    def follow(self, recent: Recent, choices: int) -> None:
+        """Forget the screens unless they were made in the present epoch, among about so many `choices`."""
+        if recent.epoch is not self._epoch or abs(choices - self._choices) > _DRIFT * choices:
+            self._epoch, self._choices = recent.epoch, choices
             self._restart(
                 self._contenders if self._failures else max(self._contenders // 2, FIRST_CONTENDERS)
             )

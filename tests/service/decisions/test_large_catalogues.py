@@ -60,8 +60,10 @@ def among_contenders(session, draw):
 def test_the_action_among_the_contenders_is_the_best_for_the_whole_draw(api, monkeypatch, fields):
     monkeypatch.setattr(screening.Screening, "note_failure", lambda _: None)
     session, rng, proven = create(api, **fields), np.random.default_rng(2), 0
-    for visits in (60, 60, 5, 5, 5):
+    for number, visits in enumerate((60, 60, 5, 5, 5)):
         learn(api, rng, visits)
+        if number == 2:
+            session.learner.model.recent.settle()
         for _ in range(8):
             if not (draw := screened(session, rng)):
                 continue

@@ -89,6 +89,11 @@ class Effects:
                 self.importance[self._features[feature].column.name] += spreads[1:].sum()
         return factors
 
+    @property
+    def segments(self) -> int:
+        """How many there are, in all terms."""
+        return len(self._multipliers.own)
+
     def by_attributes(self) -> tuple[Floats, Floats]:
         """What each item's groups multiply its prior mean by, and that factor's relative variance."""
         groups = self._groups[1:]

@@ -13,6 +13,8 @@ from combandit.solvers.native.jit import entry
 
 BLOCK = 64
 """The level's sums are kept for blocks of so many items. Each is added anew, so no rounding builds up."""
+HELD_WITHIN = 1.1
+"""Once settled, the level is held until it has moved by this factor. It is seldom known better than that."""
 
 
 class Recent:
@@ -20,7 +22,9 @@ class Recent:
         """For a fit that has just been adopted, before any lesson counts as recent."""
         self._posterior, self._recent = posterior, statistics.recent
         self.changed: Mask = statistics.pending > posterior.items[PENDING]
-        """The items whose weights may differ from those that the fit alone gives."""
+        """The items whose weights may follow another distribution than when the `epoch` began."""
+        self.epoch = object()
+        self._settled = False
         self._sums = np.zeros((3, -(-len(self.changed) // BLOCK)))
         self.level = np.ones(1)
         """By what factor the level has moved."""
@@ -38,8 +42,20 @@ class Recent:
             self._sums = np.hstack([self._sums, np.zeros((3, missing))])
         self._update(items)
 
+    def settle(self) -> None:
+        """Begin an epoch in which no item has changed yet.
+
+        The level bears on every item that was shown since the fit, so it is held from now on.
+        """
+        self.changed, self.epoch, self._settled = np.zeros_like(self.changed), object(), True
+
     def _update(self, items: Indices) -> None:
-        self.level[0] = _update(items, *self._posterior, self._recent, self.changed, self._sums)
+        level = _update(items, *self._posterior, self._recent, self.changed, self._sums)
+        if not self._settled:
+            self.level[0] = level
+        elif not 1 / HELD_WITHIN < level / self.level[0] < HELD_WITHIN:
+            self.level[0] = level
+            self.settle()
 
 
 @entry

@@ -16,6 +16,10 @@ FIXED_WORK = 3_000
 AGE_OVER_SERVICE = 8
 WORK_PER_ROUND = 30
 """How much of a fit each round pays for."""
+NARROW = 2_000
+"""The work for so many items is taken to be in the fixed cost and the cells'."""
+WIDE_WORK_PER_ROUND = 300
+AGE_OVER_WIDE_SERVICE = 2
 
 
 class Pending(NamedTuple):
@@ -70,11 +74,23 @@ def work_of(cells: Cells, result: Fit) -> float:
         FIXED_WORK * (1 + 2 * (result.effects is not None))
         + terms * len(cells.keys[0])
         + seen * len(cells.periods.start) / 15
+        + _wide_work(result)
     )
 
 
+def _wide_work(result: Fit) -> float:
+    """What a large catalogue adds: a pass over its items, and a multiplier for each segment and item seen."""
+    seen = 0 if result.course is None else len(result.course.seen)
+    segments = 0 if result.effects is None else result.effects.segments
+    return max(result.posterior.items.shape[1] - NARROW, 0) / 4 + 1.3 * segments * max(seen - NARROW, 0)
+
+
 def rounds_served(cells: Cells, result: Fit, frame: Frame) -> float:
-    """A fit serves until the session has grown by a share, or for as many rounds as pay for the next."""
+    """A fit serves until the session has grown by a share, or for as many rounds as pay for the next.
+
+    In a large catalogue a fit costs much more and moves each item less, so the share may be larger.
+    """
     rounds = cells.sums[lessons.COUNT].sum() / frame.m
     budget = WORK_PER_ROUND * (1 + 2 * (result.effects is not None))
-    return float(min(rounds / AGE_OVER_SERVICE, work_of(cells, result) / budget))
+    usual = min(rounds / AGE_OVER_SERVICE, work_of(cells, result) / budget)
+    return float(max(usual, min(rounds / AGE_OVER_WIDE_SERVICE, _wide_work(result) / WIDE_WORK_PER_ROUND)))
