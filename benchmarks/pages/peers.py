@@ -1,16 +1,47 @@
 """Thompson sampling with an arm for each page, and Vowpal Wabbit's `--slates`."""
 
-from functools import cache
+import json
+from functools import cache, partial
+from pathlib import Path
+from tempfile import gettempdir
 
 import numpy as np
+
+from benchmarks.pages.worlds import SEEDS, regret_of
+
+SLATES_SETTINGS = (
+    "--squarecb --gamma_scale 10 -l 0.02",
+    "--squarecb --gamma_scale 10 -l 0.04",
+    "--squarecb --gamma_scale 25 -l 0.02",
+    "--squarecb --gamma_scale 10 --coin",
+    "--softmax --lambda 300 -l 0.002",
+    "--epsilon 0.05 --coin",
+)
+"""The best of 14 that were tried on other seeds, and their neighbours. Each problem reports its own best."""
+KEPT = Path(gettempdir()) / "combandit-benchmark-pages.json"
+"""The peers take ten minutes and never change, so their results are kept. Delete this to run them again."""
+
+
+def peers_regret(problem):
+    """The mean regret of an arm for each page, and that of `--slates` with its best setting."""
+    slates = [(_mean_regret(partial(Slates, setting=each), each, problem), each) for each in SLATES_SETTINGS]
+    return _mean_regret(ArmPerPage, "an arm for each page", problem), *min(slates)
+
+
+def _mean_regret(player, name, problem):
+    kept, key = json.loads(KEPT.read_text()) if KEPT.exists() else {}, f"{name}; {problem!r}; {SEEDS}"
+    if key not in kept:
+        kept[key] = [regret_of(player(problem, seed), problem, seed) for seed in SEEDS]
+        KEPT.write_text(json.dumps(kept))
+    return np.mean(kept[key])
 
 
 class ArmPerPage:
     """Each arm starts from a Beta prior that is worth one conversion at the true usual rate."""
 
-    def __init__(self, problem, seed, prior_conversions=1):
+    def __init__(self, problem, seed):
         self._rng, pages = np.random.default_rng([seed, 2]), np.prod(problem.options)
-        self._counts = np.outer([1, 1 / problem.rate - 1], np.full(pages, float(prior_conversions)))
+        self._counts = np.outer([1, 1 / problem.rate - 1], np.ones(pages))
 
     def choose(self, visits):
         return self._rng.beta(*self._counts, (visits, self._counts.shape[1])).argmax(axis=1)
