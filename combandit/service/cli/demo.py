@@ -20,10 +20,10 @@ from combandit.service.api.settings import Settings
     help="The port to listen on; 0 takes any free one.",
 )
 def demo(port: int) -> None:
-    """Watch two sessions learn from simulated traffic.
+    """Watch three sessions learn from simulated traffic.
 
-    Runs the service on this machine only, with a shop's carousel and a town's routes, until Ctrl-C.
-    The database is thrown away.
+    Runs the service on this machine only, with a shop's carousel, a town's routes and a landing page, until
+    Ctrl-C. The database is thrown away.
     """
     # Holding the port from the start makes sure that the traffic goes to this server and no other.
     try:

@@ -9,7 +9,7 @@ from random import Random
 from typing import Any
 
 from combandit import Client, Selection, Unavailable
-from combandit.service.cli.demo_worlds import WINDOW, World, shop, town
+from combandit.service.cli.demo_worlds import WINDOW, World, landing, shop, town
 
 TICKS_PER_SECOND = 4
 LATE_SHARE = 0.03
@@ -18,7 +18,7 @@ LATE_SHARE = 0.03
 def drive(url: str, on_ready: Callable[[], None]) -> None:
     """Create the sessions, then send traffic until the server goes away."""
     rng = Random(1)
-    worlds = (shop(rng), town(rng))
+    worlds = (shop(rng), town(rng), landing(rng))
     reports: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)  # By the tick when they are due.
     # As the process ends, a call finds the server gone (Unavailable) or the client closed (RuntimeError).
     with Client(url, timeout=None) as client, suppress(Unavailable, RuntimeError):
@@ -40,7 +40,5 @@ def _visit(client: Client, world: World, tick: int) -> Iterator[dict[str, Any]]:
     """What one tick's visitors have to report. Refusals are passed over: the user may change the sessions."""
     units = (f"visitor-{tick}-{number}" for number in range(world.visits_per_second // TICKS_PER_SECOND))
     for choice in client.select_batch([{"session": world.document["id"], "unit": unit} for unit in units]):
-        if isinstance(choice, Selection):
-            drawn = {item: world.reward(item) for item in choice.items}
-            if rewards := {item: reward for item, reward in drawn.items() if reward is not None}:
-                yield {"decision": choice.decision, "rewards": rewards}
+        if isinstance(choice, Selection) and (report := world.report(choice.items)):
+            yield {"decision": choice.decision, **report}

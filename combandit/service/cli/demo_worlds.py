@@ -1,8 +1,9 @@
-"""The demo's made-up shop and town: a session document for each, and the truth that it has to learn."""
+"""The demo's made-up shop, town and landing page: a session for each, and the truth that it has to learn."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise, product
+from math import prod
 from random import Random
 from typing import Any
 
@@ -14,8 +15,8 @@ WINDOW = 4
 class World:
     document: dict[str, Any]
     visits_per_second: int
-    reward: Callable[[str], float | None]
-    """Draws what an item earns on one visit; None when there is nothing to report."""
+    report: Callable[[list[str]], dict[str, Any] | None]
+    """Draws what these items earn on one visit, as fields of `/observe`. None is nothing to report."""
 
 
 def shop(rng: Random) -> World:
@@ -47,7 +48,12 @@ def shop(rng: Random) -> World:
         "rewards": {"kind": "binary", "window": WINDOW},
         "holdout": {"share": 0.25},
     }
-    return World(document, 60, lambda item: 1 if rng.random() < click_rates.get(item, 0.05) else None)
+
+    def report(shown: list[str]) -> dict[str, Any] | None:
+        clicks = {item: 1 for item in shown if rng.random() < click_rates.get(item, 0.05)}
+        return {"rewards": clicks} if clicks else None
+
+    return World(document, 60, report)
 
 
 def town(rng: Random) -> World:
@@ -67,4 +73,45 @@ def town(rng: Random) -> World:
         "rewards": {"kind": "real", "window": WINDOW},
         "holdout": {"share": 0.25, "items": jammed},
     }
-    return World(document, 12, lambda street: round(minutes.get(street, 5) * rng.lognormvariate(0, 0.5), 2))
+
+    def report(route: list[str]) -> dict[str, Any]:
+        return {
+            "rewards": {each: round(minutes.get(each, 5) * rng.lognormvariate(0, 0.5), 2) for each in route}
+        }
+
+    return World(document, 12, report)
+
+
+def landing(rng: Random) -> World:
+    """A page of three parts, with one sign-up. Each item multiplies its chance, and so do two pairs."""
+    parts = {
+        "headline": {"Welcome": 1.0, "Save an hour a day": 1.5, "Try it free": 1.3, "Loved by teams": 0.8},
+        "image": {"Product shot": 1.0, "Team at work": 1.2, "Rising chart": 0.7, "Short video": 1.3},
+        "button": {"Sign up": 1.0, "Start my trial": 1.25, "Buy now": 0.6},
+    }
+    factors = {frozenset([item]): factor for items in parts.values() for item, factor in items.items()}
+    factors |= {
+        frozenset(["Try it free", "Start my trial"]): 1.7,
+        frozenset(["Loved by teams", "Team at work"]): 1.6,
+    }
+    rules = [
+        {"name": "One of each part", "per": "part", "min": 1, "max": 1},
+        {"name": "Free is not for buying", "items": ["Try it free", "Buy now"], "max": 1},
+        {"name": "The video repeats that headline", "items": ["Save an hour a day", "Short video"], "max": 1},
+    ]
+    document = {
+        "id": "landing",
+        "items": [
+            {"id": item, "attributes": {"part": part}} for part, items in parts.items() for item in items
+        ],
+        "actions": {"kind": "subset", "size": 3, "rules": rules},
+        "rewards": {"per": "action", "window": WINDOW},
+        "holdout": {"share": 0.25, "items": ["Welcome", "Product shot", "Sign up"]},
+        "sticky": 3_600,
+    }
+
+    def report(page: list[str]) -> dict[str, Any] | None:
+        chance = 0.08 * prod(factor for items, factor in factors.items() if items <= set(page))
+        return {"reward": 1} if rng.random() < chance else None
+
+    return World(document, 100, report)

@@ -13,6 +13,7 @@ MOST_ROUNDS = 100_000_000
 MOST_AUDIENCES = 1_000
 MOST_SWINGS = 10
 MOST_SALES = 20
+MOST_PAIRS = 1_000
 LARGEST_FACTOR = 1_000
 
 Deviation = Annotated[Number, Field(ge=0)]
@@ -65,11 +66,23 @@ class Audience(Document):
     """Where their means differ from the scenario's."""
 
 
+class Pair(Document):
+    """Two items that help or hurt each other."""
+
+    items: Annotated[list[Id], Field(min_length=2, max_length=2)]
+    effect: Number
+    """What an action that holds both earns beyond their `means`."""
+
+
 class Scenario(SessionDocument):
     """A session to try against known means."""
 
     means: dict[Id, Number]
-    """Each item's true mean reward, or cost."""
+    """Each item's true mean reward, or cost. With one reward for an action, it is the item's part in that."""
+    base: Number = 0
+    """With one reward for an action: what each earns besides its items' parts."""
+    pairs: Annotated[list[Pair], Field(max_length=MOST_PAIRS)] = Field(default_factory=list)
+    """With one reward for an action: how items interact."""
     rounds: Rounds
     noise: Deviation | dict[Id, Deviation] | None = None
     """The true standard deviation of `bounded` or `real` rewards, for all items or per item."""
@@ -93,6 +106,10 @@ class Scenario(SessionDocument):
     def _check_truth(self) -> Self:
         if self.noise is not None and self.rewards.kind == "binary":
             raise ValueError("`noise` goes with `bounded` and `real` rewards; a `binary` one's mean sets it")
+        if self.rewards.per == "item" and (self.base or self.pairs):
+            raise ValueError('`base` and `pairs` go with `rewards.per: "action"`')
+        if self.rewards.per == "action" and isinstance(self.noise, dict):
+            raise ValueError("with one reward for an action, `noise` is one number: that of the whole reward")
         starts = {
             "a change": [change.after for change in self.changes],
             "a sale": [sale.after for sale in self.sales],
@@ -105,7 +122,7 @@ class Scenario(SessionDocument):
             raise ValueError("`true_slot_effects` needs a number for each of `actions.slots`, and no other")
         for audience in self.audiences if self.features else ():
             check_context(self.features, audience.context)
-        if self.rewards.range:
+        if self.rewards.range and self.rewards.per == "item":
             low, high = self.rewards.range
             parts: list[Scenario | Change | Audience] = [self, *self.changes, *self.audiences]
             for part in parts:

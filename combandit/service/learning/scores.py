@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from combandit.service.learning.arrays import Floats, Indices
+from combandit.solvers.methods.action_list import Extras
 
 ByItem = TypeVar("ByItem", bound=NDArray[Any])
 
@@ -20,6 +21,8 @@ class Scores:
     """The weights before noise was added to break ties, if any was."""
     items: Indices | None = None
     """The rising positions of the items that the arrays are for. None stands for the whole catalogue."""
+    extras: Extras | None = None
+    """What each listed action is worth beyond its items' weights, where pairs of items are learned."""
 
     def row(self, draw: int) -> "Scores":
         """One of many draws."""
@@ -28,6 +31,7 @@ class Scores:
             None if self.bonus is None else self.bonus[draw],
             None if self.exact is None else self.exact[draw],
             self.items,
+            self.extras and self.extras._replace(values=self.extras.values[draw]),
         )
 
     def pick(self, by_item: ByItem) -> ByItem:

@@ -4,15 +4,18 @@ import asyncio
 import logging
 import math
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from combandit.service.domain.session import SessionDocument
+from combandit.service.learning.actions.design import MOST_ITEMS
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.learner import needs_bonus
 from combandit.solvers import Answer, Oracle, Query, among, compile_actions
 from combandit.solvers.errors import Infeasible, InvalidProblem, SolverError, SolverFailed
+from combandit.solvers.methods.action_list import Extras
 from combandit.solvers.slots import SlotOracle, with_slot_size
 from combandit.solvers.spec import Rule, SubsetActions, Where
 
@@ -34,6 +37,7 @@ class Question(NamedTuple):
     query: Query
     effects: Floats | None
     pins: dict[int, int]
+    extras: Extras | None = None
 
 
 class Engine:
@@ -56,7 +60,9 @@ class Engine:
             self.actions = compile_actions(items, _NO_ACTION, fresh=False)
             self.model_fault = error
         self._value = document.value
+        self._per_action = document.rewards.per == "action"
         self._check_values()
+        self._check_size()
         self.largest = self.actions.largest
         self.unusable: list[int] = []
         self.surveyed = False
@@ -105,6 +111,13 @@ class Engine:
                 f"attribute{others}; every item needs one, unless it is retired"
             )
 
+    def _check_size(self) -> None:
+        if self._per_action and (count := int(self.actions.active.sum())) > MOST_ITEMS:
+            raise InvalidProblem(
+                f'with `rewards.per: "action"`, at most {MOST_ITEMS:,} items may be in play, and there are '
+                f"{count:,}; retire some, or report a reward for each item"
+            )
+
     def values(self, items: Indices | list[int] | None = None) -> Floats | None:
         """The session's `value` of each of these items in play, or of all, where a retired one has 0."""
         if self._value is None:
@@ -121,7 +134,8 @@ class Engine:
     @property
     def vectorized(self) -> bool:
         """Whether `oracle.solve_many` answers many plain questions at once."""
-        return self._oracle is not None and self._slotted is None and self._oracle.vectorized
+        by_weights_alone = self._slotted is None and not self._per_action
+        return by_weights_alone and self._oracle is not None and self._oracle.vectorized
 
     @property
     def searches(self) -> bool:
@@ -146,7 +160,9 @@ class Engine:
 
     def quick(self, question: Question) -> Placed | None:
         """The answer, if it can be had without holding up the event loop."""
-        query, effects, pins = question
+        query, effects, pins, extras = question
+        if extras is not None:
+            return None if (answer := extras.best(query)) is None else Placed(answer, None)
         if query.items is not None and self._own_methods:
             if found := among.quick(self.actions, query, self._slots_only(effects), pins):
                 return Placed(found[0], self._slots_only(found[1]))
@@ -159,7 +175,9 @@ class Engine:
         return None if placed is None else Placed(*placed)
 
     def solve(self, question: Question) -> Placed:
-        query, effects, pins = question
+        query, effects, pins, extras = question
+        if extras is not None:
+            return self.quick(question) or self._without_extras(question)
         if self._own_methods and among.pays(self.actions, query):
             # Only the whole catalogue's oracle can name the rules that conflict.
             with suppress(Infeasible):
@@ -168,6 +186,11 @@ class Engine:
         if self._slotted is None or effects is None:
             return Placed(self.oracle.solve(query), None)
         return Placed(*self._slotted.solve(query, effects, pins))
+
+    def _without_extras(self, question: Question) -> Placed:
+        """The best by the weights alone, as for a request that leaves room only for a short action."""
+        answer, slots = self.solve(question._replace(extras=None))
+        return Placed(replace(answer, optimal=False, gap=None), slots)
 
     def _slots_only(self, value: T) -> T | None:
         return value if self.actions.slots else None

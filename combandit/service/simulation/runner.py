@@ -75,6 +75,10 @@ def simulate(
     for name, policy in policies.items():
         if policy.name == "b-cts" and scenario.rewards.range is None:
             raise Unsupported("`b-cts` needs `binary` or `bounded` rewards; leave it out for `real` ones")
+        if scenario.rewards.per == "action" and policy.name not in ("auto", "random"):
+            raise Unsupported(
+                f"`{policy.name}` needs each item's own reward; leave it out for one reward in all"
+            )
         variant = scenario.model_copy(update={"policy": policy})
         sizes = _batch_sizes(variant, runs)
         batches += [Batch(name, variant, worlds, size, (seed, index)) for index, size in enumerate(sizes)]

@@ -57,14 +57,21 @@ class _Run:
         answer, slots = session.engine.solve(question)
         decision = decision_in(session, played, now, answer.items.tolist())
         decision.context = world.context if self._scenario.features else None
+        decision.per_action = world.whole is not None
         decision.slots = None if slots is None else slots.tolist()
         session.learner.model.add(lessons_of(decision, session.definition))
         session.learner.count_choices((), 1)
 
         factors = level * (1.0 if slots is None else self._effects[slots])
-        rewards = world.draw(self._rng, answer.items, factors).tolist()
-        self._schedule(played, decision, dict(zip(decision.items, rewards, strict=True)))
         earned = float((world.worth[answer.items] * factors).sum())
+        if world.whole is None:
+            rewards = world.draw(self._rng, answer.items, factors)
+        else:
+            earned += level * world.whole.beyond_parts(answer.items)
+            rewards = world.around(
+                self._rng, np.array([earned]), None if world.noise is None else world.noise[:1]
+            )
+        self._schedule(played, decision, dict(zip(decision.rewarded, rewards.tolist(), strict=True)))
         return max(session.learner.frame.sign * (level * world.best - earned), 0.0)
 
     def learn(self, played: int) -> None:

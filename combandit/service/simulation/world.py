@@ -13,6 +13,7 @@ from combandit.service.domain.rewards import RewardSettings
 from combandit.service.domain.scenario import Audience, Scenario
 from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.runtime.engine import Engine, Question
+from combandit.service.simulation.interactions import Interactions
 from combandit.service.simulation.level import level_range
 from combandit.solvers import ActionSet, Infeasible, InvalidProblem, OutOfTime, Query, Restriction
 from combandit.solvers.fields import LARGEST_NUMBER
@@ -36,15 +37,20 @@ class World:
     rewards: RewardSettings
     noise: Floats | None
     """Each item's standard deviation, if one was stated."""
+    whole: Interactions | None
+    """Where an action has one reward in all, of which the `means` are parts."""
 
     def draw(self, rng: Generator, items: Indices, factor: Floats | float = 1.0) -> Floats:
         """A Bernoulli, Gaussian or Beta reward for each entry of `items`, with `factor` on its mean."""
-        means = self.means.take(items) * factor
+        return self.around(
+            rng, self.means.take(items) * factor, None if self.noise is None else self.noise.take(items)
+        )
+
+    def around(self, rng: Generator, means: Floats, noise: Floats | None) -> Floats:
         if self.rewards.kind == "binary":
-            return (rng.random(items.shape) < means).astype(float)
-        noise = None if self.noise is None else self.noise.take(items)
+            return (rng.random(means.shape) < means).astype(float)
         if self.rewards.range is None:
-            return means + (1.0 if noise is None else noise) * rng.standard_normal(items.shape)
+            return means + (1.0 if noise is None else noise) * rng.standard_normal(means.shape)
         low, high = self.rewards.range
         share = np.clip((means - low) / (high - low), 1e-12, 1 - 1e-12)
         most = share * (1 - share)
@@ -67,29 +73,38 @@ def worlds_of(scenario: Scenario) -> Worlds:
     noise, values = _noise(scenario, actions), judge.values()
     if values is None:
         values = np.ones(len(actions.ids))
+    whole = Interactions(scenario, actions) if scenario.rewards.per == "action" else None
     changed: dict[int, dict[str, float]] = {0: dict(scenario.means)}
     for change in scenario.changes:
         changed.setdefault(change.after, {}).update(change.means)
     stated: dict[str, float] = {}
     worlds: Worlds = {}
+    best = -1 if scenario.goal == "minimize" else 1
     for after, until in pairwise(sorted({*changed, *scenario.arrivals.values(), scenario.rounds})):
         if after in changed:
             stated |= changed[after]
             all_means = [_per_item(actions, stated | audience.means, "means") for audience in audiences]
         restriction = actions.restrict([item for item, due in scenario.arrivals.items() if due > after])
         in_play = actions.active if restriction is None else restriction.allowed
-        factors = np.outer(level_range(scenario, range(after, until)), [effects.min(), 1])
+        levels = level_range(scenario, range(after, until))
         for means in all_means:
-            _check_range(scenario, actions, np.outer(factors, means), in_play)
+            if whole is None:
+                _check_range(
+                    scenario, actions, np.outer(np.outer(levels, [effects.min(), 1]), means), in_play
+                )
+            elif scenario.rewards.range:
+                ends = [_extreme(scenario, judge, means, restriction, whole, sign) for sign in (-1, 1)]
+                _check_actions_range(scenario.rewards.range, np.outer(levels, ends))
         worlds[after] = [
             World(
                 audience.context,
                 restriction,
                 means,
                 means * values,
-                _best_value(scenario, judge, means * values, restriction),
+                _extreme(scenario, judge, means * values, restriction, whole, best),
                 scenario.rewards,
                 noise,
+                whole,
             )
             for audience, means in zip(audiences, all_means, strict=True)
         ]
@@ -108,18 +123,35 @@ def true_effects(scenario: Scenario) -> Floats:
     return effects
 
 
-def _best_value(scenario: Scenario, judge: Engine, means: Floats, restriction: Restriction | None) -> float:
-    sign, effects = -1 if scenario.goal == "minimize" else 1, true_effects(scenario)
-    query = Query(sign * means, None, restriction, BEST_ACTION_SECONDS)
+def _extreme(
+    scenario: Scenario,
+    judge: Engine,
+    means: Floats,
+    restriction: Restriction | None,
+    whole: Interactions | None,
+    sign: int,
+) -> float:
+    """The highest true mean of any action, or with a `sign` of -1 the lowest."""
+    effects, query = true_effects(scenario), Query(sign * means, None, restriction, BEST_ACTION_SECONDS)
     try:
-        answer, slots = judge.solve(Question(query, effects, {}))
+        answer, slots = judge.solve(Question(query, effects, {}, whole.extras(sign) if whole else None))
     except Infeasible as error:
         if restriction is None:
             raise
         raise InvalidProblem("`arrivals` holds back items that every action needs") from error
     if not answer.optimal:
         raise OutOfTime("the best action for the true means could not be proven, so regret is unknown")
-    return float((means[answer.items] * (1.0 if slots is None else effects[slots])).sum())
+    parts = float((means[answer.items] * (1.0 if slots is None else effects[slots])).sum())
+    return parts + (whole.beyond_parts(answer.items) if whole else 0.0)
+
+
+def _check_actions_range(bounds: tuple[float, float], means: Floats) -> None:
+    for mean in means.flat:
+        if not bounds[0] - 1e-12 * abs(mean) <= mean <= bounds[1] + 1e-12 * abs(mean):
+            raise InvalidProblem(
+                f"some action's `base`, `means` and `pairs` come to {mean:g} with any `swings` and `sales`, "
+                f"and rewards must be between {bounds[0]:g} and {bounds[1]:g}"
+            )
 
 
 def _noise(scenario: Scenario, actions: ActionSet) -> Floats | None:

@@ -27,11 +27,13 @@ def running(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_both_sessions_learn_and_nothing_is_left_behind(running, tmp_path, stop):
+def test_the_sessions_learn_and_nothing_is_left_behind(running, tmp_path, stop):
     process, api = running
     eventually(lambda: api.learned("carousel") and api.learned("routing"))
+    eventually(lambda: api.get("/effects", "landing")["informed"])
+    assert api.get("/effects", "landing")["action_count"] == 4 * 4 * 3 - 4 - 3
     assert api.get("/lift", "carousel")["holdout"]["units"] > 0
-    assert api.http.delete("/sessions/routing").status_code == 204  # The other's traffic goes on.
+    assert api.http.delete("/sessions/routing").status_code == 204  # The others' traffic goes on.
     before = api.get(session="carousel")["decisions"]
     eventually(lambda: api.get(session="carousel")["decisions"] > before + 50)
 

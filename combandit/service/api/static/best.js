@@ -2,7 +2,7 @@
 
 import { card } from "./card.js";
 import { emptyNote, html, update } from "./dom.js";
-import { count, noun, number, totalNoun } from "./format.js";
+import { count, itemReward, noun, number, totalNoun } from "./format.js";
 
 const MOST_SHOWN = 200;
 
@@ -26,13 +26,14 @@ export function bestCard(view) {
 
 function action({ items, names, slots, value, interval, left_to_gain, optimal }, session) {
   const ordered = slots != null || session.actions.kind === "path";
+  const amount = session.rewards.per === "action" ? itemReward(session) : number;
   const label = (id) => (Object.hasOwn(names, id) ? [html("bdi", {}, names[id]), " ", html("small", {}, id)] : id);
   const entry = (id, index) => html("li", {}, ordered && [html("small", {}, slots?.[index] ?? index + 1), " "], label(id));
   return [
     items.length ? html("ul", {}, items.slice(0, MOST_SHOWN).map(entry)) : html("p", {}, "Choose no item."),
     items.length > MOST_SHOWN && html("p.note", {}, `and ${count(items.length - MOST_SHOWN)} more`),
-    html("p.note", {}, `Expected ${totalNoun(session)} ${number(value)} (95% interval ${interval.map(number).join(" to ")}).`),
-    left_to_gain != null && html("p.note", {}, `Left to gain: at most ${number(left_to_gain)} a decision.`),
+    html("p.note", {}, `Expected ${totalNoun(session)} ${amount(value)} (95% interval ${interval.map(amount).join(" to ")}).`),
+    left_to_gain != null && html("p.note", {}, `Left to gain: at most ${amount(left_to_gain)} a decision.`),
     !optimal && html("p.note", {}, "Not proven best within the time limit."),
   ];
 }

@@ -25,6 +25,8 @@ export function rulesCard(view) {
     const context = JSON.parse(view.audience.context());
     for (const index of all.slice(0, MOST_COSTED).keys()) {
       if (signal.aborted) return;
+      // Such a rule says what a page is made of. Nothing is known of pages with two headlines.
+      if (view.session.rewards.per === "action" && all[index].per && all[index].max != null) continue;
       const request = { actions: { rules: all.toSpliced(index, 1) }, context };
       const cost = await send("POST", `${view.path}/what-if`, request, { signal }).then(
         ({ body }) => costOf(body, view.session),

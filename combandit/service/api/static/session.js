@@ -4,6 +4,7 @@ import { url } from "./api.js";
 import { audienceForm } from "./audience.js";
 import { bestCard } from "./best.js";
 import { fill, html, update } from "./dom.js";
+import { effectsCard } from "./effects.js";
 import { ago, count, duration, noun, percent, plural } from "./format.js";
 import { historyCard } from "./history.js";
 import { itemsCard } from "./items.js";
@@ -75,14 +76,15 @@ function sessionReport(path, session, pageSignal, refreshSession) {
   view.audience = audienceForm(view, () => follow(0));
   const [timeline, lift, items, best, trend] = [timelineCard, liftCard, itemsCard, bestCard, trendCard].map((make) => make(view));
   const [rules, history, retractions, mode] = [rulesCard, historyCard, retractionsCard, modeButton].map((make) => make(view));
-  const cards = [view.audience, timeline, lift, items, best, trend, rules, history, retractions, mode];
+  const effects = session.rewards.per === "action" ? [effectsCard(view)] : [];
+  const cards = [view.audience, ...effects, timeline, lift, items, best, trend, rules, history, retractions, mode];
   const refresh = () => cards.forEach((card) => card.refresh());
   const follow = (delay) => cards.forEach((card) => card.follow(delay));
 
   const noticeList = html("div", { role: "status" });
   const figures = html("dl.figures");
   const side = html("div.side", {}, best.node, trend.node, rules.node);
-  const reports = [timeline.node, lift.node, view.audience.node, items.node, side, history.node, retractions.node];
+  const reports = [timeline.node, lift.node, view.audience.node, effects.map((card) => card.node), items.node, side, history.node, retractions.node];
   return {
     createdAt: session.created_at,
     controls: mode.node,
@@ -99,11 +101,13 @@ function sessionReport(path, session, pageSignal, refreshSession) {
   };
 }
 
-function settings({ item_count, policy, goal, rewards, value, holdout, half_life }) {
+function settings({ item_count, policy, goal, rewards, value, holdout, half_life, sticky }) {
   return [
     plural(item_count, "item"),
     `policy ${policy.name}`,
     `${goal} ${rewards.kind} ${noun({ goal })}s`,
+    rewards.per === "action" && `one ${noun({ goal })} for each action`,
+    sticky && `sticky for ${duration(sticky)}`,
     value && `times ${value}`,
     holdout && `${percent(holdout.share).replace(".0", "")} held out`,
     half_life && `half-life ${duration(half_life)}`,

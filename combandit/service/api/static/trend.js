@@ -8,6 +8,7 @@ import { brief, itemReward, noun, rate } from "./format.js";
 
 export function trendCard(view) {
   const picked = () => address().get("item") || null;
+  const perAction = view.session.rewards.per === "action";
   const chart = lineChart();
   const hint = html("p.note");
   const click = () => {
@@ -40,13 +41,13 @@ export function trendCard(view) {
       });
       const item = series("estimate", view.names.get(picked()) ?? picked(), "policy");
       chart.draw({
-        series: [item, series("level", "Typical item", "level")],
-        label: `An item's ${noun(view.session)} over time`,
+        series: [item, series("level", perAction ? "Typical action" : "Typical item", "level")],
+        label: `An ${perAction ? "action" : "item"}'s ${noun(view.session)} over time`,
         tick: amount === rate ? rate : brief,
         empty: "Nothing has been learned yet.",
       });
       const itemHint = item.points.length ? "The band is a 95% interval." : "The picked item has no estimate yet.";
-      update(hint, points.length > 0 && (picked() ? itemHint : "Pick an item in the table to see how it moved."));
+      update(hint, points.length > 0 && !perAction && (picked() ? itemHint : "Pick an item in the table to see how it moved."));
       if (picked() && picked() !== shown) trend.node.scrollIntoView({ block: "nearest" });
       shown = picked();
     },

@@ -12,6 +12,8 @@ from combandit.solvers.methods.action_list import ActionList, list_actions
 Matrix = Any
 """A SciPy `csr_array`."""
 
+MOST_ITEMS = 1_000
+"""In play. The posterior has a number for each two columns, so a choice takes time by their square."""
 MOST_LISTED = 20_000
 MOST_PAIRS = 1_000
 MOST_LISTED_PAIRS = 600_000
