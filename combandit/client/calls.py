@@ -25,6 +25,7 @@ from combandit.service.messages.imports import ImportPage, ImportResult, ImportV
 from combandit.service.messages.items import ItemsChanged
 from combandit.service.messages.keys import Keys, KeyView, Role
 from combandit.service.messages.problems import ProblemDocument
+from combandit.service.messages.quotas import QuotaList
 from combandit.service.messages.repairs import Erased, RetractionPage, RetractionView
 from combandit.service.messages.reports import (
     Best,
@@ -224,6 +225,11 @@ class Calls:
     def features(self, /, session: str) -> Call[FeatureList]:
         """The session's features, with the categories that it has seen."""
         return call("list_features", "GET /sessions/{id}/features", FeatureList, id=session)
+
+    @method
+    def quotas(self, /, session: str, **fields: Any) -> Call[QuotaList]:
+        """Each quota's use, pace and price. `limit` and `offset` page through the values of its `per`."""
+        return call("list_quotas", "GET /sessions/{id}/quotas", QuotaList, query=fields, id=session)
 
     @method
     def timeline(self, /, session: str, **fields: Any) -> Call[Timeline]:

@@ -45,6 +45,7 @@ from combandit.service.messages.queries import (
     TimelineQuery,
     TrendQuery,
 )
+from combandit.service.messages.quotas import QuotaList, QuotaQuery
 from combandit.service.messages.repairs import (
     Erased,
     ErasureRequest,
@@ -168,6 +169,9 @@ class Service(Parts):
 
     async def list_features(self, id: str) -> FeatureList:
         return await self.reports.features(id)
+
+    async def list_quotas(self, id: str, query: QuotaQuery) -> QuotaList:
+        return await self.reports.quotas(id, query)
 
     async def get_lift(self, id: str, query: LiftQuery) -> LiftReport:
         return await self.lift.report(id, query)

@@ -1,6 +1,7 @@
 """Check a new or changed document, and build the session that it describes. Slow: run it in a thread."""
 
 import json
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -10,8 +11,10 @@ from pydantic_core import from_json
 from combandit.service.domain.ids import new_key
 from combandit.service.domain.items import NO_ITEMS, CatalogueItem
 from combandit.service.domain.problems import Problem
+from combandit.service.domain.quota import Quota, updated_records
 from combandit.service.domain.session import SessionDocument
 from combandit.service.domain.state import Definition, Layout, SessionState
+from combandit.service.quotas.checks import check_quotas, check_spelling
 from combandit.service.runtime.engine import Engine
 from combandit.service.runtime.live import LiveSession
 from combandit.solvers.model.catalogue import Catalogue
@@ -57,9 +60,13 @@ def first_revision(sent: SessionDocument, now: float) -> tuple[SessionState, Liv
         changed_at=now,
         items_listed=sent.items is not None,
         empty_columns=sorted(sent._empty_columns),
+        quota_records=updated_records({}, [], sent.quotas, now),
     )
     state = SessionState(key, document.id, now)
-    return state, LiveSession(key, state.revision, definition, engine)
+    check_spelling(document.quotas, [], RuleChecks(engine.actions.catalogue))
+    session = LiveSession(key, state.revision, definition, engine)
+    _check_quotas(session, [], now)
+    return state, session
 
 
 def next_revision(old: LiveSession, document: SessionDocument, now: float, *, restoring: bool) -> LiveSession:
@@ -68,7 +75,9 @@ def next_revision(old: LiveSession, document: SessionDocument, now: float, *, re
     document = _with_mended_names(document) if old.engine.model_fault else _with_new_binaries(old, document)
     if not restoring:
         changes = document.listed.changes_since(old.document.listed)
-        RuleChecks(changes.after, changes).check_session(document.actions, old.document.actions.rules)
+        checks = RuleChecks(changes.after, changes)
+        checks.check_session(document.actions, old.document.actions.rules)
+        check_spelling(document.quotas, old.document.quotas, checks)
     engine = Engine(document, fresh=False)
     if engine.model_fault:
         raise engine.model_fault
@@ -88,8 +97,17 @@ def next_revision(old: LiveSession, document: SessionDocument, now: float, *, re
         "changed_at": now,
         "age_at_change": earlier.age(now),
         "empty_columns": sorted(document._empty_columns.union(earlier.empty_columns)),
+        "quota_records": updated_records(earlier.quota_records, old.document.quotas, document.quotas, now),
     }
-    return LiveSession(old.key, old.revision + 1, earlier.model_copy(update=changed), engine)
+    session = LiveSession(old.key, old.revision + 1, earlier.model_copy(update=changed), engine)
+    if not restoring:
+        _check_quotas(session, old.document.quotas, now)
+    return session
+
+
+def _check_quotas(session: LiveSession, old: Sequence[Quota], now: float) -> None:
+    if session.quotas and any(quota not in old for quota in session.document.quotas):
+        check_quotas(session.quotas.meters, old, session.document, session.engine.oracle, now)
 
 
 def _with_new_binaries(old: LiveSession, document: SessionDocument) -> SessionDocument:

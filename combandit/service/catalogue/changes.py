@@ -12,6 +12,7 @@ from combandit.service.domain.items import MOST_ITEMS_EVER, CatalogueItem
 from combandit.service.domain.pages import Pages
 from combandit.service.domain.policy import PolicySettings
 from combandit.service.domain.problems import Problem
+from combandit.service.domain.quota import Quotas
 from combandit.service.domain.rewards import Combine, Per, Seconds
 from combandit.service.domain.session import Mode, SessionDocument, SlotEffects, TimeLimit
 from combandit.solvers import limits
@@ -70,6 +71,8 @@ class SessionChange(Document):
     """Fields left out stay, at every depth. `null` removes a setting that a session can do without."""
 
     actions: ActionsChange | None = None
+    quotas: Quotas = Field(default_factory=list)
+    """Replaces all the quotas; `[]` removes them. One that keeps its name keeps its count."""
     policy: PolicySettings | None = None
     """Another `name` starts from that policy's defaults."""
     rewards: RewardsChange | None = None

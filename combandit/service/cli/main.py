@@ -5,6 +5,7 @@ import click
 from combandit.service.cli import decisions, history, imports, keys, repairs, sessions, transfer
 from combandit.service.cli.database import backup, migrate, restore
 from combandit.service.cli.demo import demo
+from combandit.service.cli.quotas import quotas
 from combandit.service.cli.serve import serve
 from combandit.service.cli.simulate import simulate
 from combandit.service.cli.what_if import what_if
@@ -16,7 +17,7 @@ from combandit.service.cli.what_if import what_if
         *(sessions.create, sessions.items, sessions.change, sessions.delete, sessions.list_sessions),
         *(history.revisions, history.revert, history.audit),
         *(repairs.retract, repairs.retractions, repairs.unretract, repairs.erase),
-        *(decisions.select, decisions.observe, sessions.report, sessions.change_mode, what_if),
+        *(decisions.select, decisions.observe, sessions.report, sessions.change_mode, what_if, quotas),
         *(
             imports.import_file,
             imports.list_imports,

@@ -7,6 +7,7 @@ from time import perf_counter
 import numpy as np
 from numpy.random import Generator
 
+from combandit.service.decisions import rationing
 from combandit.service.decisions.baselines import as_stated, baseline_question, stated_baseline
 from combandit.service.decisions.pending import PendingSelect
 from combandit.service.decisions.shortlists import may_shortlist, shortlisted
@@ -62,6 +63,10 @@ class Chooser:
         rounds = session.learner.rounds
         state = None if session.document.seed is None else session.rng.bit_generator.state
         try:
+            if session.quotas:
+                rationing.allow(pending, self._clock())
+                if pending.outcome is not None:
+                    return
             answer, slots = await self._real_draw(pending)
         except (SolverError, Problem) as error:
             pending.refuse(error)
@@ -76,6 +81,8 @@ class Chooser:
             pending.candidates.record(draft, session.names(draft.items))
         if draft.short or not draft.items:
             draft.narrowing = pending.narrowing()
+        if pending.allowance:
+            pending.allowance.charge(draft)
         pending.outcome = draft
         session.hold([draft])
         if pending.request.resamples:
@@ -139,6 +146,11 @@ class Chooser:
 
     async def _draw(self, pending: PendingSelect, rng: Generator, policy: Callable[[], Scores]) -> Placed:
         """A baseline is drawn with `rng`. The weights for any other action come from `policy`."""
+        if pending.allowance is None:
+            return await self._solve(pending, rng, policy)
+        return await rationing.within(pending, pending.allowance, lambda: self._solve(pending, rng, policy))
+
+    async def _solve(self, pending: PendingSelect, rng: Generator, policy: Callable[[], Scores]) -> Placed:
         session = pending.session
         if not pending.gets_baseline:
             return await self._solving.solve(
@@ -157,7 +169,7 @@ class Chooser:
         rng, sampler = self._resampler, pending.sampler or _sampler_for(pending)
         hits, done = Counter[int](), 0
         while done < wanted and perf_counter() < deadline:
-            if session.engine.vectorized and not pending.gets_baseline and pending.restriction is None:
+            if session.engine.vectorized and not _is_special(pending):
                 scores = _adjusted(pending, sampler(rng, min(_draws_at_once(session), wanted - done)))
                 actions = session.engine.oracle.solve_many(scores.weights, scores.bonus)
             else:
@@ -176,9 +188,14 @@ class Chooser:
             draft.resamples = done
 
 
+def _is_special(pending: PendingSelect) -> bool:
+    """Whether its action is other than the oracle's answer to the policy's weights alone."""
+    return bool(pending.gets_baseline or pending.restriction is not None or pending.session.quotas)
+
+
 def _is_plain(pending: PendingSelect) -> bool:
     session, request = pending.session, pending.request
-    special = pending.gets_baseline or pending.restriction is not None or request.explain or request.resamples
+    special = _is_special(pending) or request.explain or request.resamples
     special = special or may_shortlist(pending)
     return not special and not session.learner.deterministic and session.engine.vectorized
 
@@ -219,4 +236,4 @@ def _adjusted(pending: PendingSelect, scores: Scores) -> Scores:
     The scores may be many draws, and may be for some items only: `scores.pick` lines an array up with them.
     A select whose weights are changed here must be one that `may_shortlist` turns down.
     """
-    return scores
+    return scores if pending.allowance is None else rationing.priced(pending, pending.allowance, scores)

@@ -1,6 +1,6 @@
 """A select request, checked against its session, on its way to an answer."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any
@@ -17,6 +17,8 @@ from combandit.service.learning.learner import Sampler
 from combandit.service.learning.scores import Scores
 from combandit.service.messages.decisions import Narrowing, Selection, SelectRequest, SlotPin
 from combandit.service.messages.fields import instant
+from combandit.service.quotas.allowance import Allowance
+from combandit.service.quotas.book import Count
 from combandit.service.runtime.live import LiveSession
 from combandit.solvers import ActionSet, Restriction, SolverError
 
@@ -103,6 +105,13 @@ class PendingSelect:
     """With `resamples`: the policy as it stood when it chose."""
     passed_over: list[str] | None = None
     """The unit's open decisions that were found not to fit."""
+    allowance: Allowance | None = None
+    """What the session's quotas left to its draw."""
+    unit_counts: dict[str, Count] = field(default_factory=dict)
+    siblings: Sequence["PendingSelect"] = ()
+    """Under quotas: all the selects of its batch that have its unit, if there are several."""
+    refusals: int = 0
+    """How many of its drafts the quotas have refused."""
 
     def __post_init__(self) -> None:
         try:
@@ -176,7 +185,7 @@ class PendingSelect:
         return False
 
     def _fits(self, earlier: Decision, now: float) -> bool:
-        definition = self.session.definition
+        definition, quotas = self.session.definition, self.session.quotas
         slots = dict(zip(earlier.items, earlier.slots or (), strict=False))
         is_open = not earlier.closed and now < earlier.expires
         sticky = definition.document.sticky
@@ -190,6 +199,7 @@ class PendingSelect:
             and self.pins.items() <= slots.items()
             # A replica that has yet to hear of a new item cannot judge a decision that holds it.
             and max(earlier.items, default=-1) < len(self.session.actions.ids)
+            and not (quotas and quotas.has_left(earlier.items, self.unit_counts, now))
             and self.session.actions.allows(
                 np.array(earlier.items, np.intp), self.restriction, short=earlier.short, slots=earlier.slots
             )

@@ -6,6 +6,7 @@ from copy import copy
 from functools import partial
 from typing import Self
 
+from combandit.service.decisions import rationing
 from combandit.service.decisions.batches import Deliver
 from combandit.service.decisions.choosing import Chooser
 from combandit.service.decisions.pending import PendingSelect
@@ -32,6 +33,13 @@ class _Redraw(Declined):
     @classmethod
     def of_sessions(cls, stale: Collection[LiveSession], selects: list[PendingSelect]) -> Self:
         return cls({pending for pending in selects if pending.session in stale}, stale)
+
+
+class _OverQuota(Declined):
+    """Nothing was entered. The `refused` selects draw again, and the others keep their drafts."""
+
+    def __init__(self, refused: Collection[PendingSelect]) -> None:
+        self.refused = refused
 
 
 class Selector:
@@ -62,6 +70,9 @@ class Selector:
                 for place, entry in enumerate(entries):
                     if isinstance(entry, PendingSelect) and entry in redraw.refused:
                         entries[place] = await self._pending(entry.request)
+            except _OverQuota as over:
+                await back_off(failures := failures + 1)
+                await rationing.start_again(self._registry, entries, over.refused)
 
     async def _attempt(
         self, entries: list[PendingSelect | Problem], retry: Retry | None, deliver: Deliver[Selection, T]
@@ -75,6 +86,7 @@ class Selector:
         origin = current_origin.get()
         origin.check_waiting()
         selects = [entry for entry in entries if isinstance(entry, PendingSelect)]
+        await rationing.read_unit_counts(self._store, selects)
         if len(selects) != 1 or _should_look_first(selects[0]):
             await self._committer.check(retry)
             await self._reuse_open(selects)
@@ -167,6 +179,8 @@ def _admit(selects: list[PendingSelect], sessions: Collection[LiveSession], tran
             stale.add(session)
     if stale:
         raise _Redraw.of_sessions(stale, selects)
+    if refused := rationing.over_quota(selects, transaction):
+        raise _OverQuota(refused)
 
 
 def _enter(pending: PendingSelect | Problem, transaction: Transaction) -> PendingSelect | Problem:

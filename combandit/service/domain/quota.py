@@ -48,6 +48,10 @@ class Quota(Scope):
     def has_share(self) -> bool:
         return self.min_share is not None or self.max_share is not None
 
+    def label(self, place: int) -> str:
+        """How messages refer to it, at this place in the list, from 1."""
+        return f"quota {self.name!r}" if self.name else f"quota {place}"
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         quota = f"quota {self.name!r}" if self.name else "a quota"

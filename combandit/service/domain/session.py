@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from combandit.service.domain.features import Features
 from combandit.service.domain.items import NO_ITEMS, Items, Prior
 from combandit.service.domain.policy import PolicySettings
+from combandit.service.domain.quota import Quotas
 from combandit.service.domain.rewards import RewardSettings, Seconds
 from combandit.solvers import limits
 from combandit.solvers.fields import Document, Id, Number
@@ -48,6 +49,8 @@ class SessionDocument(Document):
     items: Items | None = None
     """Only a `model` may leave them out: its binary variables are then the items."""
     actions: Actions
+    quotas: Quotas = Field(default_factory=list)
+    """Rules across decisions: stock, budgets, shares and frequency caps."""
     policy: PolicySettings = Field(default_factory=PolicySettings)
     rewards: RewardSettings = Field(default_factory=RewardSettings)
     goal: Goal = "maximize"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from combandit.service.domain.features import Features
+from combandit.service.domain.quota import QuotaRecord
 from combandit.service.domain.session import SessionDocument
 
 
@@ -59,6 +60,8 @@ class Definition(BaseModel):
     """Whether the session was created with `items`. If not, they are its model's binary variables."""
     empty_columns: list[str] = []
     """Attributes that a file of items left empty for a new item, perhaps to say "as above"."""
+    quota_records: dict[str, QuotaRecord] = {}
+    """Of each quota that the session has had, by its identity."""
 
     @property
     def comparison(self) -> int | None:

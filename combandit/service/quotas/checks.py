@@ -6,11 +6,13 @@ from time import monotonic
 
 import numpy as np
 
+from combandit.service.domain.quota import Quota
 from combandit.service.domain.session import SessionDocument
 from combandit.service.learning.arrays import Floats
 from combandit.service.quotas.meter import Meter
 from combandit.solvers import Oracle, Query, SolverError
 from combandit.solvers.errors import InvalidProblem
+from combandit.solvers.model.rule_checks import RuleChecks, named_in
 
 SEARCH_TIME = 2.0
 """Seconds for all the solves of one check. A quota is refused only on a proof."""
@@ -18,13 +20,21 @@ GROUPS_SOLVED = 50
 _TOLERANCE = 1e-9
 
 
+def check_spelling(quotas: Sequence[Quota], old: Sequence[Quota], checks: RuleChecks) -> None:
+    """As for rules: a new quota is checked against all values, and an `old` one against the new values."""
+    named = named_in(quotas)
+    for place, quota in enumerate(quotas, 1):
+        checks.check_scope(quota, quota.label(place), named, is_new=quota not in old)
+
+
 def check_quotas(
-    meters: Sequence[Meter], new: Sequence[Meter], document: SessionDocument, oracle: Oracle, now: float
+    meters: Sequence[Meter], old: Sequence[Quota], document: SessionDocument, oracle: Oracle, now: float
 ) -> None:
-    """`new` are those of all the `meters` that are new or changed."""
-    actions = _Actions(oracle)
+    actions, new = _Actions(oracle), [meter for meter in meters if meter.quota not in old]
     for meter in new:
-        _check_terms(meter, document, now)
+        if meter.until <= now and all(meter.quota.until != each.until for each in old):
+            raise InvalidProblem(f"{meter.label} has an `until` that has passed")
+        _check_terms(meter, document)
         _check_limit(meter, actions)
         _check_goals(meter, actions)
     for side in (1, -1):
@@ -54,10 +64,8 @@ class _Actions:
         return np.bincount(meter.item[inside], meter.amount[inside], self.size).astype(float)
 
 
-def _check_terms(meter: Meter, document: SessionDocument, now: float) -> None:
+def _check_terms(meter: Meter, document: SessionDocument) -> None:
     quota = meter.quota
-    if meter.until <= now:
-        raise InvalidProblem(f"{meter.label} has an `until` that has passed")
     if meter.of_rewards and document.rewards.per == "action":
         raise InvalidProblem(f"{meter.label} counts the items' rewards, but here only an action has a reward")
     if isinstance(quota.max, str) and not quota.per and len(meter.item):

@@ -31,7 +31,7 @@ class Meter:
         """`place` is the quota's in the document, from 1."""
         self.quota, self.record = quota, record
         self.name = quota.name or f"quota {place}"
-        self.label = f"quota {quota.name!r}" if quota.name else self.name
+        self.label = quota.label(place)
         self.per_unit, self.of_rewards = quota.per_unit, quota.counts == "rewards"
         self.has_share, self.has_max = quota.has_share, quota.max is not None
         self.until = math.inf if quota.until is None else quota.until.timestamp()

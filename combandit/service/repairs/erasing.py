@@ -26,7 +26,7 @@ from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.runtime.registry import Registry
 from combandit.service.runtime.released_imports import move_released_imports
 from combandit.service.runtime.transaction import Transaction
-from combandit.service.store import comparisons, erasures, journal, replays, retractions, sessions
+from combandit.service.store import comparisons, erasures, journal, quotas, replays, retractions, sessions
 from combandit.service.store.interface import LONGEST_WAIT, Connection, Store
 from combandit.service.store.replays import Replay
 
@@ -166,6 +166,7 @@ def _erase_beside_log(key: str, aliases: Aliases, db: Connection) -> bool:
     """These sums outlast the decisions that they came from."""
     for unit, alias in aliases.items():
         comparisons.rename_unit(db, key, unit, alias)
+    quotas.erase_units(db, key, aliases)
     return False
 
 

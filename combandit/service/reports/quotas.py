@@ -1,12 +1,13 @@
 """Each quota's use, pace and price, and the notice for one that cannot be met."""
 
+import asyncio
 import math
 
 import numpy as np
 
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.messages.fields import instant
-from combandit.service.messages.quotas import QuotaGroup, QuotaList, QuotaStanding, QuotaState
+from combandit.service.messages.quotas import QuotaGroup, QuotaList, QuotaQuery, QuotaStanding, QuotaState
 from combandit.service.messages.sessions import Notice
 from combandit.service.quotas.book import REWARD, SPREAD, QuotaBook
 from combandit.service.quotas.meter import Meter
@@ -17,19 +18,18 @@ _OK, _EXHAUSTED, _UNMET = range(3)
 _FEW = 10
 
 
-def quota_list(book: QuotaBook | None, now: float, offset: int, limit: int) -> QuotaList:
-    """Slow for many groups, so call it in a thread."""
+async def quota_list(book: QuotaBook | None, now: float, query: QuotaQuery) -> QuotaList:
     if book is None:
         return QuotaList(quotas=[])
-    return QuotaList(quotas=[_Standing(book, meter, now).view(offset, limit) for meter in book.meters])
+    views = (_Standing(book, meter, now).view(query.offset, query.limit) for meter in book.meters)
+    return QuotaList(quotas=await asyncio.to_thread(list, views))
 
 
-def quota_notices(book: QuotaBook | None, now: float) -> list[Notice]:
-    """Slow for many groups, so call it in a thread."""
+async def quota_notices(book: QuotaBook | None, now: float) -> list[Notice]:
     if book is None:
         return []
-    found = [_Standing(book, meter, now).notice() for meter in book.meters if meter.has_goal]
-    return [notice for notice in found if notice]
+    found = (_Standing(book, meter, now).notice() for meter in book.meters if meter.has_goal)
+    return await asyncio.to_thread(list, filter(None, found))
 
 
 class _Standing:

@@ -12,6 +12,7 @@ from combandit.service.domain.rewards import RewardSettings
 from combandit.service.domain.state import SessionState
 from combandit.service.messages.fields import instant
 from combandit.service.messages.queries import ItemQuery
+from combandit.service.messages.quotas import QuotaList, QuotaQuery
 from combandit.service.messages.reports import (
     Best,
     EffectsReport,
@@ -27,6 +28,7 @@ from combandit.service.reports.estimating import estimates_of
 from combandit.service.reports.items import item_page
 from combandit.service.reports.lift import holdout_notices
 from combandit.service.reports.notices import notices, traffic_notices
+from combandit.service.reports.quotas import quota_list, quota_notices
 from combandit.service.reports.what_if import Advisor, WhatIfRequest
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.registry import Registry
@@ -56,6 +58,7 @@ class Reports:
         fit = (await estimates_of(session)).fit if model.is_small else model.fit
         warnings = notices(session.document.rewards, state, self._clock()) + traffic_notices(session, fit)
         warnings += await holdout_notices(self._store, session)
+        warnings += await quota_notices(session.quotas, self._clock())
         return view.model_copy(update={"notices": warnings, "items": view.items if with_items else None})
 
     async def _notices(self, state: SessionState) -> list[Notice]:
@@ -65,6 +68,7 @@ class Reports:
         if self._registry.holds(state.key) and (session := await self._registry.keyed(state.key)):
             found = notices(session.document.rewards, state, self._clock())
             found += await holdout_notices(self._store, session)
+            found += await quota_notices(session.quotas, self._clock())
             return found + traffic_notices(session, session.learner.model.fit)
         revision, rewards = self._reward_settings.get(state.key, (None, None))
         if rewards is None or revision != state.revision:
@@ -104,6 +108,10 @@ class Reports:
     async def what_if(self, session_id: str, request: WhatIfRequest) -> WhatIf:
         session, _ = await self._up_to_date(session_id)
         return await self._advisor.what_if(session, request)
+
+    async def quotas(self, session_id: str, query: QuotaQuery) -> QuotaList:
+        session, _ = await self._up_to_date(session_id)
+        return await quota_list(session.quotas, self._clock(), query)
 
     async def trend(self, session_id: str, item: str | None) -> Trend:
         session, _ = await self._up_to_date(session_id)

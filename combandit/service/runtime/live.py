@@ -14,6 +14,7 @@ from combandit.service.learning.learner import Learner
 from combandit.service.learning.memory.lessons import AnyLesson
 from combandit.service.learning.model.refitting import Snapshot
 from combandit.service.learning.scores import Scores
+from combandit.service.quotas.book import QuotaBook
 from combandit.service.runtime.engine import Engine, Question
 from combandit.service.runtime.frequent_units import FrequentUnits
 from combandit.solvers import Query, Restriction
@@ -42,6 +43,8 @@ class LiveSession:
         self.engine, self.actions = engine, engine.actions
         background = _FITTER if self.document.seed is None else None
         self.learner = Learner(self.document, self.actions, definition.largest, engine.unusable, background)
+        quotas, catalogue = self.document.quotas, self.actions.catalogue
+        self.quotas = QuotaBook(quotas, definition.quota_records, catalogue) if quotas else None
         self.version = -1
         """Memory includes every commit up to this one."""
         self.journaled = 0
@@ -68,7 +71,7 @@ class LiveSession:
     @property
     def commits_concurrently(self) -> bool:
         """Whether replicas may enter its decisions side by side, since none depends on another unit's."""
-        return True
+        return self.quotas is None
 
     def names(self, items: Iterable[int]) -> list[str]:
         ids = self.actions.ids
@@ -164,6 +167,8 @@ class LiveSession:
         self._count([draft for draft in drafts if self._held.pop(draft.id, None)], -1)
 
     def _count(self, drafts: list[Decision], sign: int) -> None:
+        if self.quotas:
+            self.quotas.hold(drafts, sign)
         if drafts and self.document.mode != "frozen":
             items = chain.from_iterable([draft.items for draft in drafts])
             self.learner.count_choices(items, sum([draft.by_policy for draft in drafts]), sign)

@@ -9,13 +9,16 @@ from pydantic_core import from_json
 from combandit.service.domain.state import SessionState
 from combandit.service.learning.memory import checkpoint
 from combandit.service.learning.model.refitting import Snapshot
+from combandit.service.quotas.book import QuotaBook
 from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.live import LiveSession, Stale
 from combandit.service.runtime.upgrade import upgraded_checkpoint
 from combandit.service.store import journal, sessions
 from combandit.service.store.interface import Store
+from combandit.service.store.quotas import StoredCounts
 
 COMMITS_AT_ONCE = 100
+COUNTS_AT_ONCE = 500
 
 
 async def load(store: Store, committer: Committer, session: LiveSession, earlier: LiveSession | None) -> None:
@@ -62,6 +65,8 @@ async def catch_up(store: Store, session: LiveSession, now: float, *, replaying:
     state = await _state(store, session)
     if state is None:
         return
+    if session.quotas:
+        await _catch_up_quotas(store, session.quotas, state)
     while session.version < state.version:
         page = partial(
             journal.page, key=session.key, after=session.version, last=state.version, limit=COMMITS_AT_ONCE
@@ -77,6 +82,18 @@ async def catch_up(store: Store, session: LiveSession, now: float, *, replaying:
         session.skip_to(commits[-1][0] if len(commits) == COMMITS_AT_ONCE else state.version)
         await asyncio.sleep(0)
     session.note_rounds(state)
+
+
+async def _catch_up_quotas(store: Store, book: QuotaBook, state: SessionState) -> None:
+    book.place_returning_groups()
+    if (known := book.version) >= state.version:
+        return
+    rows = await store.read(lambda db: StoredCounts(db, state.key).since(known), brief=known >= 0)
+    for number, (key, version, *count) in enumerate(rows, 1):
+        book.learn(key, version, count)
+        if not number % COUNTS_AT_ONCE:
+            await asyncio.sleep(0)
+    book.version = max(book.version, state.version)
 
 
 async def save_checkpoint(committer: Committer, session: LiveSession) -> None:

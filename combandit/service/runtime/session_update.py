@@ -41,6 +41,7 @@ class SessionUpdate:
         self.visits: dict[tuple[int, str, bool], Visits] = {}
         """(experiment, unit, holdout) → the change in that unit's sums."""
         self.rewarded_units: list[str] = []
+        self.quota_counts: dict[str, list[float]] = {}
 
     def count(self, decision: Decision, before: Contribution, after: Contribution) -> None:
         """Take back what a decision added before, and add what it does now."""
@@ -76,5 +77,7 @@ class SessionUpdate:
         self.session.advance(now)
         self.session.learn_own(self.state.version, self.lessons)
         self.session.note_rounds(self.state)
+        if self.session.quotas:
+            self.session.quotas.learn_own(self.state.version, self.quota_counts)
         for unit in self.rewarded_units:
             self.session.units.note_reward(unit)

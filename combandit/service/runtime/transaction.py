@@ -6,6 +6,7 @@ undoing need no rules of their own.
 
 import logging
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from copy import copy
 from typing import NamedTuple
@@ -16,11 +17,13 @@ from combandit.service.domain.decision import Decision
 from combandit.service.domain.history import History
 from combandit.service.domain.lifecycle import Rewards
 from combandit.service.domain.state import SessionState
+from combandit.service.quotas.ledger import Ledger
 from combandit.service.runtime.lessons import history_lessons
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.session_update import NOTHING, Contribution, SessionUpdate, contribution_of
 from combandit.service.store import comparisons, decisions, journal, sessions, timeline
 from combandit.service.store.interface import Connection, Row
+from combandit.service.store.quotas import StoredCounts
 from combandit.service.store.sessions import SessionPart
 
 log = logging.getLogger(__name__)
@@ -68,6 +71,7 @@ class Transaction:
         self._updates: dict[str, SessionUpdate] = {}
         self._changed: dict[str, _Changed] = {}
         self._by_unit: dict[tuple[str, str], list[Decision]] = {}
+        self._ledgers: dict[LiveSession, Ledger] = {}
 
     def check(self, session: LiveSession) -> None:
         session.check(self._states.get(session.key))
@@ -80,17 +84,32 @@ class Transaction:
             self._updates[session.key] = update
         return update
 
+    def ledger(self, session: LiveSession) -> Ledger:
+        """The counts of a session that has quotas."""
+        if (ledger := self._ledgers.get(session)) is None:
+            assert session.quotas is not None
+            assert not self._concurrent
+            ledger = self._ledgers[session] = Ledger(
+                session.quotas, StoredCounts(self.db, session.key), self.now
+            )
+        return ledger
+
     def prefetch(self, ids: Iterable[str], drafts: Iterable[tuple[LiveSession, Decision]] = ()) -> None:
         """Read in a few queries what these decisions, and these new ones, will need."""
         if missing := [each for each in ids if each not in self._decisions]:
             found = decisions.fetch(self.db, missing, lock=self._concurrent)
             self._decisions |= dict.fromkeys(missing) | {each.id: each for each in found}
         units: dict[LiveSession, set[str]] = {}
+        rationed: defaultdict[LiveSession, list[Decision]] = defaultdict(list)
         for session, draft in drafts:
+            if session.quotas:
+                rationed[session].append(draft)
             if draft.unit is not None:
                 units.setdefault(session, set()).add(draft.unit)
         for session, names in units.items():
             self._fetch_open(session, names)
+        for session, charged in rationed.items():
+            self.ledger(session).prefetch(charged)
 
     def _fetch_open(self, session: LiveSession, units: Collection[str]) -> None:
         since = self.now - session.definition.reach
@@ -134,6 +153,8 @@ class Transaction:
             self._by_unit[session.key, decision.unit].append(decision)
         decision.per_action = session.document.rewards.per == "action"
         decision.compared = decision.experiment is not None
+        if session.quotas:
+            self.ledger(session).charge(decision)
 
     def add_history(self, session: LiveSession, history: History, times: int) -> None:
         """With `times` of -1, this takes it back."""
@@ -158,6 +179,8 @@ class Transaction:
         """Replace a decision's reported rewards; close or reopen it; or void it, which also closes it."""
         update = self.update(session)
         self.touch(session, decision)
+        if session.quotas:
+            self.ledger(session).note_change(decision, rewards or {}, void=void)
         if (close or void) and not decision.closed:
             update.state.open_decisions -= 1
             decision.closed = True
@@ -172,6 +195,13 @@ class Transaction:
         for update, decision, before in self._changed.values():
             update.count(decision, before, contribution_of(decision, update.session.definition))
         decisions.save(self.db, [each.decision for each in self._changed.values()])
+        for session, ledger in self._ledgers.items():
+            if ledger.settle():
+                update = self.update(session)
+                StoredCounts(self.db, session.key).save(
+                    update.state.version, ledger.changed, ledger.changed_units
+                )
+                update.quota_counts = ledger.changed
         # A concurrent commit learns its version only as it ends. Real versions are never negative.
         placeholder = -1 - secrets.randbits(62) if self._concurrent else None
         points: list[Row] = []

@@ -11,7 +11,7 @@ from combandit.service.runtime.closing import CLOSE_EVERY, Closer
 from combandit.service.runtime.committer import Committer
 from combandit.service.runtime.counting import COUNT_EVERY, VisitCounter
 from combandit.service.runtime.registry import Registry
-from combandit.service.store import purging, replays, transfer
+from combandit.service.store import purging, quotas, replays, transfer
 from combandit.service.store.interface import Connection, Store, StoreError
 from combandit.service.store.replays import Replay
 
@@ -84,6 +84,8 @@ class Upkeep:
     async def purge_old(self) -> None:
         now = self._clock()
         await self._repeat(partial(purging.purge_replays, before=now - idempotency.KEPT_FOR))
+        for key in await self._store.read(partial(quotas.sessions_with_expired_units, now=now), brief=False):
+            await self._repeat(partial(quotas.purge_units, key=key, now=now))
         before = now - self._retention
         for key in await self._store.read(
             partial(purging.sessions_with_old_rows, before=before), brief=False

@@ -94,6 +94,8 @@ _VISIT_CHANGES = Annotated[
     str, Field(pattern=f"^([0-9a-f]+ [0-9]{{1,9}} [01]( {_NUMBER}){{{len(NO_VISITS)}}}\n)+$")
 ]
 _ID = {"id": Text}
+_COUNTER = Annotated[str, Field(pattern=r"^[0-9]+:(#[0-9]{1,9}|([^#\x00][^\x00]*)?)$")]
+_UNIT_COUNTS = dict[_COUNTER, Annotated[list[Real], Field(min_length=2, max_length=5)]]
 _SUMS = dict.fromkeys(("count", "total", "squares", "observed", "selected", "pending"), Real)
 
 TABLES = {
@@ -148,6 +150,12 @@ TABLES = {
         Table(
             "revision_patches", {"number": RevisionNumber, "part": Integer}, {"content": Text}, page_size=50
         ),
+        Table(
+            "quota_counts",
+            {"counter": _COUNTER},
+            {"version": BigInteger, **dict.fromkeys(("start", "used", "base", "forgiven", "size"), Real)},
+        ),
+        Table("quota_units", _ID, {"expires": Real | None, "body": _json_of(_UNIT_COUNTS)}),
         Table("erased_contexts", {"version": BigInteger}, {}),
         # An export carries the definition in its header.
         Table("definitions", {}, {"body": Text}, exported=False),

@@ -47,7 +47,7 @@ class RuleChecks:
         """Check each new rule against all values, and each of the `old_rules` against the new values."""
         same = actions.rules is old_rules
         old = set() if same else {rule.model_dump_json() for rule in old_rules}
-        named = _named(actions.rules)
+        named = named_in(actions.rules)
         size = getattr(actions, "size", None) or len(actions.slots or ())
         for number, rule in enumerate(actions.rules, 1):
             label, is_new = rule_label(rule, number), not same and rule.model_dump_json() not in old
@@ -58,7 +58,7 @@ class RuleChecks:
 
     def check_request(self, rules: Sequence[Rule]) -> None:
         """A large `max` is no mistake here: the caller may be counting something down."""
-        named = _named(rules)
+        named = named_in(rules)
         for number, rule in enumerate(rules, 1):
             _check_fraction(rule, rule_label(rule, number))
             self.check_scope(rule, rule_label(rule, number), named)
@@ -193,7 +193,7 @@ class RuleChecks:
             )
 
 
-def _named(rules: Sequence[Rule]) -> set[tuple[str, ValueKey]]:
+def named_in(rules: Sequence[Scope]) -> set[tuple[str, ValueKey]]:
     conditions = (pair for rule in rules for pair in (rule.where or {}).items())
     return {(name, value_key(value)) for name, wanted in conditions for value in named_values(wanted)}
 

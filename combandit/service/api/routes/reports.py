@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from combandit.service.api.parameters import Serving
 from combandit.service.api.routing import Route, accepts
 from combandit.service.messages.queries import ContextQuery, ItemQuery, LiftQuery, TimelineQuery, TrendQuery
+from combandit.service.messages.quotas import QuotaList, QuotaQuery
 from combandit.service.messages.reports import (
     Best,
     EffectsReport,
@@ -62,6 +63,13 @@ async def get_trend(id: str, query: Annotated[TrendQuery, Query()], service: Ser
 async def list_features(id: str, service: Serving) -> FeatureList:
     """The session's features, with the categories that it has seen."""
     return await service.list_features(id)
+
+
+@router.get("/sessions/{id}/quotas")
+@accepts("viewer")
+async def list_quotas(id: str, query: Annotated[QuotaQuery, Query()], service: Serving) -> QuotaList:
+    """Each quota's use, pace and price."""
+    return await service.list_quotas(id, query)
 
 
 @router.get("/sessions/{id}/lift")

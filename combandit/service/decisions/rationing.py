@@ -1,0 +1,145 @@
+"""A select's way through its session's quotas: priced, kept within each `max`, and admitted."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from combandit.service.decisions.pending import PendingSelect
+from combandit.service.domain.decision import Decision
+from combandit.service.domain.problems import Problem
+from combandit.service.learning.scores import Scores
+from combandit.service.quotas.allowance import Allowance, with_drafts
+from combandit.service.runtime.engine import Placed
+from combandit.service.runtime.live import LiveSession
+from combandit.service.runtime.registry import Registry
+from combandit.service.runtime.transaction import Transaction
+from combandit.service.store.interface import Store
+from combandit.service.store.quotas import StoredCounts
+from combandit.solvers.diagnosis import EXCLUDE
+from combandit.solvers.errors import Infeasible
+
+PATIENCE = 4
+"""After so many refusals, a select adds noise to its weights, so that it stops losing the same race."""
+
+_noise = np.random.default_rng()
+
+
+async def read_unit_counts(store: Store, selects: list[PendingSelect]) -> None:
+    """Give each select that has a unit that unit's counts, and its other selects in the batch."""
+    by_session: defaultdict[LiveSession, defaultdict[str, list[PendingSelect]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for pending in selects:
+        if pending.session.quotas and pending.request.unit is not None:
+            by_session[pending.session][pending.request.unit].append(pending)
+    for session, by_unit in by_session.items():
+        stored = {}
+        if session.quotas and session.quotas.has_units:
+            stored = await store.read(lambda db: StoredCounts(db, session.key).of_units(by_unit))  # noqa: B023
+        for unit, siblings in by_unit.items():
+            for pending in siblings:
+                pending.unit_counts = stored[unit].counts if unit in stored else {}
+                pending.siblings = siblings if len(siblings) > 1 else []
+
+
+def allow(pending: PendingSelect, now: float) -> None:
+    """Give the select its allowance, or else the draft of a sibling, which it will reuse under the lock."""
+    session, own = pending.session, pending.unit_counts
+    assert session.quotas is not None
+    if drafts := [
+        each.outcome for each in pending.siblings if each.allowance and isinstance(each.outcome, Decision)
+    ]:
+        if pending.refusals < 2 and (earlier := _reusable(pending, drafts, now)):
+            pending.outcome = replace(earlier, charges=None, reward_charges=None)
+            return
+        own = with_drafts(own, drafts, session.quotas, now)
+    pending.allowance = Allowance(session.quotas, session.actions, pending.restriction, own, now)
+
+
+def _reusable(pending: PendingSelect, rivals: list[Decision], now: float) -> Decision | None:
+    trial = copy(pending)
+    return trial.outcome if trial.reuse(rivals, now) and isinstance(trial.outcome, Decision) else None
+
+
+def priced(pending: PendingSelect, allowance: Allowance, scores: Scores) -> Scores:
+    session = pending.session
+    values = session.engine.values(scores.items) if allowance.prices_rewards else None
+    scores = allowance.priced(scores, session.learner.frame, values)
+    if pending.refusals >= PATIENCE:
+        size = (scores.weights.std() or 1.0) * 2.0 ** (pending.refusals - PATIENCE)
+        scores = replace(scores, weights=scores.weights - size * _noise.random(len(scores.weights)))
+    return scores
+
+
+async def within(
+    pending: PendingSelect, allowance: Allowance, draw: Callable[[], Awaitable[Placed]]
+) -> Placed:
+    """Draw under the allowance's restriction, until the items fit together."""
+    asked = pending.restriction
+    try:
+        while True:
+            pending.restriction = allowance.restriction
+            placed = await draw()
+            if not (keys := allowance.overdrawn(items := placed.answer.items.tolist())):
+                break
+            await asyncio.to_thread(allowance.tighten, keys, items)
+    except Infeasible as error:
+        if not allowance.binding:
+            raise
+        # The solvers take the items that the quotas closed for ones that the request excluded.
+        conflict = [name for name in error.conflict if asked is not None or name != EXCLUDE]
+        named = ", ".join(map(repr, conflict))
+        raise allowance.refusal(
+            "no action is allowed" + (f" by {named}" if named else ""), conflict=conflict
+        ) from None
+    finally:
+        pending.restriction = asked  # Whether a decision can be reused depends on the request alone.
+    if placed.slots is not None:
+        effects = pending.session.learner.position_effects()
+        placed.answer.items = allowance.in_best_order(
+            placed.answer.items, placed.slots, effects, pending.pins
+        )
+    return placed
+
+
+def over_quota(selects: list[PendingSelect], transaction: Transaction) -> set[PendingSelect]:
+    """Under the sessions' locks: the selects whose drafts would pass a `max`.
+
+    One that will reuse a decision of its unit counts for nothing.
+    """
+    refused = set()
+    admitted: defaultdict[tuple[LiveSession, str | None], list[Decision]] = defaultdict(list)
+    taken: defaultdict[LiveSession, defaultdict[tuple[str | None, str], float]] = defaultdict(
+        lambda: defaultdict(float)
+    )
+    for pending in selects:
+        session, draft, unit = pending.session, pending.outcome, pending.request.unit
+        if not session.quotas or pending.reused or not isinstance(draft, Decision):
+            continue
+        rivals = [] if unit is None else transaction.open_for_unit(session, unit) + admitted[session, unit]
+        if rivals and _reusable(pending, rivals, transaction.now):
+            continue
+        if pending.allowance and transaction.ledger(session).take(draft, taken[session]):
+            admitted[session, unit].append(draft)
+        else:
+            refused.add(pending)
+    return refused
+
+
+async def start_again(
+    registry: Registry, entries: Sequence[PendingSelect | Problem], refused: Collection[PendingSelect]
+) -> None:
+    """After a commit that refused some drafts: forget those, and learn what other replicas have counted."""
+    for pending in refused:
+        pending.outcome = pending.allowance = pending.passed_over = None
+        pending.refusals += 1
+    # This also waits for the end of that commit, which releases all its drafts, even those that are kept.
+    for session in {pending.session for pending in refused}:
+        await registry.catch_up(session)
+    for kept in entries:
+        if isinstance(kept, PendingSelect) and kept.allowance and isinstance(kept.outcome, Decision):
+            kept.session.hold([kept.outcome])
