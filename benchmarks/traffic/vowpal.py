@@ -42,6 +42,22 @@ HEADLINE_SETTINGS = (
 )
 
 
+def filled_in_turn(chances: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """For each row of SquareCB's chances, fill places from what is left, as `--ccb_explore_adf` does."""
+    visits, offered, places = np.arange(len(chances)), chances.shape[1], []
+    # SquareCB gives each item but the best a chance of 1 / (items + gap), so the gaps can be read back.
+    gaps = np.maximum(1 / chances - offered, 0)
+    gaps[visits, chances.argmax(axis=1)] = 0
+    gaps += 1e-9 * rng.random(gaps.shape)
+    for left in range(offered, offered - size, -1):
+        best = gaps.argmin(axis=1)
+        chances = 1 / (left + gaps - gaps[visits, best, None])
+        chances[visits, best] += 1 - chances.sum(axis=1)
+        places.append((chances / rng.exponential(size=gaps.shape)).argmax(axis=1))
+        gaps[visits, places[-1]] = np.inf
+    return np.transpose(places)
+
+
 class Vowpal:
     def __init__(self, world: World, seed: int, setting: str) -> None:
         self._world, self._rng = world, np.random.default_rng([seed, 2])
@@ -51,21 +67,10 @@ class Vowpal:
         self._outcomes = [[parse(f"0:{cost}:1 |A item{item}")] for item in items for cost in (0, -1)]
 
     def choose(self, batch: int) -> np.ndarray:
-        """Places are filled in turn from the items that are left, as `--ccb_explore_adf` fills its slots."""
         offered = np.flatnonzero(self._world.available[batch])
         chances = np.array(self._workspace.predict([self._offers[item] for item in offered]))
-        # SquareCB gives each item but the best a chance of 1 / (items + gap), so the gaps can be read back.
-        gaps = np.maximum(1 / chances - len(offered), 0)
-        gaps[chances.argmax()] = 0
-        gaps = gaps + 1e-9 * self._rng.random((self._world.visits[batch], len(offered)))
-        visits, places = np.arange(len(gaps)), []
-        for left in range(len(offered), len(offered) - self._world.chosen, -1):
-            best = gaps.argmin(axis=1)
-            chances = 1 / (left + gaps - gaps[visits, best, None])
-            chances[visits, best] += 1 - chances.sum(axis=1)
-            places.append((chances / self._rng.exponential(size=gaps.shape)).argmax(axis=1))
-            gaps[visits, places[-1]] = np.inf
-        return offered[np.transpose(places)]
+        chances = np.tile(chances, (self._world.visits[batch], 1))
+        return offered[filled_in_turn(chances, self._world.chosen, self._rng)]
 
     def close(self, batch: int, shown: np.ndarray, clicks: np.ndarray) -> None:
         # The wrapper's `learn` takes longer to check its argument than the compiled call takes to learn it.

@@ -24,7 +24,6 @@ from combandit.service.learning.model.posterior import Posterior
 from combandit.service.learning.model.rows import Rows, rows_of
 from combandit.service.learning.model.score_curve import ScoreCurve, learn_curve, pooled_beyond_scores
 
-SLACK = 4
 COMPLETE = 0.9
 """A period's level is trusted once this share of its rewards has arrived."""
 NOTICING_EVENTS = 150
@@ -92,7 +91,6 @@ class Fitting:
     def __init__(self, rows: Rows, durations: Floats, frame: Frame, start: slots.Slots) -> None:
         """Decide how much each row counts: by its size, by its age, by its unit and by its slot."""
         self.rows, self.durations, self.frame, self.slots = rows, durations, frame, start
-        self._has_slots_by_scores = False
         self.capped = NOTHING_CAPPED if frame.binary else outliers.cap_lone_rewards(rows)
         self.noise = noise_of(rows, frame, start.effects)
         self.arrived = np.ones(len(durations))
@@ -136,17 +134,23 @@ class Fitting:
         level = dynamics.follow(self._history(self.exposure), prior, np.inf).level
         level = (level / np.average(level, weights=self.durations))[rows.period]
 
-        curve, effects, factors = None, None, np.ones(len(rows.item))
+        curve, slot_effects, effects, factors = None, None, None, np.ones(len(rows.item))
         if rows.score_bin.any():
-            curve, factors = self._learn_curve(level)
+            curve, factors, slot_effects = learn_curve(
+                rows, self.exposure * level, gain, noise, frame, self.slots.effects
+            )
+        if slot_effects is not None:
+            # Scores move the items between slots anyway, so doubt about the slots need not add to that.
+            self.slots = slots.Slots(slot_effects, np.zeros(len(slot_effects)))
         like, like_variance = np.ones(len(frame.active)), np.zeros(len(frame.active))
         features = frame.features if self.durations.sum() >= FEWEST_FOR_AUDIENCES else {}
         audiences = cells.audiences.declared(features)
-        groups = priors.with_cohorts(frame, rows, self.durations)
+        # With scores, an item that is first shown late is more often a poorly scored one than a new one.
+        groups = frame.groups if curve else priors.with_cohorts(frame, rows, self.durations)
         if audiences.columns or len(groups.of_items) > 1:
             effects = Effects(rows, self.exposure * level * factors, gain, noise, audiences, groups)
             factors, (like, like_variance) = factors * effects.factors, effects.by_attributes()
-        if not (frame.knows_slots or noise.origin or self._has_slots_by_scores):
+        if slot_effects is None and not (frame.knows_slots or noise.origin):
             self._learn_slots(np.zeros_like(rows.item), rows.counted * level * factors)
 
         exposure = self.exposure * factors
@@ -172,15 +176,6 @@ class Fitting:
         self.slots = slots.learn_effects(
             self.rows, strata, exposure, self.total, self.noise, self.slots.effects
         )
-
-    def _learn_curve(self, level: Floats) -> tuple[ScoreCurve, Floats]:
-        """At equal scores items are alike, so different items tell of the slots too, and often tell more."""
-        curve, factors, fitted = learn_curve(
-            self.rows, self.exposure * level, self.gain, self.noise, self.frame, self.slots.effects
-        )
-        if 0 < fitted.variances.sum() < SLACK * self.slots.variances.sum():
-            self.slots, self._has_slots_by_scores = fitted, True
-        return curve, factors
 
     def _history(self, exposure: Floats) -> History:
         exposure, gain = sum_by(self._cell, np.array([exposure, self.gain]), len(self._item))

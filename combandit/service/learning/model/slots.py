@@ -26,7 +26,7 @@ class Slots(NamedTuple):
     """Of each effect's logarithm."""
 
 
-def _with_unknown_slot(effects: Floats) -> Floats:
+def with_unknown_slot(effects: Floats) -> Floats:
     """Scaled so that the largest is 1. The last, their average, is for rewards whose slot is not known."""
     return np.append(effects, effects.mean()) / float(effects.max())
 
@@ -34,7 +34,7 @@ def _with_unknown_slot(effects: Floats) -> Floats:
 def first_slots(frame: Frame) -> Slots:
     """As stated, or as believed before any reward."""
     effects = frame.slot_effects if frame.knows_slots else _believed(frame.slots)
-    return Slots(_with_unknown_slot(effects), np.zeros(frame.slots + 1))
+    return Slots(with_unknown_slot(effects), np.zeros(frame.slots + 1))
 
 
 def _believed(slots: int) -> Floats:
@@ -76,11 +76,6 @@ def learn_effects(
         logs[1:] += step / max(longest, 1)
         if longest < CLOSE_ENOUGH:
             break
-    return slots_of(logs, np.pad(covariance, (1, 0)))
-
-
-def slots_of(logs: Floats, covariance: Floats) -> Slots:
-    """From the logarithms of the effects, and their covariance."""
-    best = logs.argmax()
+    covariance, best = np.pad(covariance, (1, 0)), logs.argmax()
     variances = np.maximum(covariance.diagonal() - 2 * covariance[best] + covariance[best, best], 0)
-    return Slots(_with_unknown_slot(np.exp(logs)), np.append(variances, 0))
+    return Slots(with_unknown_slot(np.exp(logs)), np.append(variances, 0))
