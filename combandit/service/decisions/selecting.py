@@ -86,11 +86,12 @@ class Selector:
         origin = current_origin.get()
         origin.check_waiting()
         selects = [entry for entry in entries if isinstance(entry, PendingSelect)]
-        await rationing.read_unit_counts(self._store, selects)
+        sessions = {pending.session for pending in selects}
+        if rationed := [pending for pending in selects if pending.session.quotas]:
+            await rationing.read_unit_counts(self._store, rationed)
         if len(selects) != 1 or _should_look_first(selects[0]):
             await self._committer.check(retry)
             await self._reuse_open(selects)
-        sessions = {pending.session for pending in selects}
         try:
             await self._chooser.choose_all([pending for pending in selects if pending.outcome is None])
             drafts = _drafts(selects)

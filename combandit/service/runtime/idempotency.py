@@ -89,7 +89,8 @@ class Replays:
         self._new.append(replay)
 
     def flush(self) -> None:
-        replays.save(self._db, self._new)
+        if self._new:
+            replays.save(self._db, self._new)
         if self._replayed:
             replays.probe(self._db)  # See `Committer.confirm`.
 

@@ -1,6 +1,5 @@
 """What one transaction changes in one session's sums."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from combandit.service.domain.decision import Decision
@@ -36,7 +35,7 @@ class SessionUpdate:
         self.session, self.state = session, state
         state.version += 1
         self.lessons: list[AnyLesson] = []
-        self.timeline: defaultdict[tuple[int, int], list[float]] = defaultdict(lambda: [0, 0.0, 0.0])
+        self.timeline: dict[tuple[int, int], tuple[int, float, float]] = {}
         """(instant, holdout) → closed decisions, and the two parts of their reward."""
         self.visits: dict[tuple[int, str, bool], Visits] = {}
         """(experiment, unit, holdout) → the change in that unit's sums."""
@@ -46,7 +45,9 @@ class SessionUpdate:
     def count(self, decision: Decision, before: Contribution, after: Contribution) -> None:
         """Take back what a decision added before, and add what it does now."""
         if after.lessons != before.lessons:
-            self.lessons += [*[Lesson(-each[0], *each[1:]) for each in before.lessons], *after.lessons]
+            for lesson in before.lessons:
+                self.lessons.append(Lesson._make((-lesson.times, *lesson[1:])))
+            self.lessons += after.lessons
         if after.reward != before.reward:
             self._add_reward(decision, before.reward, -1)
             self._add_reward(decision, after.reward, 1)
@@ -56,15 +57,18 @@ class SessionUpdate:
 
     def _add_reward(self, decision: Decision, reward: float | None, sign: int) -> None:
         if reward is not None:
-            point = self.timeline[
-                int(decision.created // timeline.STEP) * timeline.STEP, int(decision.holdout)
-            ]
-            for place, amount in enumerate((1, *timeline.parts(reward))):
-                point[place] += sign * amount
+            point = int(decision.created // timeline.STEP) * timeline.STEP, int(decision.holdout)
+            count, small, large = self.timeline.get(point, (0, 0.0, 0.0))
+            more_small, more_large = timeline.parts(reward)
+            self.timeline[point] = count + sign, small + sign * more_small, large + sign * more_large
 
     def _add_visit(self, visit: Visit | None, sign: int) -> None:
         if visit is not None:
-            self.visits[visit[:3]] = self.visits.get(visit[:3], NO_VISITS).plus(visit.sums, sign)
+            unit = visit[:3]
+            is_first = sign > 0 and unit not in self.visits
+            self.visits[unit] = (
+                visit.sums if is_first else self.visits.get(unit, NO_VISITS).plus(visit.sums, sign)
+            )
 
     def visit_changes(self) -> list[Change]:
         return [

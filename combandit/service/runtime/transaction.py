@@ -6,7 +6,6 @@ undoing need no rules of their own.
 
 import logging
 import secrets
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from copy import copy
 from typing import NamedTuple
@@ -100,10 +99,10 @@ class Transaction:
             found = decisions.fetch(self.db, missing, lock=self._concurrent)
             self._decisions |= dict.fromkeys(missing) | {each.id: each for each in found}
         units: dict[LiveSession, set[str]] = {}
-        rationed: defaultdict[LiveSession, list[Decision]] = defaultdict(list)
+        rationed: dict[LiveSession, list[Decision]] = {}
         for session, draft in drafts:
             if session.quotas:
-                rationed[session].append(draft)
+                rationed.setdefault(session, []).append(draft)
             if draft.unit is not None:
                 units.setdefault(session, set()).add(draft.unit)
         for session, names in units.items():
@@ -212,7 +211,9 @@ class Transaction:
             if update.visits:
                 comparisons.queue(self.db, key, update.state.version, update.visit_changes())
             if update.lessons:
-                body = to_json((self.now, update.session.definition.age(self.now), update.lessons))
+                # Plain tuples are written in half the time of named ones.
+                lessons = list(map(tuple, update.lessons))
+                body = to_json((self.now, update.session.definition.age(self.now), lessons))
                 commits.append((key, placeholder or update.state.version, body.decode()))
         journal.append(self.db, commits)
         self.db.send_rest_with_commit()

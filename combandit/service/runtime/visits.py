@@ -8,6 +8,8 @@ from combandit.service.domain.decision import Decision
 from combandit.service.domain.lifecycle import learned_rewards
 from combandit.service.domain.visits import ONE, Visits
 
+_NOTHING_EARNED = Visits(0, ONE, 1)
+
 
 class Visit(NamedTuple):
     """One decision's part in a comparison."""
@@ -45,6 +47,8 @@ def _sums(decision: Decision) -> Visits:
     """An open decision counts as if it closed now. Waiting would let the rewarded ones in first."""
     if decision.void:
         return Visits(voided=1)
+    if not decision.rewards and decision.default == 0:
+        return _NOTHING_EARNED  # The sums below come to this, and most decisions start so.
     reported, size = decision.rewards or {}, len(decision.rewarded)
     known = _earnings(decision, [reported.get(item, decision.default) for item in decision.rewarded])
     # Where silence earns nothing, so does an item that was not seen, in an action that was.
