@@ -1,5 +1,6 @@
 -- wrk script. Arguments: what to send, how many sessions, and a file of reports.
 -- It sends "select", "observe", "both", or "shop": both, with a unit, a context and idempotency keys.
+-- Under "listed" it sends the selects in the file, each with the unit of a random visitor.
 local mode, sessions, reports
 local waiting, first, last = {}, 1, 0
 local headers = {["Content-Type"] = "application/json"}
@@ -27,7 +28,13 @@ function init(arguments)
   if mode == "observe" then
     reports = io.lines(arguments[3])
   end
-  if mode == "select" or mode == "observe" then
+  if mode == "listed" then
+    selects = {}
+    for line in io.lines(arguments[3]) do
+      selects[#selects + 1] = line:sub(2)
+    end
+  end
+  if mode == "select" or mode == "observe" or mode == "listed" then
     response = nil
   end
 end
@@ -41,6 +48,9 @@ function request()
   if mode == "observe" then
     -- An empty body is refused, so running out of decisions fails the run.
     return post("/observe", reports() or "")
+  end
+  if mode == "listed" then
+    return post("/select", '{"unit":"visitor-' .. math.random(1e5) .. '",' .. selects[math.random(#selects)])
   end
   if first > last then
     return mode == "shop" and visit() or selects[math.random(sessions)]

@@ -1,7 +1,7 @@
 """Refuses changes of items that would be taken in another sense than they were meant."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
@@ -10,10 +10,9 @@ from combandit.service.domain.problems import Problem
 from combandit.service.domain.session import SessionDocument
 from combandit.service.sheets.cells import plain
 from combandit.solvers.model.catalogue import Catalogue, node_name
-from combandit.solvers.model.rule_checks import rule_label
 from combandit.solvers.model.spelling import folded_id
 from combandit.solvers.query import Indices
-from combandit.solvers.spec import Rule, named_values, type_of
+from combandit.solvers.spec import named_values, type_of
 
 _GRAPHS = ("matching", "path", "spanning_tree")
 _ENDS = ("from", "to")
@@ -97,7 +96,7 @@ def _check_types(document: SessionDocument, items: Items, listed: Indices, retyp
                 usual = " or ".join(sorted(types[name]))
                 raise _refusal(
                     f"item {item['id']!r} has {value!r} for {name!r}, which holds {usual} values"
-                    f"{_used_by(document.actions.rules, name)}; correct it, or name the attribute in `retype`"
+                    f"{_used_by(document, name)}; correct it, or name the attribute in `retype`"
                 )
 
 
@@ -106,7 +105,7 @@ def _check_vocabulary(
 ) -> None:
     """Refuse a feed that has other words for everything, such as `sold out` and `available`."""
     wanted: dict[str, set[str]] = {}
-    for rule in document.actions.rules if len(known) > 1 else ():
+    for _, rule in document.labelled_rules() if len(known) > 1 else ():
         for name, condition in (rule.where or {}).items():
             if name not in retype and name in document.listed.catalogue.attribute_names:
                 texts = (value for value in named_values(condition) if isinstance(value, str))
@@ -123,13 +122,13 @@ def _check_vocabulary(
             successors = new.dictionary.decode(new.code[new.entries(old.items_with(gone))[:1]])
             raise _refusal(
                 f"every value of {name!r} is replaced by a new one, as {gone!r} is by "
-                f"{next(iter(successors), None)!r}{_used_by(document.actions.rules, name)}; "
+                f"{next(iter(successors), None)!r}{_used_by(document, name)}; "
                 "correct them, add a rule for the new value first, or name the attribute in `retype`"
             )
 
 
-def _used_by(rules: Sequence[Rule], attribute: str) -> str:
-    using = (rule_label(rule, number) for number, rule in enumerate(rules, 1) if attribute in rule.attributes)
+def _used_by(document: SessionDocument, attribute: str) -> str:
+    using = (label for label, rule in document.labelled_rules() if attribute in rule.attributes)
     return next((f" ({label} uses it)" for label in using), "")
 
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, model_vali
 
 from combandit.service.domain.rewards import Seconds
 from combandit.solvers.fields import Id, Number
-from combandit.solvers.spec import Scope
+from combandit.solvers.spec import Rule, Scope
 
 MOST_QUOTAS = 100
 
@@ -51,6 +51,11 @@ class Quota(Scope):
     def label(self, place: int) -> str:
         """How messages refer to it, at this place in the list, from 1."""
         return f"quota {self.name!r}" if self.name else f"quota {place}"
+
+    def as_rule(self) -> Rule:
+        """A rule over the same items, with a `max` if this has an upper bound."""
+        scope = {name: getattr(self, name) for name in Scope.model_fields}
+        return Rule(**scope, min=0, max=None if self.max is None and self.max_share is None else 0)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -99,6 +99,8 @@ class Scenario(SessionDocument):
     """The clock that `half_life` and `rewards.window` run on."""
     audiences: Annotated[list[Audience], Field(max_length=MOST_AUDIENCES)] = Field(default_factory=list)
     """Each round's visitor is drawn from these. A session without `features` cannot tell them apart."""
+    visitors: Rounds | None = None
+    """For quotas `per_unit`: each round's unit is drawn from so many. Left out, nobody comes twice."""
     true_slot_effects: SlotEffects | None = None
     """How the slots really compare; `means` hold in the best. By default `slot_effects`, or all alike."""
 

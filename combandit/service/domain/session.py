@@ -11,7 +11,8 @@ from combandit.service.domain.quota import Quotas
 from combandit.service.domain.rewards import RewardSettings, Seconds
 from combandit.solvers import limits
 from combandit.solvers.fields import Document, Id, Number
-from combandit.solvers.spec import Actions, Goal, comparisons, named_values, type_of
+from combandit.solvers.model.rule_checks import rule_label
+from combandit.solvers.spec import Actions, Goal, Rule, comparisons, named_values, type_of
 
 MOST_ITEMS = limits.ITEMS
 
@@ -125,12 +126,20 @@ class SessionDocument(Document):
             return True
         return self.settings_json() == other.settings_json()
 
+    def labelled_rules(self) -> list[tuple[str, Rule]]:
+        """Its rules and quotas, for the checks that no item escapes one. Each has its label for messages."""
+        return [
+            *((rule_label(rule, number), rule) for number, rule in enumerate(self.actions.rules, 1)),
+            *((quota.label(place), quota.as_rule()) for place, quota in enumerate(self.quotas, 1)),
+        ]
+
     def attribute_types(self) -> dict[str, set[str]]:
         """Each attribute of an item or a rule, with the types of the values that they give it."""
-        types: dict[str, set[str]] = {name: set() for rule in self.actions.rules for name in rule.attributes}
+        rules = [*self.actions.rules, *self.quotas]
+        types: dict[str, set[str]] = {name: set() for rule in rules for name in rule.attributes}
         catalogue = self.listed.catalogue
         types |= {name: set(catalogue.column(name).types) for name in catalogue.attribute_names}
-        for name, wanted in (pair for rule in self.actions.rules for pair in (rule.where or {}).items()):
+        for name, wanted in (pair for rule in rules for pair in (rule.where or {}).items()):
             # A rule looks for a list's members as text, which does not make text a value of that attribute.
             if "list" not in types[name]:
                 types[name].update(map(type_of, named_values(wanted)), ["number"] * bool(comparisons(wanted)))

@@ -16,7 +16,6 @@ from combandit.service.sheets.faults import quoted
 from combandit.service.sheets.sheet import Sheet, SheetRow, check_not_total, empty_cell, folded_title
 from combandit.solvers.fields import Document, Id
 from combandit.solvers.model.catalogue import Catalogue
-from combandit.solvers.model.rule_checks import rule_label
 from combandit.solvers.model.scope import escapes
 from combandit.solvers.spec import Attribute
 
@@ -74,7 +73,7 @@ class _ItemReader:
         self._retyped = self._attributes_under("retype", file.retype)
         self._types = {name: kinds for name, kinds in types.items() if name not in self._retyped}
         self._plain = _without_lists(document) - self._retyped
-        self._rules, self._all_names = document.actions.rules, {*types, *self._attributes.values()}
+        self._rules, self._all_names = document.labelled_rules(), {*types, *self._attributes.values()}
 
     def _attributes_under(self, option: str, titles: list[str]) -> set[str]:
         places = {self._sheet.required(option, title, [title]) for title in titles}
@@ -185,11 +184,11 @@ class _ItemReader:
         if not empty:
             return empty
         catalogue, faults = Catalogue(added), dict[str, str]()
-        for number, rule in enumerate(self._rules, 1):
+        for label, rule in self._rules:
             for name, positions in escapes(rule, catalogue, empty):
                 for id_ in {catalogue.ids[position] for position in positions.tolist()}.difference(faults):
                     faults[id_] = (
-                        f"item {quoted(id_)} has an empty {name!r}, so {rule_label(rule, number)} would not "
+                        f"item {quoted(id_)} has an empty {name!r}, so {label} would not "
                         "apply to it; fill the cell, or name the attribute in `allow_empty` if that is meant"
                     )
         for id_, fault in faults.items():

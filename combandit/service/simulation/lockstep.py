@@ -25,7 +25,7 @@ from combandit.service.simulation.world import Worlds
 
 def can_play(scenario: Scenario) -> bool:
     """Whether a round's decisions differ between runs in nothing but their items and rewards."""
-    if scenario.rewards.per == "action":
+    if scenario.rewards.per == "action" or scenario.quotas:
         return False
     return not (scenario.features or scenario.audiences or scenario.actions.slots or scenario.mean_delay)
 

@@ -18,6 +18,7 @@ from combandit.service.domain.policy import PolicySettings
 from combandit.service.domain.scenario import Scenario
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.simulation import lockstep, visits
+from combandit.service.simulation.quota_bound import under_quotas
 from combandit.service.simulation.result import Result
 from combandit.service.simulation.session import session_of
 from combandit.service.simulation.world import Worlds, worlds_of
@@ -71,6 +72,8 @@ def simulate(
 ) -> dict[str, Result]:
     """Each policy's regret. It depends on `seed`, but neither on `workers` nor on the other policies."""
     worlds = worlds_of(scenario)
+    if scenario.quotas:
+        worlds = under_quotas(scenario, session_of(scenario), worlds)
     batches = []
     for name, policy in policies.items():
         if policy.name == "b-cts" and scenario.rewards.range is None:

@@ -4,11 +4,13 @@ from combandit.service.catalogue.building import first_revision
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.scenario import Scenario
 from combandit.service.runtime.live import LiveSession
+from combandit.service.simulation.quotas import on_simulated_clock
 
 
 def session_of(scenario: Scenario) -> LiveSession:
     """Created at time 0. It has a seed, so that no fit runs in the background and depends on timing."""
-    return first_revision(scenario.model_copy(update={"seed": 0, "holdout": None}), 0.0)[1]
+    changed = {"seed": 0, "holdout": None, "quotas": on_simulated_clock(scenario)}
+    return first_revision(scenario.model_copy(update=changed), 0.0)[1]
 
 
 def decision_in(session: LiveSession, played: int, now: float, items: list[int]) -> Decision:

@@ -12,9 +12,12 @@ from combandit.service.domain.decision import Decision
 from combandit.service.domain.lifecycle import Rewards, is_complete
 from combandit.service.domain.scenario import Scenario
 from combandit.service.learning.arrays import Floats
+from combandit.service.learning.scores import Scores
+from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.lessons import lessons_of
 from combandit.service.runtime.live import LiveSession
 from combandit.service.simulation.level import levels_of
+from combandit.service.simulation.quotas import SimulatedQuotas
 from combandit.service.simulation.session import decision_in
 from combandit.service.simulation.world import World, Worlds, audiences_of, true_effects
 
@@ -45,6 +48,7 @@ class _Run:
     def __init__(self, scenario: Scenario, new: LiveSession, rng: Generator) -> None:
         self._scenario, self._rng, self._effects = scenario, rng, true_effects(scenario)
         self._session = LiveSession(new.key, new.revision, new.definition, new.engine)
+        self._quotas = self._session.quotas and SimulatedQuotas(self._session, self._session.quotas)
         self._due: defaultdict[int, list[_Report]] = defaultdict(list)
         """By the round after which they come."""
 
@@ -53,9 +57,9 @@ class _Run:
         session, now = self._session, played * self._scenario.seconds_per_round
         session.advance(now)
         scores = session.learner.scores(self._rng, world.context, values=session.engine.values())
-        question = session.question(scores, self._scenario.time_limit, world.restriction)
-        answer, slots = session.engine.solve(question)
-        decision = decision_in(session, played, now, answer.items.tolist())
+        if (chosen := self._choose(scores, world, played, now)) is None:
+            return session.learner.frame.sign * level * world.best
+        decision, (answer, slots) = chosen
         decision.context = world.context if self._scenario.features else None
         decision.per_action = world.whole is not None
         decision.slots = None if slots is None else slots.tolist()
@@ -72,7 +76,28 @@ class _Run:
                 self._rng, np.array([earned]), None if world.noise is None else world.noise[:1]
             )
         self._schedule(played, decision, dict(zip(decision.rewarded, rewards.tolist(), strict=True)))
-        return max(session.learner.frame.sign * (level * world.best - earned), 0.0)
+        regret = session.learner.frame.sign * (level * world.best - earned)
+        # Under quotas a round may earn more than the best plan's mean, at the expense of another.
+        return regret if self._quotas else max(regret, 0.0)
+
+    def _choose(
+        self, scores: Scores, world: World, played: int, now: float
+    ) -> tuple[Decision, Placed] | None:
+        """None if the quotas leave no action."""
+        session, visitors = self._session, self._scenario.visitors
+        if self._quotas is None:
+            placed = session.engine.solve(
+                session.question(scores, self._scenario.time_limit, world.restriction)
+            )
+            return decision_in(session, played, now, placed.answer.items.tolist()), placed
+        unit = str(self._rng.integers(visitors)) if visitors else None
+        if (found := self._quotas.choose(scores, world.restriction, unit, now)) is None:
+            return None
+        placed, allowance = found
+        decision = decision_in(session, played, now, placed.answer.items.tolist())
+        decision.unit = unit
+        self._quotas.enter(decision, allowance)
+        return decision, placed
 
     def learn(self, played: int) -> None:
         """Take the reports that are due. As in a commit, each replaces what its decision had taught."""
@@ -82,7 +107,10 @@ class _Run:
                 continue
             lessons += [each._replace(times=-each.times) for each in lessons_of(decision, definition)]
             if rewards:
-                decision.rewards = (decision.rewards or {}) | rewards
+                merged = (decision.rewards or {}) | rewards
+                if self._quotas:
+                    self._quotas.report(decision, merged, played * self._scenario.seconds_per_round)
+                decision.rewards = merged
                 decision.delay, decision.late = played - (decision.number or 0), decision.closed
             decision.closed |= close or is_complete(self._scenario.rewards, decision, decision.rewards or {})
             lessons += lessons_of(decision, definition)

@@ -29,7 +29,17 @@ export function rules(actions, costs) {
   ];
 }
 
-function sentence({ min, max, sum, terms, where, items, per, apart, missing }) {
+function sentence(rule) {
+  const { min, max, apart, missing } = rule;
+  return [
+    counted(rule),
+    `: ${apart ? `no two neighbours share ${apart}` : bounds(min, max)}`,
+    missing && "; items without the attribute are skipped",
+  ];
+}
+
+/** What a rule or a quota adds up. */
+export function counted({ sum, terms, where, items, per }) {
   const pairs = (object, write) => Object.entries(object).map(([name, value]) => write(name, value));
   const weighted = terms && some(pairs(terms, (item, factor) => `${exact(factor)} × ${item}`), " + ");
   return [
@@ -37,8 +47,6 @@ function sentence({ min, max, sum, terms, where, items, per, apart, missing }) {
     items && ` among ${some(items)}`,
     where && ` with ${some(pairs(where, (name, wanted) => `${name} ${condition(wanted)}`), " and ")}`,
     per && ` for each ${per}`,
-    `: ${apart ? `no two neighbours share ${apart}` : bounds(min, max)}`,
-    missing && "; items without the attribute are skipped",
   ];
 }
 

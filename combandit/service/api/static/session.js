@@ -12,6 +12,7 @@ import { liftCard } from "./lift.js";
 import { modeButton } from "./mode.js";
 import { notices } from "./notices.js";
 import { heartbeat } from "./poll.js";
+import { quotasCard } from "./quotas.js";
 import { retractionsCard } from "./retractions.js";
 import { rulesCard } from "./rule-costs.js";
 import { timelineCard } from "./timeline.js";
@@ -75,16 +76,16 @@ function sessionReport(path, session, pageSignal, refreshSession) {
   };
   view.audience = audienceForm(view, () => follow(0));
   const [timeline, lift, items, best, trend] = [timelineCard, liftCard, itemsCard, bestCard, trendCard].map((make) => make(view));
-  const [rules, history, retractions, mode] = [rulesCard, historyCard, retractionsCard, modeButton].map((make) => make(view));
+  const [rules, quotas, history, retractions, mode] = [rulesCard, quotasCard, historyCard, retractionsCard, modeButton].map((make) => make(view));
   const effects = session.rewards.per === "action" ? [effectsCard(view)] : [];
-  const cards = [view.audience, ...effects, timeline, lift, items, best, trend, rules, history, retractions, mode];
+  const cards = [view.audience, ...effects, timeline, lift, items, best, trend, rules, quotas, history, retractions, mode];
   const refresh = () => cards.forEach((card) => card.refresh());
   const follow = (delay) => cards.forEach((card) => card.follow(delay));
 
   const noticeList = html("div", { role: "status" });
   const figures = html("dl.figures");
   const side = html("div.side", {}, best.node, trend.node, rules.node);
-  const reports = [timeline.node, lift.node, view.audience.node, effects.map((card) => card.node), items.node, side, history.node, retractions.node];
+  const reports = [timeline.node, lift.node, quotas.node, view.audience.node, effects.map((card) => card.node), items.node, side, history.node, retractions.node];
   return {
     createdAt: session.created_at,
     controls: mode.node,
