@@ -17,6 +17,7 @@ from combandit.service.domain.state import Definition, Layout, SessionState
 from combandit.service.quotas.checks import check_quotas, check_spelling
 from combandit.service.runtime.engine import Engine
 from combandit.service.runtime.live import LiveSession
+from combandit.service.runtime.revision import SessionRevision
 from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.model.kinds.model import binary_items, read_model
 from combandit.solvers.model.rule_checks import RuleChecks, rule_label
@@ -69,7 +70,9 @@ def first_revision(sent: SessionDocument, now: float) -> tuple[SessionState, Liv
     return state, session
 
 
-def next_revision(old: LiveSession, document: SessionDocument, now: float, *, restoring: bool) -> LiveSession:
+def next_revision(
+    old: SessionRevision, document: SessionDocument, number: int, now: float, *, restoring: bool
+) -> SessionRevision:
     """A restored document was in force once, so it is not checked for likely mistakes again."""
     earlier = old.definition
     document = _with_mended_names(document) if old.engine.model_fault else _with_new_binaries(old, document)
@@ -78,39 +81,38 @@ def next_revision(old: LiveSession, document: SessionDocument, now: float, *, re
         checks = RuleChecks(changes.after, changes)
         checks.check_session(document.actions, old.document.actions.rules)
         check_spelling(document.quotas, old.document.quotas, checks)
-    engine = Engine(document, fresh=False)
-    if engine.model_fault:
-        raise engine.model_fault
-    if not restoring:
-        _check_escapes(document, earlier, engine.actions.catalogue)
-    new_holdout = document.holdout != earlier.document.holdout
-    if new_holdout and not restoring:
-        _check_baseline(document, engine)
     layout = _layout(document)
     same_layout = layout.model_dump_json() == earlier.layouts[-1].model_dump_json()  # Their order counts too.
     changed = {
         "document": document,
-        "largest": engine.largest,
         "experiment": earlier.experiment + (_arms(document) != _arms(earlier.document)),
         "longest_window": max(earlier.longest_window, document.rewards.window),
         "layouts": earlier.layouts if same_layout else [*earlier.layouts, layout],
+        "number": number,
+        "is_in_parts": True,
         "changed_at": now,
         "age_at_change": earlier.age(now),
         "empty_columns": sorted(document._empty_columns.union(earlier.empty_columns)),
         "quota_records": updated_records(earlier.quota_records, old.document.quotas, document.quotas, now),
     }
-    session = LiveSession(old.key, old.revision + 1, earlier.model_copy(update=changed), engine)
+    session = old.revised(old.revision + 1, earlier.model_copy(update=changed))
+    if session.engine.model_fault:
+        raise session.engine.model_fault
+    session.definition.largest = session.engine.largest
     if not restoring:
+        _check_escapes(document, earlier, session.actions.catalogue)
+        if document.holdout != earlier.document.holdout:
+            _check_baseline(document, session.engine)
         _check_quotas(session, old.document.quotas, now)
     return session
 
 
-def _check_quotas(session: LiveSession, old: Sequence[Quota], now: float) -> None:
+def _check_quotas(session: SessionRevision, old: Sequence[Quota], now: float) -> None:
     if session.quotas and any(quota not in old for quota in session.document.quotas):
         check_quotas(session.quotas.meters, old, session.document, session.engine.oracle, now)
 
 
-def _with_new_binaries(old: LiveSession, document: SessionDocument) -> SessionDocument:
+def _with_new_binaries(old: SessionRevision, document: SessionDocument) -> SessionDocument:
     """Where the items are a model's binary variables, a binary variable that the model gains is an item."""
     before, after, known = old.document.actions, document.actions, old.actions.index
     if old.definition.items_listed or before.kind != "model" or after.kind != "model" or before == after:

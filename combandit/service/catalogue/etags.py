@@ -4,12 +4,12 @@ import re
 from hashlib import sha256
 
 from combandit.service.domain.problems import Problem
-from combandit.service.runtime.live import LiveSession
+from combandit.service.runtime.revision import SessionRevision
 
 _TAG = re.compile(r'(?:W/)?"[^"]*"')
 
 
-def etag(session: LiveSession) -> str:
+def etag(session: SessionRevision) -> str:
     """Stands for one revision of the document, whatever the session's counts.
 
     A session that is created again has another key, and one that is imported again a higher `revision`.

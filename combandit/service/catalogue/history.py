@@ -1,4 +1,4 @@
-"""A session's revisions. Only the latest document is stored whole, and each patch leads one step back."""
+"""A session's revisions. Only the latest document is stored, and each patch leads one step back."""
 
 from functools import partial
 
@@ -12,6 +12,7 @@ from combandit.service.messages.queries import PageQuery
 from combandit.service.messages.revisions import Revision, RevisionPage
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.registry import Registry
+from combandit.service.runtime.revision import SessionRevision
 from combandit.service.runtime.solving import WorkerPool
 from combandit.service.store import revisions
 from combandit.service.store.interface import Connection, Store
@@ -58,9 +59,9 @@ class History:
         return document
 
 
-def revision_of(new: LiveSession, number: int, difference: Difference, restores: int | None) -> Revision:
+def revision_of(new: SessionRevision, difference: Difference, restores: int | None) -> Revision:
     return Revision(
-        number=number,
+        number=new.definition.number,
         created_at=instant(new.definition.changed_at),
         author=current_caller.get().name,
         summary=("" if restores is None else f"restored revision {restores}: ") + difference.summary,
@@ -69,23 +70,23 @@ def revision_of(new: LiveSession, number: int, difference: Difference, restores:
     )
 
 
-def add_creation(db: Connection, session: LiveSession) -> None:
+def add_creation(db: Connection, session: SessionRevision) -> None:
     revisions.add(db, session.key, _first(session, current_caller.get().name, "created"))
 
 
-def add_change(db: Connection, old: LiveSession, revision: Revision, patch: str) -> None:
+def add_change(db: Connection, old: SessionRevision, revision: Revision, patch: str) -> None:
     """Call under the session's lock."""
-    if not revisions.last_number(db, old.key):
+    if revision.number == 2 and not revisions.last_number(db, old.key):
         revisions.add(db, old.key, _present_state(old))
     revisions.add(db, old.key, revision, patch)
 
 
-def _present_state(session: LiveSession) -> Revision:
+def _present_state(session: SessionRevision) -> Revision:
     """Release 0.1.0 kept no history. Its sessions start theirs here, and store it at their next change."""
     return _first(session, None, "history starts here")
 
 
-def _first(session: LiveSession, author: str | None, event: str) -> Revision:
+def _first(session: SessionRevision, author: str | None, event: str) -> Revision:
     return Revision(
         number=1,
         created_at=instant(session.definition.changed_at),

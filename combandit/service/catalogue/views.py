@@ -6,7 +6,7 @@ from combandit.service.catalogue.etags import etag
 from combandit.service.domain.state import SessionState
 from combandit.service.messages.fields import instant
 from combandit.service.messages.sessions import Notice, SessionSummary, SessionView
-from combandit.service.runtime.live import LiveSession
+from combandit.service.runtime.revision import SessionRevision
 
 
 def _activity(state: SessionState) -> dict[str, Any]:
@@ -24,12 +24,12 @@ def session_summary(state: SessionState, notices: list[Notice]) -> SessionSummar
     return SessionSummary(id=str(state.id), notices=notices, **_activity(state))
 
 
-def session_view(session: LiveSession, state: SessionState) -> SessionView:
+def session_view(session: SessionRevision, state: SessionState) -> SessionView:
     return SessionView.model_construct(
         **dict(session.document),
         **_activity(state),
         item_count=len(session.actions.ids),
-        unusable=session.names(session.engine.unusable),
+        unusable=session.names(session.engine.unusable.tolist()),
         unusable_complete=session.engine.surveyed,
         etag=etag(session),
     )

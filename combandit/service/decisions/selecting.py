@@ -27,12 +27,12 @@ from combandit.solvers import SolverError
 class _Redraw(Declined):
     """Nothing was entered. The `refused` selects start again, and the others keep their outcomes."""
 
-    def __init__(self, refused: Collection[PendingSelect], stale: Collection[LiveSession] = ()) -> None:
-        self.refused, self.stale = refused, stale
+    def __init__(self, refused: Collection[PendingSelect]) -> None:
+        self.refused = refused
 
     @classmethod
     def of_sessions(cls, stale: Collection[LiveSession], selects: list[PendingSelect]) -> Self:
-        return cls({pending for pending in selects if pending.session in stale}, stale)
+        return cls({pending for pending in selects if pending.session in stale})
 
 
 class _OverQuota(Declined):
@@ -64,8 +64,6 @@ class Selector:
             try:
                 return await self._attempt(entries, retry, deliver)
             except _Redraw as redraw:
-                for session in redraw.stale:
-                    self._registry.forget(session)
                 await back_off(failures := failures + 1)
                 for place, entry in enumerate(entries):
                     if isinstance(entry, PendingSelect) and entry in redraw.refused:

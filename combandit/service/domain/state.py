@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from combandit.service.domain.features import Features
+from combandit.service.domain.items import Items
 from combandit.service.domain.quota import QuotaRecord
 from combandit.service.domain.session import SessionDocument
 
@@ -62,6 +63,13 @@ class Definition(BaseModel):
     """Attributes that a file of items left empty for a new item, perhaps to say "as above"."""
     quota_records: dict[str, QuotaRecord] = {}
     """Of each quota that the session has had, by its identity."""
+    first_revision: int = 0
+    """The state's `revision` when the session came into this database."""
+    is_in_parts: bool = Field(default=True, exclude=True)
+    """False while the store has the document whole, as schema 2 wrote it."""
+
+    def with_items(self, items: Items) -> "Definition":
+        return self.model_copy(update={"document": self.document.with_items(items)})
 
     @property
     def comparison(self) -> int | None:

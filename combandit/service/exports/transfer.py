@@ -24,7 +24,7 @@ from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.runtime.registry import Registry, generator
 from combandit.service.runtime.solving import WorkerPool
 from combandit.service.runtime.transaction import Transaction
-from combandit.service.store import purging, sessions, transfer
+from combandit.service.store import documents, purging, sessions, transfer
 from combandit.service.store.interface import Connection, Row, Store, StoreError
 from combandit.service.store.tables import EXPORTED, Table
 
@@ -47,6 +47,8 @@ class Transfers:
         async def attempt() -> None:
             session, _ = await self._registry.current(session_id)
             if session.document.seed is not None:
+                async with self._committer.between_commits:
+                    session.fit_changed_items()
                 await loading.save_checkpoint(self._committer, session)
             async with AsyncExitStack() as stack:
                 read = await stack.enter_async_context(self._store.snapshot())
@@ -72,6 +74,7 @@ class Transfers:
         """Check the whole export and copy its rows in. The session appears only with the last commit."""
         await self._committer.check(retry)
         state, session = await self._checked(file, new_id)
+        parts = await self._workers.run(partial(documents.parts_of, session.definition))
         token = secrets.token_hex(8)
         try:
             await self._reserve(state, token)
@@ -82,7 +85,7 @@ class Transfers:
         def publish(transaction: Transaction) -> SessionView:
             if not transfer.end_reservation(transaction.db, state.key, token):
                 raise _superseded()
-            return enter_session(session, state, _id_taken(session.id), transaction)
+            return enter_session(session, state, parts, _id_taken(session.id), transaction)
 
         try:
             for table, rows in (await asyncio.to_thread(archive.Reader, file)).pages():
@@ -108,6 +111,7 @@ class Transfers:
         )
         # A replica may still hold a deleted session with this key, which must not pass for this one.
         revision = max(header.state.revision + 1, int(self._clock() * 1000))
+        definition.first_revision = revision
         state = replace(header.state, id=document.id, revision=revision)
         session = await self._workers.run(
             lambda: LiveSession(state.key, state.revision, definition, Engine(document, fresh=False))

@@ -1,9 +1,9 @@
 """One session's learning: lessons in, weights for the oracle out."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from copy import deepcopy
-from typing import cast
+from copy import copy, deepcopy
+from typing import Self, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -12,15 +12,17 @@ from combandit.service.domain.features import Context
 from combandit.service.domain.session import SessionDocument
 from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.evidence import Evidence
-from combandit.service.learning.frame import frame_of
+from combandit.service.learning.frame import Positions, Priors, frame_of
 from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.learning.model.online import OnlineModel
+from combandit.service.learning.model.refitting import Snapshot
 from combandit.service.learning.model.score_curve import first_curve
 from combandit.service.learning.policies import FROZEN, POLICIES, Policy
 from combandit.service.learning.scaling import Scored
 from combandit.service.learning.scores import Scores
 from combandit.service.learning.screening import ScreenedDraw, Screening
 from combandit.solvers import ActionSet
+from combandit.solvers.model.splicing import padded
 
 Sampler = Callable[[Generator, int], Scores]
 
@@ -32,6 +34,16 @@ def needs_bonus(document: SessionDocument) -> bool:
 
 _CAUTION = np.array([[1.0], [2.0]])
 """A choice doubles the variance of an audience's factors. Otherwise it settles too early."""
+_FEWEST_FOR_SPARES = 1_024
+
+
+def places_for(items: int) -> int:
+    """The length of the model's arrays. In a large catalogue, spare places let items be added without a fit.
+
+    It depends on the number of items alone, so that copies of a seeded session draw alike.
+    """
+    step = 1 << (items.bit_length() - 5) if items >= _FEWEST_FOR_SPARES else 1
+    return -(-items // step) * step
 
 
 class Learner:
@@ -42,16 +54,21 @@ class Learner:
         document: SessionDocument,
         action_set: ActionSet,
         largest: int,
-        unusable: Sequence[int] = (),
+        unusable: Positions = (),
         background: Executor | None = None,
     ) -> None:
         """With a `background` for large fits, scores depend on its timing too."""
         self._policy = FROZEN if document.mode == "frozen" else POLICIES[document.policy.name]
         self.frame = frame_of(document, action_set, largest, unusable)
         self._size = len(action_set.ids)
+        self._places = self.frame.resized(places_for(self._size))
+        """The frame that the model has."""
+        self._last_snapshot: Snapshot | None = None
         self._has_context = bool(document.features or document.actions.slots)
-        self.model = OnlineModel(self.frame, background, eager=self._policy.reads_model or self._has_context)
-        self._no_audience = np.repeat([[1.0], [0.0]], self._size, axis=1)
+        self.model = OnlineModel(
+            self._places, background, eager=self._policy.reads_model or self._has_context
+        )
+        self._no_audience = np.repeat([[1.0], [0.0]], places_for(self._size), axis=1)
         # For the few items of a decision, single numbers through these beat any NumPy call.
         known = self.model.statistics
         self._known = known
@@ -60,6 +77,41 @@ class Learner:
         self.needs_bonus = self._policy.needs_bonus
         self.deterministic = self._policy.deterministic
         """If so, many choices must be made one at a time, each counted before the next."""
+
+    def changed(
+        self, document: SessionDocument, action_set: ActionSet, unusable: Positions, items: Indices
+    ) -> Self | None:
+        """The learner after a change of these items, with this one's model. None if it needs a new fit.
+
+        The actions must have kept their shape and their largest size.
+        """
+        size, old = len(action_set.ids), self._places
+        if places_for(size) != len(old.active) or old.design is not None:
+            return None
+        frame = old.changed(document, action_set, unusable, items)
+        if frame.priors is not old.priors and not self._takes_priors(frame.priors, items):
+            return None
+        later = copy(self)
+        later._size, later._places, later.frame = size, frame, frame.resized(size)
+        # Requests under way may still use this learner. They must leave the later one's screens alone.
+        self._screening, self._random_screening = Screening(), Screening()
+        if size > self._size:
+            self._last_snapshot = self.model.snapshot()
+        self.model.change_items(frame, items)
+        return later
+
+    def _takes_priors(self, priors: Priors | None, items: Indices) -> bool:
+        """Only a fit can replace a prior that is taken away, or scale `real` rewards by the priors."""
+        old = self._places.priors
+        if priors is None or (
+            old is not None and (priors.strength[items] == 0)[old.strength[items] > 0].any()
+        ):
+            return False
+        return self.frame.range is not None
+
+    def snapshot(self) -> Snapshot:
+        """What has been learned, with no item that is later than this learner's."""
+        return self._last_snapshot or self.model.snapshot()
 
     @property
     def rounds(self) -> int:
@@ -93,7 +145,7 @@ class Learner:
         For each of those items, `standard` has the caller's standardized score, and `values` has its value.
         """
         evidence = self._evidence(context, items, scored=standard is not None)
-        return _drawn(self._policy, evidence, rng, draws, items, self._scored(items, standard), values)
+        return self._draw(self._policy, evidence, rng, draws, items, self._scored(items, standard), values)
 
     def sampler(
         self,
@@ -104,11 +156,11 @@ class Learner:
     ) -> Sampler:
         """`scores` on what is known now, whatever is learned or chosen later."""
         evidence = self._evidence(context, items, scored=standard is not None)
-        evidence, scored = deepcopy(evidence, {id(self.frame): self.frame}), self._scored(items, standard)
-        return lambda rng, draws: _drawn(self._policy, evidence, rng, draws, items, scored, values)
+        evidence, scored = deepcopy(evidence, {id(self._places): self._places}), self._scored(items, standard)
+        return lambda rng, draws: self._draw(self._policy, evidence, rng, draws, items, scored, values)
 
     def random_scores(self, rng: Generator, items: Indices | None = None) -> Scores:
-        return _drawn(POLICIES["random"], self._evidence(None, items), rng, None, items)
+        return self._draw(POLICIES["random"], self._evidence(None, items), rng, None, items)
 
     def screened(
         self,
@@ -126,8 +178,11 @@ class Learner:
 
         def weigh(items: Indices | None, normals: Floats) -> Floats:
             evidence = self._evidence(context, items, refit=False)
+            count, normals = normals.shape[-1], _for_places(normals, evidence)
+            worth = None if (found := values(items)) is None else _for_places(found, evidence)
             drawn = of_normals(evidence, normals)
-            return policy.scores(evidence, rng, normals.shape, None, values(items), drawn).weights
+            weights = policy.scores(evidence, rng, normals.shape, None, worth, drawn).weights
+            return np.ascontiguousarray(weights[..., :count])
 
         self._screening.settle_if_due(model.recent)
         self._screening.follow(model.recent, self.frame.choices)
@@ -143,7 +198,7 @@ class Learner:
 
     def _outright(self, pinned: Indices) -> Mask:
         """A screen knows nothing of what has been learned, or changed in the catalogue, in this epoch."""
-        outright = self.model.recent.changed.copy()
+        outright = self.model.recent.changed[: self._size].copy()
         outright[pinned] = True
         return outright
 
@@ -167,7 +222,7 @@ class Learner:
         if fit.curve and not scored:
             audience = fit.curve.without_scores(audience, items)
         evidence = Evidence.of(
-            self._known, self.frame, fit.posterior, audience, model.recent.level, model.counted, items
+            self._known, self._places, fit.posterior, audience, model.recent.level, model.counted, items
         )
         plain_means_mislead = self._has_context or fit.curve is not None
         return evidence.by_the_model() if plain_means_mislead and not self._policy.reads_model else evidence
@@ -183,19 +238,34 @@ class Learner:
         rows = self._no_audience if effects is None else effects.for_everyone
         return rows if items is None else rows.take(items, axis=1)
 
+    def _draw(
+        self,
+        policy: Policy,
+        evidence: Evidence,
+        rng: Generator,
+        draws: int | None,
+        items: Indices | None,
+        scored: Scored | None = None,
+        values: Floats | None = None,
+    ) -> Scores:
+        if policy is POLICIES["random"]:
+            scored = values = None
+        size, values = len(evidence.active), None if values is None else _for_places(values, evidence)
+        scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size), scored, values)
+        scores.items = items
+        return _cut(scores, self._size) if size > self._size else scores
 
-def _drawn(
-    policy: Policy,
-    evidence: Evidence,
-    rng: Generator,
-    draws: int | None,
-    items: Indices | None,
-    scored: Scored | None = None,
-    values: Floats | None = None,
-) -> Scores:
-    if policy is POLICIES["random"]:
-        scored = values = None
+
+def _cut(scores: Scores, items: int) -> Scores:
+    """Without the spare places."""
+    arrays = (scores.weights, scores.bonus, scores.exact)
+    weights, bonus, exact = (
+        None if each is None else np.ascontiguousarray(each[..., :items]) for each in arrays
+    )
+    return Scores(cast(Floats, weights), bonus, exact)
+
+
+def _for_places(by_item: Floats, evidence: Evidence) -> Floats:
+    """With zeros in the spare places, if the evidence has any."""
     size = len(evidence.active)
-    scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size), scored, values)
-    scores.items = items
-    return scores
+    return by_item if by_item.shape[-1] == size else padded(by_item, size)

@@ -28,7 +28,7 @@ async def estimates_of(session: LiveSession) -> Estimates:
     model, frame = session.learner.model, session.learner.frame
     learned, made = (model.lessons, model.age), _latest.get(session)
     if made is None or made.learned != learned:
-        snapshot, make = model.snapshot(), Estimates if frame.design is None else ActionEstimates
+        snapshot, make = session.learner.snapshot(), Estimates if frame.design is None else ActionEstimates
         if is_quick_to_report(session):
             made = _Made(learned, make(snapshot, frame))
         else:

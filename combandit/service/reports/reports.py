@@ -32,7 +32,7 @@ from combandit.service.reports.quotas import quota_list, quota_notices
 from combandit.service.reports.what_if import Advisor, WhatIfRequest
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.registry import Registry
-from combandit.service.store import sessions
+from combandit.service.store import documents, sessions
 from combandit.service.store.interface import Store
 
 MOST_VALUES = 200
@@ -73,12 +73,14 @@ class Reports:
         revision, rewards = self._reward_settings.get(state.key, (None, None))
         if rewards is None or revision != state.revision:
             try:
-                stored = await self._store.read(lambda db: sessions.load(db, state.key), brief=False)
+                stored = await self._store.read(
+                    lambda db: documents.read_settings(db, state.key), brief=False
+                )
             except ValidationError:  # One damaged session must not hide the others.
                 stored = None
             if stored is None:
                 return []
-            rewards = stored[1].document.rewards
+            rewards = stored.rewards
             self._reward_settings[state.key] = state.revision, rewards
         return notices(rewards, state, self._clock())
 

@@ -7,6 +7,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from combandit.service.domain.ids import key_of
@@ -92,12 +93,10 @@ class Closer:
         if session is None:
             await self._committer.write(partial(purging.delete_orphans, ids=ids))
             return
-        try:
+        with suppress(Stale):  # The next sweep finds these decisions again.
             await self._committer.submit(
                 Job(partial(_close_decisions, session, ids), [session], ids, parts=())
             )
-        except Stale:
-            self._registry.forget(session)
 
     async def _load_and_close(self, key: str, ids: list[str]) -> None:
         try:

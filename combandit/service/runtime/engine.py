@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import math
+from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
@@ -13,15 +15,24 @@ from combandit.service.domain.session import SessionDocument
 from combandit.service.learning.actions.design import MOST_ITEMS
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.learner import needs_bonus
+from combandit.service.runtime.oracles import Built, Oracles
 from combandit.solvers import Answer, Oracle, Query, among, compile_actions
+from combandit.solvers.compile import patched, reads
 from combandit.solvers.errors import Infeasible, InvalidProblem, SolverError, SolverFailed
 from combandit.solvers.methods.action_list import Extras
-from combandit.solvers.slots import SlotOracle, with_slot_size
+from combandit.solvers.model.catalogue import ItemChanges
+from combandit.solvers.placing.expansion import fits
+from combandit.solvers.query import NO_ITEMS
+from combandit.solvers.slots import with_slot_size
 from combandit.solvers.spec import Rule, SubsetActions, Where
+from combandit.solvers.survey import unusable_after
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+SEARCHES_BEFORE_ORACLES = 64
+"""After so many answers from the whole catalogue without a change, oracles are worth building again."""
 
 _NO_ACTION = SubsetActions(kind="subset", rules=[Rule(name="the model", max=-1)])
 
@@ -41,7 +52,7 @@ class Question(NamedTuple):
 
 
 class Engine:
-    """Slow to build, so build it in a thread."""
+    """Slow to build, so build it in a thread. A change gives another, so a solve never sees half of one."""
 
     def __init__(self, document: SessionDocument, *, fresh: bool, stored: bool = False) -> None:
         """A session that cannot choose still opens, so that it takes rewards and can be mended.
@@ -64,18 +75,20 @@ class Engine:
         self._check_values()
         self._check_size()
         self.largest = self.actions.largest
-        self.unusable: list[int] = []
+        self.unusable = NO_ITEMS
+        """The items in play that no action can hold."""
         self.surveyed = False
         """Whether `unusable` is known to be complete."""
-        self._oracle: Oracle | None = None
-        self._slotted: SlotOracle | None = None
+        self._witnesses: Sequence[Indices] = ()
+        self._bonus, self._searched = needs_bonus(document), 0
+        self._oracles = Oracles(self.actions, self._spec, document.solver, self._bonus)
         self.failure = ""
         """Why the session cannot choose, and what to do about it."""
         if self.model_fault:
             self.failure = f"{self.model_fault}; then send the corrected `actions.text` with PATCH"
         else:
             try:
-                self._build(document)
+                self._survey()
             except SolverError as error:
                 if not stored:
                     raise
@@ -86,18 +99,39 @@ class Engine:
                 "a stored session cannot choose", extra={"session": document.id, "cause": self.failure}
             )
 
-    def _build(self, document: SessionDocument) -> None:
-        bonus = needs_bonus(document)
-        oracle = Oracle(self.actions, document.solver, bonus=bonus)
-        if self._spec.slots:
-            self._slotted = SlotOracle(document.items, self._spec, oracle, document.solver, bonus)
-        self._oracle = oracle
+    def _survey(self) -> None:
+        oracle, slotted = self._oracles.build()
         survey = oracle.survey()
-        self.largest, self.surveyed = survey.largest, survey.complete
-        self.unusable = [self.actions.index[name] for name in survey.unusable]
-        if self._slotted and len(self.actions.apart):
-            self._slotted.survey()
+        self.largest, self.surveyed, self._witnesses = survey.largest, survey.complete, survey.witnesses
+        self.unusable = self.actions.catalogue.positions(survey.unusable, "the survey")
+        if slotted and len(self.actions.apart):
+            slotted.survey()
             self.surveyed = False  # An item may fit a set of items, and yet no order of them.
+
+    def changed(self, changes: ItemChanges) -> "Engine | None":
+        """The engine after a change of a few items, or None if it must be built afresh."""
+        if self.failure or self._per_action:
+            return None
+        engine = copy(self)
+        if not reads(self._spec, changes):
+            engine.actions = self.actions.with_catalogue(changes.after)
+        elif not (self._own_methods and not self._bonus and engine._patch(changes)):
+            return None
+        engine._check_values()
+        return engine
+
+    def _patch(self, changes: ItemChanges) -> bool:
+        if (found := patched(self.actions, self._spec, changes)) is None:
+            return False
+        actions, moved = found
+        if not fits(actions.shape.largest, len(actions.by_item.value), actions.slots):
+            return False  # Only the oracles can tell whether this is too large for them.
+        unusable = unusable_after(actions, moved, self.unusable, self._witnesses, complete=self.surveyed)
+        if unusable is None:
+            return False
+        self.actions, self.unusable, self._searched = actions, unusable, 0
+        self._oracles = self._oracles.over(actions, self._witnesses)
+        return True
 
     def _check_values(self) -> None:
         if self._value is None:
@@ -127,15 +161,19 @@ class Engine:
 
     @property
     def oracle(self) -> Oracle:
-        if self._oracle is None:
+        """Slow the first time after a change, unless `vectorized`."""
+        return self._built().plain
+
+    def _built(self) -> Built:
+        if self.failure:
             raise SolverFailed(self.failure)
-        return self._oracle
+        return self._oracles.build()
 
     @property
     def vectorized(self) -> bool:
         """Whether `oracle.solve_many` answers many plain questions at once."""
-        by_weights_alone = self._slotted is None and not self._per_action
-        return by_weights_alone and self._oracle is not None and self._oracle.vectorized
+        built = None if self.failure or self._per_action else self._oracles.built
+        return built is not None and built.slotted is None and built.plain.vectorized
 
     @property
     def searches(self) -> bool:
@@ -156,22 +194,31 @@ class Engine:
             await asyncio.to_thread(self._prepare, where, rules)
 
     def _prepare(self, where: Where | None, rules: list[Rule] | None) -> None:
-        (self._slotted or self.oracle).under(self.actions.restrict(where=where, rules=rules))
+        oracle, slotted = self._built()
+        (slotted or oracle).under(self.actions.restrict(where=where, rules=rules))
 
     def quick(self, question: Question) -> Placed | None:
         """The answer, if it can be had without holding up the event loop."""
         query, effects, pins, extras = question
         if extras is not None:
             return None if (answer := extras.best(query)) is None else Placed(answer, None)
+        is_deferred = self._oracles.built is None and not self.failure
+        if is_deferred and query.items is None and self._searched < SEARCHES_BEFORE_ORACLES:
+            self._searched += 1
+            items = np.flatnonzero(query.restriction.allowed if query.restriction else self.actions.active)
+            query = replace(query, weights=query.weights[items], items=items)
         if query.items is not None and self._own_methods:
             if found := among.quick(self.actions, query, self._slots_only(effects), pins):
                 return Placed(found[0], self._slots_only(found[1]))
             if query.ceiling > -math.inf or among.pays(self.actions, query):
                 return None
-        if self._slotted is None or effects is None:
-            answer = self.oracle.quick(query)
+        if is_deferred:
+            return None
+        oracle, slotted = self._built()
+        if slotted is None or effects is None:
+            answer = oracle.quick(query)
             return None if answer is None else Placed(answer, None)
-        placed = self._slotted.quick(query, effects, pins)
+        placed = slotted.quick(query, effects, pins)
         return None if placed is None else Placed(*placed)
 
     def solve(self, question: Question) -> Placed:
@@ -183,9 +230,10 @@ class Engine:
             with suppress(Infeasible):
                 answer, slots = among.solve(query, self._slots_only(effects), pins)
                 return Placed(answer, self._slots_only(slots))
-        if self._slotted is None or effects is None:
-            return Placed(self.oracle.solve(query), None)
-        return Placed(*self._slotted.solve(query, effects, pins))
+        oracle, slotted = self._built()
+        if slotted is None or effects is None:
+            return Placed(oracle.solve(query), None)
+        return Placed(*slotted.solve(query, effects, pins))
 
     def _without_extras(self, question: Question) -> Placed:
         """The best by the weights alone, as for a request that leaves room only for a short action."""

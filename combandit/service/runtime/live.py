@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from itertools import chain
 
 from numpy.random import Generator
@@ -17,6 +18,7 @@ from combandit.service.learning.scores import Scores
 from combandit.service.quotas.book import QuotaBook
 from combandit.service.runtime.engine import Engine, Question
 from combandit.service.runtime.frequent_units import FrequentUnits
+from combandit.service.runtime.revision import SessionRevision
 from combandit.solvers import Query, Restriction
 
 _FITTER = ThreadPoolExecutor(1, "fit")
@@ -26,31 +28,33 @@ HISTORY_PER_LESSON = 16
 
 
 class Stale(Exception):
-    """The session was changed or deleted after this copy was made. Load it again and retry."""
+    """The session was changed or deleted after this copy was made. Ask the registry again, and retry."""
 
     def __init__(self, session: "LiveSession") -> None:
         self.session = session
 
 
-class LiveSession:
-    """One revision of a session. Built in any thread, then changed on the event loop only."""
+class LiveSession(SessionRevision):
+    """One revision, with what has been learned. Built in any thread, then changed on the event loop only."""
 
     rng: Generator
 
-    def __init__(self, key: str, revision: int, definition: Definition, engine: Engine) -> None:
-        self.key, self.id, self.revision = key, str(definition.document.id), revision
-        self.definition, self.document = definition, definition.document
-        self.engine, self.actions = engine, engine.actions
+    def __init__(
+        self, key: str, revision: int, definition: Definition, engine: Engine, quotas: QuotaBook | None = None
+    ) -> None:
+        super().__init__(key, revision, definition, engine, quotas)
         background = _FITTER if self.document.seed is None else None
         self.learner = Learner(self.document, self.actions, definition.largest, engine.unusable, background)
-        quotas, catalogue = self.document.quotas, self.actions.catalogue
-        self.quotas = QuotaBook(quotas, definition.quota_records, catalogue) if quotas else None
         self.version = -1
         """Memory includes every commit up to this one."""
+        self.stored_version = -1
+        """The store has had this version with this revision, so the commits up to it name no later item."""
         self.journaled = 0
         """How many lessons a start would have to read from the journal, as far as this copy knows."""
         self.outdated = False
         """Whether memory may differ from the store for good. This copy then counts as stale."""
+        self.is_stale = False
+        """Whether the store has been seen to differ. The registry then brings this copy up to date."""
         self.units = FrequentUnits()
         self.unproven = 0.0
         """The share of recent answers that ran out of time."""
@@ -62,9 +66,14 @@ class LiveSession:
         self._saved_rounds = 0
         self._held: dict[str, Decision] = {}
 
+    @classmethod
+    def of(cls, built: SessionRevision) -> "LiveSession":
+        return cls(built.key, built.revision, built.definition, built.engine, built.quotas)
+
     def check(self, state: SessionState | None) -> SessionState:
         """Raise Stale unless the store's state is of this revision."""
         if state is None or state.revision != self.revision or self.outdated:
+            self.is_stale = True
             raise Stale(self)
         return state
 
@@ -72,10 +81,6 @@ class LiveSession:
     def commits_concurrently(self) -> bool:
         """Whether replicas may enter its decisions side by side, since none depends on another unit's."""
         return self.quotas is None
-
-    def names(self, items: Iterable[int]) -> list[str]:
-        ids = self.actions.ids
-        return [ids[item] for item in items]
 
     def slot_names(self, decision: Decision) -> list[str] | None:
         names = self.definition.layouts[decision.layout].slots
@@ -151,14 +156,45 @@ class LiveSession:
         """The latest version, and all that was learned up to it. None while memory has gaps."""
         return None if self._ahead or self.outdated else (self.version, self.learner.model.snapshot())
 
+    def successor(self, built: SessionRevision, now: float) -> "LiveSession | None":
+        """A copy of a later revision that goes on with this one's model. None if that needs a new fit.
+
+        No commit may be under way.
+        """
+        changes, old, new = self.small_changes(built.definition), self.actions, built.actions
+        same_swaps = new.kind == "subset" or new.shape is old.shape
+        if changes is None or not same_swaps or built.definition.largest != self.definition.largest:
+            return None
+        self.advance(now)
+        learner = self.learner.changed(built.document, new, built.engine.unusable, changes.items)
+        if learner is None:
+            return None
+        later = copy(self)
+        self._step_down()
+        vars(later).update(vars(built), learner=learner, is_stale=False, _held={}, _ahead=set(self._ahead))
+        return later
+
+    def _step_down(self) -> None:
+        """The store has a later revision, so none of this copy's drafts can be committed."""
+        self.release(list(self._held.values()))
+        self.outdated = self.is_stale = True
+
+    def fit_changed_items(self) -> None:
+        """With a `seed`: reach a state that a copy which starts from `checkpoint` reaches too."""
+        if self.learner.model.fit_changed_items():
+            self._basis_version = None if self._ahead else self.version
+
     def take_over(self, earlier: "LiveSession") -> Snapshot:
         """Go on from where an earlier revision is. Gives what it has learned."""
         self.version, self._ahead, self.journaled = earlier.version, set(earlier._ahead), earlier.journaled
-        self.units = earlier.units
+        self.units, self.rng, self.outdated = earlier.units, earlier.rng, earlier.outdated
+        earlier._step_down()
         return earlier.learner.model.snapshot()
 
     def hold(self, drafts: list[Decision]) -> None:
         """Count choices from the moment they are made, until their commit ends one way or the other."""
+        if self.outdated:
+            return
         for draft in drafts:
             self._held[draft.id] = draft
         self._count(drafts, 1)

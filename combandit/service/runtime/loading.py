@@ -12,6 +12,7 @@ from combandit.service.learning.model.refitting import Snapshot
 from combandit.service.quotas.book import QuotaBook
 from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.live import LiveSession, Stale
+from combandit.service.runtime.revision import SessionRevision
 from combandit.service.runtime.upgrade import upgraded_checkpoint
 from combandit.service.store import journal, sessions
 from combandit.service.store.interface import Store
@@ -21,14 +22,29 @@ COMMITS_AT_ONCE = 100
 COUNTS_AT_ONCE = 500
 
 
-async def load(store: Store, committer: Committer, session: LiveSession, earlier: LiveSession | None) -> None:
-    """Fill a new copy: from an `earlier` revision's memory if there is one, and otherwise from the store."""
-    if earlier is not None:
-        await asyncio.to_thread(session.start_from, session.take_over(earlier))
-    elif stored := await _checkpoint(store, committer, session):
+async def load(store: Store, committer: Committer, session: LiveSession) -> None:
+    """Fill a new copy from the store."""
+    if stored := await _checkpoint(store, committer, session):
         session.version, body = stored
         await asyncio.to_thread(_start_from, session, body, committer.clock())
     await catch_up(store, session, committer.clock(), replaying=True)
+
+
+async def follow(
+    store: Store, committer: Committer, earlier: LiveSession, built: SessionRevision
+) -> LiveSession:
+    """A copy of a later revision, which goes on from what the `earlier` one has in memory."""
+    async with committer.between_commits:
+        if session := earlier.successor(built, committer.clock()):
+            if session.quotas:
+                await catch_up(store, session, committer.clock())
+            return session
+    session = await asyncio.to_thread(LiveSession.of, built)
+    async with committer.between_commits:
+        snapshot = session.take_over(earlier)
+    await asyncio.to_thread(session.start_from, snapshot)
+    await catch_up(store, session, committer.clock(), replaying=True)
+    return session
 
 
 async def _checkpoint(store: Store, committer: Committer, session: LiveSession) -> tuple[int, str] | None:
@@ -63,14 +79,12 @@ async def catch_up(store: Store, session: LiveSession, now: float, *, replaying:
     When `replaying`, each is added as of when it was made. Otherwise other replicas' clocks are not followed.
     """
     state = await _state(store, session)
-    if state is None:
-        return
+    # While changes come thick and fast, the store may never be at this copy's revision when it is asked.
+    last = session.stored_version if state is None else state.version
     if session.quotas:
-        await _catch_up_quotas(store, session.quotas, state)
-    while session.version < state.version:
-        page = partial(
-            journal.page, key=session.key, after=session.version, last=state.version, limit=COMMITS_AT_ONCE
-        )
+        await _catch_up_quotas(store, session.quotas, session.key, last)
+    while session.version < last:
+        page = partial(journal.page, key=session.key, after=session.version, last=last, limit=COMMITS_AT_ONCE)
         commits = await store.read(page)
         if commits is None:
             session.outdated = True
@@ -79,21 +93,22 @@ async def catch_up(store: Store, session: LiveSession, now: float, *, replaying:
             made, age, lessons = from_json(body)
             session.learner.model.advance(*((made, age) if replaying else (now, session.definition.age(now))))
             session.learn(version, lessons)
-        session.skip_to(commits[-1][0] if len(commits) == COMMITS_AT_ONCE else state.version)
+        session.skip_to(commits[-1][0] if len(commits) == COMMITS_AT_ONCE else last)
         await asyncio.sleep(0)
-    session.note_rounds(state)
+    if state is not None:
+        session.note_rounds(state)
 
 
-async def _catch_up_quotas(store: Store, book: QuotaBook, state: SessionState) -> None:
+async def _catch_up_quotas(store: Store, book: QuotaBook, session: str, last: int) -> None:
     book.place_returning_groups()
-    if (known := book.version) >= state.version:
+    if (known := book.version) >= last:
         return
-    rows = await store.read(lambda db: StoredCounts(db, state.key).since(known), brief=known >= 0)
+    rows = await store.read(lambda db: StoredCounts(db, session).since(known), brief=known >= 0)
     for number, (key, version, *count) in enumerate(rows, 1):
         book.learn(key, version, count)
         if not number % COUNTS_AT_ONCE:
             await asyncio.sleep(0)
-    book.version = max(book.version, state.version)
+    book.version = max(book.version, last)
 
 
 async def save_checkpoint(committer: Committer, session: LiveSession) -> None:

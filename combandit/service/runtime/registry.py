@@ -24,11 +24,14 @@ from combandit.service.runtime.committer import Committer
 from combandit.service.runtime.engine import Engine
 from combandit.service.runtime.live import LiveSession, Stale
 from combandit.service.runtime.paging import visible_rows
-from combandit.service.store import sessions
+from combandit.service.runtime.revision import SessionRevision
+from combandit.service.store import documents, sessions
 from combandit.service.store.interface import Store, StoreError, T
 
 ATTEMPTS = 40
 LONGEST_PAUSE = 0.2
+FEW_PARTS = 16
+"""So many parts of a document are read on the event loop."""
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +81,10 @@ class Registry:
 
     async def named(self, session_id: str) -> LiveSession:
         """The copy in memory, which another replica may just have outdated."""
-        session = self._by_id.get(session_id)
-        return session if session and _in_scope(session_id) else (await self.current(session_id))[0]
+        session = self._by_id.get(session_id) if _in_scope(session_id) else None
+        if session and session.is_stale:
+            session = await self._loaded(session.key)
+        return session if session and session.id == session_id else (await self.current(session_id))[0]
 
     async def current(self, session_id: str) -> tuple[LiveSession, SessionState]:
         """The session as the store has it now."""
@@ -94,12 +99,12 @@ class Registry:
                     self._by_id[session_id] = session
                 return session, state
             if session is not None:
-                self.forget(session)
+                session.is_stale = True
         raise unknown_session(session_id)
 
     async def keyed(self, key: str) -> LiveSession | None:
         """The copy in memory of the session with this key, or None if the store has none."""
-        session = self._by_key.get(key) or await self._loaded(key)
+        session = await self._loaded(key)
         return session if session and _in_scope(session.id) else None
 
     async def page(self, after_id: str, limit: int) -> list[SessionState]:
@@ -114,26 +119,24 @@ class Registry:
         )
 
     async def _loaded(self, key: str) -> LiveSession | None:
-        if session := self._by_key.get(key):
+        if (session := self._by_key.get(key)) and not session.is_stale:
             return session
         return await asyncio.shield(self._loading.get(key) or self._start(key, self._load(key)))
 
     def holds(self, key: str) -> bool:
         return key in self._by_key
 
-    async def adopt(self, session: LiveSession) -> None:
+    async def adopt(self, built: SessionRevision) -> None:
         """Serve a revision that was just built and committed, to spare building it again."""
-        self._copies.add(session)
-        known = self._by_key.get(session.key)
-        if known is not None and known.revision < session.revision:
-            self.forget(known)
-        if session.key not in self._by_key and session.key not in self._loading:
+        known = self._by_key.get(built.key)
+        if not isinstance(built, LiveSession) and (known is None or known.outdated):
+            return
+        if built.key not in self._loading and (known is None or known.revision < built.revision):
+            if known is not None:
+                known.is_stale = True
             # The change is committed, so its caller must hear of success. The next request loads it.
-            earlier = (
-                known if known and known.revision + 1 == session.revision and not known.outdated else None
-            )
             with suppress(StoreError):
-                await asyncio.shield(self._start(session.key, self._install(session, earlier)))
+                await asyncio.shield(self._start(built.key, self._install(built, known, self._servers_seen)))
 
     def forget(self, session: LiveSession) -> None:
         if self._by_key.get(session.key) is session:
@@ -153,28 +156,37 @@ class Registry:
         while True:
             try:
                 return await attempt()
-            except Stale as stale:
-                self.forget(stale.session)
-            await back_off(failures := failures + 1)
+            except Stale:
+                await back_off(failures := failures + 1)
 
     async def follow_other_replicas(self) -> None:
         loaded = {session: session.version for session in self._by_key.values()}
         states = await self._store.read(lambda db: sessions.states(db, [session.key for session in loaded]))
         for session, version_before in loaded.items():
             try:
-                version = session.check(states.get(session.key)).version
-                if version < version_before:  # The database was restored under open connections.
+                state = states.get(session.key)
+                if state is None or state.revision != session.revision or session.outdated:
+                    await self._follow_change(session)
+                elif state.version < version_before:  # The database was restored under open connections.
                     self._discard_all()
-                elif version > session.version:
+                elif state.version > session.version:
                     await self.catch_up(session)
-            except Stale:
-                self.forget(session)
             except StoreError:
                 raise
             except Exception:
                 log.exception("a session could not follow the store", extra={"session": session.id})
                 session.outdated = True
                 self.forget(session)
+
+    async def _follow_change(self, session: LiveSession) -> None:
+        if self._by_key.get(session.key) is not session:
+            return
+        session.is_stale = True
+        # A long build goes on by itself, and the other sessions do not wait for it.
+        loaded = self._loading.get(session.key) or self._start(session.key, self._load(session.key))
+        await asyncio.wait([loaded], timeout=LONGEST_PAUSE)
+        if loaded.done() and (later := loaded.result()):
+            await self.catch_up(later)
 
     async def catch_up(self, session: LiveSession) -> None:
         """Fetch what other replicas have added to what the session has learned."""
@@ -194,28 +206,62 @@ class Registry:
         return task
 
     async def _load(self, key: str) -> LiveSession | None:
-        servers_seen = self._servers_seen
-        stored = await self._store.read(lambda db: sessions.load(db, key), brief=False)
+        """Bring the copy in memory up to the store's revision, or make one."""
+        servers_seen, earlier = self._servers_seen, self._by_key.get(key)
+        if earlier is not None and earlier.outdated:
+            self.forget(earlier)
+            earlier = None
+        stored = await self._read(key, earlier)
+        if earlier is not None and stored is not None and stored.state.revision == earlier.revision:
+            earlier.is_stale = False
+            return earlier
+        if earlier is not None and (stored is None or stored.state.revision < earlier.revision):
+            self.forget(earlier)  # It was deleted, or the database was restored from a backup.
+            return await self._load(key)
         if stored is None:
             return None
-        state, definition = stored
-        document = definition.document
-        session = await asyncio.to_thread(
-            lambda: LiveSession(
-                state.key, state.revision, definition, Engine(document, fresh=False, stored=True)
-            )
-        )
-        start = (
-            0
-            if document.seed is None
-            else await self._committer.write(lambda db: sessions.next_start(db, key))
-        )
-        session.rng = generator(document.seed, start)
-        self._copies.add(session)
-        session.outdated = self._servers_seen != servers_seen
-        return await self._install(session)
+        built = await asyncio.to_thread(_built, stored, earlier)
+        session = await self._install(built, earlier, servers_seen)
+        session.stored_version = stored.state.version
+        return session
 
-    async def _install(self, session: LiveSession, earlier: LiveSession | None = None) -> LiveSession:
-        await loading.load(self._store, self._committer, session, earlier)
+    async def _read(self, key: str, earlier: LiveSession | None) -> documents.Stored | None:
+        read = partial(documents.read, key=key, since=-1 if earlier is None else earlier.revision)
+        if earlier is not None:
+            stored = await self._store.read(partial(read, limit=FEW_PARTS))
+            if stored is None or len(stored.parts) < FEW_PARTS:
+                return stored
+        return await self._store.read(read, brief=False)
+
+    async def _install(
+        self, built: SessionRevision, earlier: LiveSession | None, servers_seen: int
+    ) -> LiveSession:
+        """Give a revision what its session has learned: from an `earlier` copy, or from the store."""
+        if earlier is not None and (earlier.outdated or not earlier.precedes(built.definition)):
+            self.forget(earlier)
+            earlier = None
+        if earlier is not None:
+            session = await loading.follow(self._store, self._committer, earlier, built)
+        else:
+            session = built if isinstance(built, LiveSession) else await self._started(built)
+            await loading.load(self._store, self._committer, session)
+        self._copies.add(session)
+        session.outdated |= self._servers_seen != servers_seen
         self._by_key[session.key] = self._by_id[session.id] = session
         return session
+
+    async def _started(self, built: SessionRevision) -> LiveSession:
+        session = await asyncio.to_thread(LiveSession.of, built)
+        seed, start = session.document.seed, 0
+        if seed is not None:
+            start = await self._committer.write(partial(sessions.next_start, key=session.key))
+        session.rng = generator(seed, start)
+        return session
+
+
+def _built(stored: documents.Stored, earlier: SessionRevision | None) -> SessionRevision:
+    definition = stored.definition(earlier and earlier.definition)
+    if earlier is not None:
+        return earlier.revised(stored.state.revision, definition, stored=True)
+    engine = Engine(definition.document, fresh=False, stored=True)
+    return SessionRevision(stored.state.key, stored.state.revision, definition, engine)

@@ -1,11 +1,11 @@
-"""Sessions: a small state that every commit rewrites, and a definition that seldom changes."""
+"""Sessions: the small state that every commit rewrites."""
 
 from collections.abc import Collection
 from dataclasses import fields
 from operator import attrgetter
 
 from combandit.service.domain.ids import KEY_LENGTH
-from combandit.service.domain.state import Definition, SessionState
+from combandit.service.domain.state import SessionState
 from combandit.service.store.interface import Connection, Row, replacing
 from combandit.service.store.tables import AFTER_ALL_IDS as AFTER_ALL_IDS
 
@@ -21,11 +21,11 @@ def due_ids(db: Connection, table: str, now: float, limit: int, but: Collection[
     return [found for (found,) in db.query(sql, (now, listed, limit))]
 
 
-_COLUMNS = tuple(field.name for field in fields(SessionState))
-_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM sessions"
-_row = attrgetter(*_COLUMNS)
+STATE_COLUMNS = tuple(field.name for field in fields(SessionState))
+_SELECT = f"SELECT {', '.join(STATE_COLUMNS)} FROM sessions"
+_row = attrgetter(*STATE_COLUMNS)
 _COUNTERS = {field.name for field in fields(SessionState) if field.type is int}
-_REPLACE_COUNTS = replacing("key", _COLUMNS[3:])
+_REPLACE_COUNTS = replacing("key", STATE_COLUMNS[3:])
 
 
 def states(db: Connection, keys: Collection[str], *, lock: bool = False) -> dict[str, SessionState]:
@@ -61,41 +61,30 @@ def page(db: Connection, after_id: str, limit: int) -> list[SessionState]:
 
 def claim(db: Connection, state: SessionState) -> bool:
     """Add a session, unless its id or key is taken."""
-    marks = ", ".join("?" * len(_COLUMNS))
-    sql = f"INSERT INTO sessions ({', '.join(_COLUMNS)}) VALUES ({marks}) ON CONFLICT DO NOTHING"
+    marks = ", ".join("?" * len(STATE_COLUMNS))
+    sql = f"INSERT INTO sessions ({', '.join(STATE_COLUMNS)}) VALUES ({marks}) ON CONFLICT DO NOTHING"
     return db.execute(sql, _row(state)) == 1
 
 
 def save_states(db: Connection, changed: Collection[SessionState]) -> None:
-    db.insert("sessions", _COLUMNS, [_row(state) for state in changed], _REPLACE_COUNTS)
+    db.insert("sessions", STATE_COLUMNS, [_row(state) for state in changed], _REPLACE_COUNTS)
 
 
 def add_to_state(db: Connection, before: SessionState, after: SessionState) -> list[Row]:
     """Save a change beside any that others have made since `before`. Gives the row as it then is."""
     settings: dict[str, object] = {}
-    for name, old, new in zip(_COLUMNS, _row(before), _row(after), strict=True):
+    for name, old, new in zip(STATE_COLUMNS, _row(before), _row(after), strict=True):
         if name in _COUNTERS:
             settings[f"{name} = {name} + ?"] = new - old
         elif new != old:
             settings[f"{name} = ?"] = new
-    sql = f"UPDATE sessions SET {', '.join(settings)} WHERE key = ? RETURNING {', '.join(_COLUMNS)}"
+    sql = f"UPDATE sessions SET {', '.join(settings)} WHERE key = ? RETURNING {', '.join(STATE_COLUMNS)}"
     return db.query(sql, (*settings.values(), after.key))
 
 
 def next_start(db: Connection, key: str) -> int:
     db.execute("UPDATE sessions SET starts = starts + 1 WHERE key = ?", (key,))
     return int(db.query("SELECT COALESCE(MAX(starts), 0) FROM sessions WHERE key = ?", (key,))[0][0])
-
-
-def save_definition(db: Connection, key: str, body: str) -> None:
-    db.insert("definitions", ("session", "body"), [(key, body)], replacing("session", ["body"]))
-
-
-def load(db: Connection, key: str) -> tuple[SessionState, Definition] | None:
-    """One statement reads both, so the definition is that of the state's revision."""
-    sql = f"SELECT {', '.join(_COLUMNS)}, body FROM sessions JOIN definitions ON session = key"
-    rows = db.query(f"{sql} WHERE key = ? AND id IS NOT NULL", (key,))
-    return (SessionState(*rows[0][:-1]), Definition.model_validate_json(rows[0][-1])) if rows else None
 
 
 def mark_deleted(db: Connection, key: str) -> None:

@@ -157,8 +157,9 @@ TABLES = {
         ),
         Table("quota_units", _ID, {"expires": Real | None, "body": _json_of(_UNIT_COUNTS)}),
         Table("erased_contexts", {"version": BigInteger}, {}),
-        # An export carries the definition in its header.
+        # An export carries the definition and the document in its header.
         Table("definitions", {}, {"body": Text}, exported=False),
+        Table("document_parts", {"part": BigInteger}, {"revision": BigInteger, "body": Text}, exported=False),
         # An idempotency key holds only in the database that it was sent to.
         Table(
             "replays",

@@ -7,6 +7,7 @@ import numpy as np
 from combandit.service.learning.arrays import Indices
 from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.model.column import Column
+from combandit.solvers.model.splicing import padded
 
 MOST_ATTRIBUTES = 8
 MOST_GROUPS = 256
@@ -39,7 +40,8 @@ class _View(NamedTuple):
     """Where the codes stand for its values."""
 
 
-def groups_of(catalogue: Catalogue) -> Groups:
+def groups_of(catalogue: Catalogue, length: int) -> Groups:
+    """The places beyond the items, up to `length`, are in each grouping's group 0."""
     views = {
         (name, number): view
         for name in catalogue.attribute_names
@@ -53,7 +55,7 @@ def groups_of(catalogue: Catalogue) -> Groups:
         if grouping.min() < grouping.max():
             groupings.append(grouping)
     bounds = np.cumsum([0, *(grouping.max() + 1 for grouping in groupings)])
-    return Groups(np.array(groupings) + bounds[:-1, None], bounds)
+    return Groups(padded(np.array(groupings), length) + bounds[:-1, None], bounds)
 
 
 def _single_valued(column: Column) -> list[_View]:

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, Future
 
 import numpy as np
 
+from combandit.service.learning.arrays import Indices
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import statistics
 from combandit.service.learning.memory.cells import NO_CELLS, Cells
@@ -13,6 +14,7 @@ from combandit.service.learning.memory.lessons import SCORE_BIN, AnyLesson, Batc
 from combandit.service.learning.memory.statistics import RecentRule, Statistics
 from combandit.service.learning.model.fit import Fit
 from combandit.service.learning.model.posterior import COUNT
+from combandit.service.learning.model.priors import with_stated
 from combandit.service.learning.model.recent import Recent
 from combandit.service.learning.model.refitting import Pending, Snapshot, rounds_served, work_of
 
@@ -25,6 +27,8 @@ MOST_RECORDS = 500_000
 """So many numbers of lessons may wait while no choice needs a fit."""
 MOST_UNTALLIED = 20_000
 STALE_HALF_LIVES = 0.25
+STALE_CATALOGUE = 60
+"""Seconds for which a fit serves on after a change of items, if no lessons bring the next one sooner."""
 
 
 class OnlineModel:
@@ -45,6 +49,8 @@ class OnlineModel:
         self.fits = 0
         """How many have been adopted."""
         self._coming: Future[tuple[Cells, Fit]] | None = None
+        self._changed_at = math.inf
+        """When the items first changed after the last fit was begun."""
         self.start_from(Snapshot(NO_CELLS, [], [""], 0.0, 0.0, 0.0))
 
     def start_from(self, snapshot: Snapshot) -> None:
@@ -58,6 +64,22 @@ class OnlineModel:
         self._eager |= bool(cells.keys[SCORE_BIN].any())
         self._statistics.table[:] = statistics.totals(cells, len(self._frame.active))
         self._adopt(cells, fit)
+
+    def change_items(self, frame: Frame, items: Indices) -> None:
+        """Go on with a frame of the same size, in which these items differ. None may have lost its prior.
+
+        A stated prior counts at once. What an item's attributes say of its mean waits for the next fit.
+        """
+        if frame.priors is not self._frame.priors:
+            with_stated(frame, self.fit.posterior)
+        self._frame, self._changed_at = frame, min(self._changed_at, self._now)
+        self.recent.refresh(self.fit.posterior, self._statistics, items)
+
+    def fit_changed_items(self) -> bool:
+        """Without a `background`: fit at once if items have changed since the last fit. True if they had."""
+        if is_due := self._changed_at < math.inf:
+            self._refit()
+        return is_due
 
     @property
     def statistics(self) -> Statistics:
@@ -117,7 +139,7 @@ class OnlineModel:
         if self._background is not None:
             if self._coming and self._coming.done():
                 self._finish()
-            if self._is_stale(1):
+            if self._is_stale(1) or (self._eager and self._now > self._changed_at + STALE_CATALOGUE):
                 self._refit()
         return self.fit
 
@@ -145,7 +167,7 @@ class OnlineModel:
             self._finish()
         self._tally()
         at_once = urgent or self.is_small
-        self.basis, self._inexact = self.snapshot(), False
+        self.basis, self._inexact, self._changed_at = self.snapshot(), False, math.inf
         self._batches, self._tallied = [*self._batches, Batch()], 0
         if self._background is None or at_once:
             self._adopt(*self.basis.compacted(self._frame))
@@ -155,7 +177,10 @@ class OnlineModel:
     def _finish(self) -> None:
         assert self._coming is not None
         coming, self._coming = self._coming, None
-        self._adopt(*coming.result())
+        cells, fit = coming.result()
+        if self._changed_at < math.inf and self._frame.priors:
+            with_stated(self._frame, fit.posterior)
+        self._adopt(cells, fit)
 
     def _adopt(self, cells: Cells, fit: Fit) -> None:
         """The last batch holds the lessons that came too late for this fit."""
