@@ -9,10 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from combandit.solvers.model.action_set import ActionSet, Candidates
+from combandit.solvers.model.by_item import ByItem
 from combandit.solvers.oracle import Oracle
-from combandit.solvers.placing.ranked_search import ALL_ALLOWED, search
-from combandit.solvers.placing.slot_query import Placed, SlotQuery
-from combandit.solvers.query import NO_ITEMS, Floats, Indices, Query, Restriction
+from combandit.solvers.placing.ranked_search import pins_by_place, search_among
+from combandit.solvers.placing.slot_query import Placed
+from combandit.solvers.query import NO_ITEMS, Ceilings, Floats, Query
 from combandit.solvers.slots import SlotOracle
 from combandit.solvers.spec import SubsetActions
 
@@ -34,19 +35,23 @@ def quick(actions: ActionSet, query: Query, effects: Floats | None, pins: Mappin
     items, restriction, size = query.items, query.restriction, actions.size or 0
     if items is None or query.bonus is not None or not is_searchable(actions):
         return None
-    if isinstance(restriction, Candidates) and restriction.has_own_rules:
-        actions, positions = restriction.part, NO_ITEMS
-    else:
-        actions, positions = actions.under(restriction), items
-    own = Query(query.weights, ceiling=query.ceiling)
-    if restriction is not None and len(restriction.pinned):
-        own.restriction = Restriction(ALL_ALLOWED, items.searchsorted(restriction.pinned))
-    request = SlotQuery(own, _EQUAL_EFFECTS[:size] if effects is None else effects, _by_place(pins, items))
-    placed = search(actions.by_item, request, size, items=positions)
+    by_place = isinstance(restriction, Candidates) and restriction.has_own_rules
+    ruled = (
+        restriction.part if isinstance(restriction, Candidates) and by_place else actions.under(restriction)
+    )
+    if (ceilings := query.ceilings) and not (ruled is actions and _has_row_of(ceilings, actions.by_item)):
+        query = replace(query, ceilings=ceilings.flattened())
+    effects = _EQUAL_EFFECTS[:size] if effects is None else effects
+    placed = search_among(ruled.by_item, query, effects, pins, size, by_place=by_place)
     if placed is None or not placed[0].optimal:
         return None
-    places, placed[0].items = placed[0].items, items[placed[0].items]
-    return placed if actions.keeps_apart(placed[0].items if len(positions) else places, placed[1]) else None
+    chosen = items.searchsorted(placed[0].items) if by_place else placed[0].items
+    return placed if ruled.keeps_apart(chosen, placed[1]) else None
+
+
+def _has_row_of(ceilings: Ceilings, rules: ByItem) -> bool:
+    """Ceilings may have been made for an earlier revision of the catalogue."""
+    return 0 <= ceilings.row < len(rules.upper) and bool(rules.upper[ceilings.row] == ceilings.limit)
 
 
 def pays(actions: ActionSet, query: Query) -> bool:
@@ -68,9 +73,5 @@ def solve(query: Query, effects: Floats | None, pins: Mapping[int, int]) -> Plac
         answer, slots = oracle.solve(own), NO_ITEMS
     else:
         slotted = SlotOracle(None, _ANY_SUBSET, oracle, "auto", bonus)
-        answer, slots = slotted.solve(own, effects, _by_place(pins, candidates.items))
+        answer, slots = slotted.solve(own, effects, pins_by_place(pins, candidates.items))
     return replace(answer, items=candidates.items[answer.items]), slots
-
-
-def _by_place(pins: Mapping[int, int], items: Indices) -> Mapping[int, int]:
-    return {int(items.searchsorted(item)): slot for item, slot in pins.items()} if pins else pins

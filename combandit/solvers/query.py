@@ -1,9 +1,8 @@
 """What callers ask of an oracle, and what they get back. Items are positions in the catalogue."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,6 +41,25 @@ class Restriction:
         return replace(self, allowed=allowed)
 
 
+class Ceilings(NamedTuple):
+    """Bounds on items whose weights are not known.
+
+    Each is in some band b. It weighs at most `weights[b]`, and adds at least `floors[b]` to the `row`.
+    """
+
+    weights: Floats
+    """They never fall."""
+    floors: Floats
+    """The first is -inf."""
+    row: int = -1
+    limit: float = np.inf
+    """The row's upper bound."""
+
+    def flattened(self) -> "Ceilings":
+        """For actions whose rows are other ones."""
+        return Ceilings(self.weights[-1:], self.floors[:1])
+
+
 @dataclass(slots=True, eq=False)
 class Query:
     """Asks for the action that maximizes Σ weights + √Σ bonus."""
@@ -52,14 +70,14 @@ class Query:
     time_limit: float = 0.1
     items: Indices | None = None
     """If set, `weights` and `bonus` are for these items alone. They rise, and all are allowed."""
-    ceiling: float = -math.inf
-    """With `items`: no other allowed item weighs more. At its default, there is no other."""
+    ceilings: Ceilings | None = None
+    """With `items`: bounds on the weights of the other allowed items, if there are any."""
 
     def spread(self, item_count: int) -> "Query":
         """The same query with a weight for each item of the catalogue."""
         if self.items is None:
             return self
-        assert self.ceiling == -math.inf, "the other items have no weights yet"
+        assert self.ceilings is None, "the other items have no weights yet"
         weights, bonus = np.zeros(item_count), None if self.bonus is None else np.zeros(item_count)
         weights[self.items] = self.weights
         if bonus is not None:

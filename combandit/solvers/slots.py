@@ -16,7 +16,7 @@ from combandit.solvers.model.rows import Rows
 from combandit.solvers.oracle import REMEMBERED, Oracle
 from combandit.solvers.placing.expansion import Expansion, check_size
 from combandit.solvers.placing.listed_sets import ListedSets
-from combandit.solvers.placing.ranked_search import search
+from combandit.solvers.placing.ranked_search import search_all
 from combandit.solvers.placing.reordering import reordered
 from combandit.solvers.placing.slot_query import Placed, SlotQuery
 from combandit.solvers.query import Answer, Floats, Query, Restriction
@@ -124,14 +124,9 @@ class SlotOracle:
         if self._listed_sets and self._own_methods and self._listed_sets.cells <= _QUICK_CELLS:
             return self._best_listed(request, self._listed_sets)
         if self._searches and len(self._actions.ids) <= _QUICK_ITEMS:
-            placed = self._search(request)
+            placed = search_all(self._actions, request)
             return placed if placed and placed[0].optimal else None
         return None
-
-    def _search(self, request: SlotQuery, steps: int | None = None) -> Placed | None:
-        actions, restriction = self._actions, request.query.restriction
-        allowed = actions.shape.usable if restriction is None else restriction.allowed
-        return search(actions.by_item, request, actions.size or actions.slots, allowed, steps=steps)
 
     def solve(self, query: Query, effects: Floats, pins: Mapping[int, int]) -> Placed:
         """The best action found within the time limit."""
@@ -152,7 +147,7 @@ class SlotOracle:
         """A good action if neighbours did not matter, and whether it is proven the best of those."""
         query, found = request.query, None
         if self._searches:
-            found = self._search(request, int(_STEPS_PER_SECOND * query.time_limit))
+            found = search_all(self._actions, request, int(_STEPS_PER_SECOND * query.time_limit))
         elif self._listed_sets and self._own_methods:
             found = self._best_listed(request, self._listed_sets)
         if found is not None:

@@ -7,6 +7,9 @@ import numpy as np
 import pytest
 
 from combandit.solvers import Infeasible, Oracle, Query, among, compile_actions
+from combandit.solvers.placing import bands, ranked_search
+from combandit.solvers.placing.slot_query import SlotQuery
+from combandit.solvers.query import Ceilings
 from combandit.solvers.slots import SlotOracle
 from combandit.solvers.spec import Item, Rule, SubsetActions
 
@@ -96,9 +99,27 @@ def test_an_action_is_proven_under_a_ceiling_only_if_no_other_item_could_improve
     for seed in range(60):
         case = Case(seed)
         ranked = np.argsort(-case.weights)
-        items, ceiling = np.sort(ranked[:20]), case.weights[ranked[20]]
-        query = Query(case.weights[items], items=items, ceiling=ceiling)
+        items, ceilings = np.sort(ranked[:20]), Ceilings(case.weights[ranked[20:21]], np.array([-np.inf]))
+        query = Query(case.weights[items], items=items, ceilings=ceilings)
         if placed := among.quick(case.actions, query, case.effects, {}):
             assert placed[0].items.tolist() == case.best(np.arange(COUNT))
             proven += 1
     assert 10 < proven < 60
+
+
+def test_the_best_few_of_each_price_prove_an_action_that_needs_cheap_items(monkeypatch):
+    monkeypatch.setattr(bands, "BANDS", 6)
+    monkeypatch.setattr(ranked_search, "_FEWEST_FOR_BANDS", 0)
+    monkeypatch.setattr(ranked_search, "_NARROW_CELLS", 0)
+    monkeypatch.setattr(ranked_search, "_CONTENDERS", (6, 12))
+    banded = []
+    search = ranked_search.search_among
+    monkeypatch.setattr(ranked_search, "search_among", lambda *a: banded.append(search(*a)) or banded[-1])
+    for seed in range(1, 120, 2):
+        case = Case(seed)
+        pinned, pins = case.pins(np.arange(COUNT)) if seed % 3 == 0 else ((), {})
+        query = Query(case.weights, None, case.actions.restrict(pin=list(map(str, pinned))))
+        placed = ranked_search.search_all(case.actions, SlotQuery(query, case.effects, pins))
+        if placed and placed[0].optimal and not len(case.actions.apart):
+            assert placed[0].items.tolist() == case.best(np.arange(COUNT), pinned, pins)
+    assert sum(bool(placed and placed[0].optimal) for placed in banded) > 10

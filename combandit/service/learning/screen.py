@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.solvers.native.jit import entry
+from combandit.solvers.placing.bands import Bands
 
 _STEP = 1 / 16
 _RADII = np.append(np.inf, np.arange(1, 6.5, _STEP))
@@ -33,21 +34,21 @@ _SOME_NORMALS = np.random.default_rng(0).standard_normal(16_381)
 class Screen:
     """For one audience, and for the items whose weights keep their distribution."""
 
-    def __init__(self, weigh: Callable[[Floats], Floats], usable: Mask, contenders: int) -> None:
-        """`weigh` turns rows of normals into weights. About so many `contenders` will pass the ceiling."""
+    def __init__(
+        self, weigh: Callable[[Floats], Floats], usable: Mask, bands: Bands, contenders: int
+    ) -> None:
+        """`weigh` turns rows of normals into weights. About so many `contenders` will pass their ceilings."""
         probes = np.empty((4, len(usable)))
         probes[0], probes[1], probes[2], probes[3] = -1, 0, 1, np.resize(_SOME_NORMALS, len(usable))
         weights = weigh(probes)
-        sample = weights[3][usable]
-        rank = max(len(sample) - contenders, 0)
-        self.ceiling = float(np.partition(sample, rank)[rank])
-        """No item that a draw leaves out weighs more."""
-        self._tier, self._by_tier, self._sizes = _tiers(weights, usable, self.ceiling)
+        self.ceilings = bands.ceilings(weights[3], usable, contenders)
+        """They bound the weights of the items that a draw leaves out."""
+        self._tier, self._by_tier, self._sizes = _tiers(weights, usable, bands.of_item, self.ceilings.weights)
         self._starts, self._picks = self._sizes.cumsum() - self._sizes, self._sizes * _HAZARD
         self.outright = self._by_tier[: self._sizes[0]]
 
     def draw(self, rng: Generator, outright: Mask) -> tuple[Indices, Floats]:
-        """The rising positions of the items that may pass the ceiling, and their normals.
+        """The rising positions of the items that may pass their ceilings, and their normals.
 
         The screen is not trusted with the items marked `outright`. Those are all drawn. The mask is used up.
         """
@@ -83,12 +84,12 @@ class Screen:
 
 @entry
 def _tiers(
-    weights: Floats, usable: Mask, ceiling: float
+    weights: Floats, usable: Mask, band: NDArray[np.uint8], ceilings: Floats
 ) -> tuple[NDArray[np.uint8], NDArray[np.int32], Indices]:
     """From the weights at Z = -1, 0 and 1: each item's tier, the usable items by tier, and tiers' sizes."""
     tier, sizes = np.zeros(len(usable), np.uint8), np.zeros(len(_RADII), np.intp)
     for i in range(len(usable)):
-        room, slope = max(ceiling - weights[1, i], 0.0), abs(weights[2, i] - weights[0, i]) / 2
+        room, slope = max(ceilings[band[i]] - weights[1, i], 0.0), abs(weights[2, i] - weights[0, i]) / 2
         curve = max((weights[2, i] + weights[0, i]) / 2 - weights[1, i], 0.0)
         # The root of slope × r + curve × r² = room.
         radius = 2 * room / (slope + math.sqrt(slope**2 + 4 * curve * room) + 1e-300)

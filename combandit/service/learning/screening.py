@@ -11,6 +11,9 @@ from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.model.recent import Recent
 from combandit.service.learning.scores import Scores
 from combandit.service.learning.screen import Screen
+from combandit.solvers import ActionSet
+from combandit.solvers.placing.bands import bands_of
+from combandit.solvers.query import Ceilings
 
 FEWEST_ITEMS = 8_000
 """A smaller catalogue is drawn sooner than it is screened."""
@@ -50,13 +53,14 @@ class Screening:
             )
 
     def draw(
-        self, rng: Generator, audience: object, weigh: Weigh, usable: Mask, outright: Mask
+        self, rng: Generator, audience: object, weigh: Weigh, actions: ActionSet, outright: Mask
     ) -> "ScreenedDraw | None":
         """None if a plain draw is the quicker. The items marked `outright` are drawn in any case."""
+        usable = actions.shape.usable
         room = _LARGEST_SHARE * len(usable) - np.count_nonzero(outright) - 4 * self._contenders
         screen = self._screens.get(audience)
         if screen is None and room > 0 and len(self._screens) * len(usable) < KEPT_ITEMS:
-            screen = Screen(lambda normals: weigh(None, normals), usable, self._contenders)
+            screen = Screen(lambda normals: weigh(None, normals), usable, bands_of(actions), self._contenders)
             self._screens[audience] = screen
         if screen is None or len(screen.outright) > room:
             return None
@@ -85,9 +89,9 @@ class ScreenedDraw:
     _normals: Floats
 
     @property
-    def ceiling(self) -> float:
-        """No usable item beyond the `contenders` weighs more."""
-        return self._screen.ceiling
+    def ceilings(self) -> Ceilings:
+        """They bound the weights of the usable items beyond the `contenders`."""
+        return self._screen.ceilings
 
     def contenders(self, allowed: Mask) -> Scores:
         kept = allowed[self._items]

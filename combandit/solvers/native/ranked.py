@@ -37,7 +37,9 @@ def best_ranked(
     weights: Floats,
     items: Indices,
     allowed: Mask,
-    ceiling: float,
+    ceilings: Floats,
+    floors: Floats,
+    banded_row: int,
     pinned: Indices,
     needed: Indices,
     effects: Floats,
@@ -50,7 +52,7 @@ def best_ranked(
     The arguments are the fields of `Rules` and `Offer`, which Numba takes much faster one by one.
     """
     rules = Rules(starts, row, value, lower, upper, demanding, least, most)
-    offer = Offer(weights, items, allowed, ceiling, pinned, needed)
+    offer = Offer(weights, items, allowed, ceilings, floors, banded_row, pinned, needed)
     size, finite = len(effects), True
     for weight in weights:
         finite &= abs(weight) < np.inf
@@ -61,14 +63,14 @@ def best_ranked(
     found, width, taken = NOTHING, _FIRST_WIDTH_PER_SLOT * size, np.empty(size, np.intp)
     while True:
         window = window_of(rules, offer, width, size)
-        is_last = width >= widest or len(window.places) <= width + len(needed)
+        is_last = width >= widest or window.is_widest
         value_taken, complete = _search(window, effects, steps if is_last else steps // 4, is_last, taken)
         real = value_taken >= 0 and not _has_wildcard(window, taken)
         if real:
             for slot, e in enumerate(taken):
                 chosen[slot] = window.places[e]
             found = BEST if complete else UNPROVEN
-        if is_last or width >= len(weights) or (complete and (real or value_taken < 0)):
+        if is_last or (complete and (real or value_taken < 0)):
             return found
         width = min(width * _WIDENING if 2 * width * _WIDENING < len(weights) else len(weights), widest)
 
@@ -102,7 +104,7 @@ def _search(window: Window, effects: Floats, steps: int, is_last: bool, best: In
 def _has_wildcard(window: Window, entries: Indices) -> bool:
     found = False
     for e in entries:
-        found |= window.places[e] == WILDCARD
+        found |= window.places[e] <= WILDCARD
     return found
 
 

@@ -2,16 +2,19 @@
 
 Wildcards stand in for all items outside the window. A wildcard weighs as much as the best of those, and adds
 to each row whatever suits that row most. So a best action that holds no wildcard is the best of all.
+A band of items that weigh more, but take more of a budget, has wildcards of its own.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from combandit.solvers.native.jit import in_place, inner
+from combandit.solvers.native.jit import entry, in_place, inner
 from combandit.solvers.query import Floats, Indices, Mask
 
 WILDCARD = -1
+"""As a place. The wildcards of band b have the place WILDCARD - b."""
 # Lenient, so that no action is missed. The caller checks the one that is found.
 _ROW_TOLERANCE = 1e-9
 
@@ -37,8 +40,10 @@ class Offer(NamedTuple):
     """The item in each place. Empty if places are items."""
     allowed: Mask
     """By place. Empty if all are."""
-    ceiling: float
-    """No allowed item without a place weighs more. It is -inf if there is none."""
+    ceilings: Floats
+    floors: Floats
+    banded_row: int
+    """As in `Ceilings`, for the allowed items without a place. If there is none, the one ceiling is -inf."""
     pinned: Indices
     """The places that already have their slots."""
     needed: Indices
@@ -61,18 +66,20 @@ class Window(NamedTuple):
     """The least that one entry adds to each row."""
     breakable: Indices
     """The rows that may be broken whether or not an entry adds to them."""
+    is_widest: bool
+    """Whether it holds every offered item that can matter."""
 
 
 @inner
 def window_of(rules: Rules, offer: Offer, width: int, size: int) -> Window:
     """The needed items, the best `width` of the others, and wildcards enough for an action of `size`."""
-    places, weights, needed = _entries(offer, width, size)
+    places, weights, needed, is_widest = _entries(offer, width, size)
     count = len(places)
     # The rows that these items add to, and those that must be added to, are numbered from 0.
     items = np.empty(count + len(offer.pinned), np.intp)
     for e in range(len(items)):
         place = places[e] if e < count else offer.pinned[e - count]
-        items[e] = offer.items[place] if len(offer.items) and place != WILDCARD else place
+        items[e] = offer.items[place] if len(offer.items) and place > WILDCARD else place
     number, rows, cells = _numbered_rows(rules, items)
 
     # Row 2n is the upper bound of rule n, and row 2n + 1 its lower bound with the signs turned.
@@ -86,12 +93,18 @@ def window_of(rules: Rules, offer: Offer, width: int, size: int) -> Window:
         limit[r] = limit[r] * scale[r] + _ROW_TOLERANCE if scale[r] else np.inf
 
     starts = np.zeros(len(items) + 1, np.intp)
-    row, value = np.empty(2 * cells + size * len(limit), np.intp), np.empty(2 * cells + size * len(limit))
+    # Wildcards add only to the rows that no item can leave alone, and to the banded one.
+    room = 2
+    for r in range(len(limit)):
+        room += wild[r] * scale[r] != 0
+    row, value = np.empty(2 * cells + count * room, np.intp), np.empty(2 * cells + count * room)
     for e, item in enumerate(items):
         end = starts[e]
-        if item == WILDCARD:
+        if item <= WILDCARD:
             for r in range(len(limit)):
-                row[end], value[end] = r, wild[r] * scale[r]
+                banded = r % 2 == 0 and rows[r // 2] == offer.banded_row
+                adds = max(wild[r], offer.floors[WILDCARD - item]) if banded else wild[r]
+                row[end], value[end] = r, adds * scale[r]
                 end += value[end] != 0
         else:
             for k in range(rules.starts[item], rules.starts[item + 1]):
@@ -103,17 +116,15 @@ def window_of(rules: Rules, offer: Offer, width: int, size: int) -> Window:
     for k in range(starts[count], starts[len(items)]):
         limit[row[k]] -= value[k]
     least, breakable = _row_bounds(row[: starts[count]], value, limit, count)
-    return Window(places, weights, needed, starts, row, value, limit, least, breakable)
+    return Window(places, weights, needed, starts, row, value, limit, least, breakable, is_widest)
 
 
 @inner
-def _entries(offer: Offer, width: int, size: int) -> tuple[Indices, Floats, Mask]:
-    room = min(width, len(offer.weights)) + len(offer.needed) + size + 1
+def _entries(offer: Offer, width: int, size: int) -> tuple[Indices, Floats, Mask, bool]:
+    room = min(width, len(offer.weights)) + len(offer.needed) + size * len(offer.ceilings) + 1
     places, weights, needed = np.empty(room, np.intp), np.empty(room), np.zeros(room, np.bool_)
     count, rest = _best_places(offer, width, places, weights)
-    for _ in range(size - len(offer.needed) if rest > -np.inf else 0):
-        places[count], weights[count] = WILDCARD, rest
-        count += 1
+    count = _add_wildcards(offer.ceilings, rest, size - len(offer.needed), places, weights, count)
     for place in offer.needed:
         at = count
         while at and weights[at - 1] < offer.weights[place]:
@@ -125,13 +136,38 @@ def _entries(offer: Offer, width: int, size: int) -> tuple[Indices, Floats, Mask
         low, span = weights[count - 1], max(weights[0] - weights[count - 1], 1e-300)
         for e in range(count):
             weights[e] = (weights[e] - low) / span
-    return places[:count], weights[:count], needed[:count]
+    return places[:count], weights[:count], needed[:count], rest <= offer.ceilings[0]
+
+
+@in_place
+def _add_wildcards(
+    ceilings: Floats, rest: float, copies: int, places: Indices, weights: Floats, count: int
+) -> int:
+    """Merge them into the `count` entries, and return how many there are then.
+
+    A band needs none if a cheaper band's wildcards weigh as much. The first band's weigh `rest`.
+    """
+    total, highest = count, -np.inf
+    for ceiling in ceilings:
+        total += copies * (max(ceiling, rest) > highest)
+        highest = max(ceiling, rest)
+    end, highest = total, -np.inf
+    for band, ceiling in enumerate(ceilings):
+        weight = max(ceiling, rest)
+        while count and weights[count - 1] < weight:
+            count, end = count - 1, end - 1
+            places[end], weights[end] = places[count], weights[count]
+        for _ in range(copies * (weight > highest)):
+            end -= 1
+            places[end], weights[end] = WILDCARD - band, weight
+        highest = weight
+    return total
 
 
 @in_place
 def _best_places(offer: Offer, width: int, places: Indices, weights: Floats) -> tuple[int, float]:
     """Write the best free places, best first. Returns how many, and a bound on the weights of all others."""
-    count, rest = 0, offer.ceiling
+    count, rest = 0, offer.ceilings[0]
     # A heap keeps the best so far, with the worst of them on top.
     for place, weight in enumerate(offer.weights):
         if weight <= rest or (len(offer.allowed) and not offer.allowed[place]):
@@ -154,6 +190,16 @@ def _best_places(offer: Offer, width: int, places: Indices, weights: Floats) -> 
         _replace_top(places, weights, last, places[last], weights[last])
         places[last], weights[last] = worst, lowest
     return count, rest
+
+
+@entry
+def nth_largest(weights: Floats, allowed: Mask, band: NDArray[np.uint8], bands: int, n: int) -> Floats:
+    """Of the allowed items in each band, or -inf where they are fewer."""
+    heaps, places = np.full((bands, n), -np.inf), np.zeros(n, np.intp)
+    for item, weight in enumerate(weights):
+        if weight > heaps[band[item], 0] and allowed[item]:
+            _replace_top(places, heaps[band[item]], n, item, weight)
+    return heaps[:, 0].copy()
 
 
 @in_place
@@ -181,7 +227,7 @@ def _numbered_rows(rules: Rules, items: Indices) -> tuple[Indices, Indices, int]
     """The new number of each row that matters, those rows, and how many cells these items have."""
     number, cells = np.empty(len(rules.lower), np.intp), 0
     for item in items:
-        if item != WILDCARD:
+        if item > WILDCARD:
             for k in range(rules.starts[item], rules.starts[item + 1]):
                 number[rules.row[k]] = -1
                 cells += 1
@@ -190,7 +236,7 @@ def _numbered_rows(rules: Rules, items: Indices) -> tuple[Indices, Indices, int]
         number[r], rows[count] = count, r
         count += 1
     for item in items:
-        if item != WILDCARD:
+        if item > WILDCARD:
             for k in range(rules.starts[item], rules.starts[item + 1]):
                 if number[rules.row[k]] < 0:
                     number[rules.row[k]], rows[count] = count, rules.row[k]

@@ -1,18 +1,25 @@
 """Runs the compiled search for slots under any linear rules, and checks what it finds."""
 
+from collections.abc import Mapping
 from functools import cache
 from types import ModuleType
 
 import numpy as np
 
+from combandit.solvers.model.action_set import ActionSet
 from combandit.solvers.model.by_item import ByItem
+from combandit.solvers.placing.bands import bands_of
 from combandit.solvers.placing.slot_query import Placed, SlotQuery
-from combandit.solvers.query import NO_ITEMS, Answer, Indices, Mask
+from combandit.solvers.query import NO_ITEMS, Answer, Ceilings, Floats, Indices, Mask, Query, Restriction
 
-QUICK_STEPS = 100_000
-QUICK_CELLS = 12_500
-"""Items in the widest window, times slots. With `QUICK_STEPS`, that takes about a millisecond."""
-ALL_ALLOWED: Mask = np.empty(0, bool)
+_QUICK_STEPS = 100_000
+_QUICK_CELLS = 12_500
+"""Items in the widest window, times slots. With `_QUICK_STEPS`, that takes about a millisecond."""
+_NARROW_CELLS = 150
+_FEWEST_FOR_BANDS = 2_500
+_CONTENDERS = (192, 1_536)
+_ALL_ALLOWED: Mask = np.empty(0, bool)
+_NO_OTHER_ITEMS = Ceilings(np.array([-np.inf]), np.array([-np.inf]))
 
 
 @cache
@@ -23,19 +30,68 @@ def _native() -> ModuleType:
     return ranked
 
 
-def search(
+def search_all(actions: ActionSet, request: SlotQuery, steps: int | None = None) -> Placed | None:
+    """The best full action that was found within so many `steps`, or by default in about a millisecond."""
+    query, rules, size = request.query, actions.by_item, actions.size or actions.slots
+    allowed = actions.shape.usable if query.restriction is None else query.restriction.allowed
+    if len(allowed) < _FEWEST_FOR_BANDS:
+        return _search(rules, request, size, allowed, NO_ITEMS, steps)
+    placed = _search(rules, request, size, allowed, NO_ITEMS, widest=_NARROW_CELLS)
+    weights = np.ascontiguousarray(query.weights, float)
+    for contenders in _CONTENDERS:
+        if (placed and placed[0].optimal) or not np.isfinite(weights).all():
+            return placed
+        bands = bands_of(actions)
+        ceilings = bands.ceilings(weights, allowed, contenders)
+        listed = allowed & (weights > ceilings.weights[bands.of_item])
+        listed[[*request.pins, *request.pinned_anywhere()]] = True
+        items = np.flatnonzero(listed)
+        shortlist = Query(weights[items], None, query.restriction, items=items, ceilings=ceilings)
+        placed = search_among(rules, shortlist, request.effects, request.pins, size)
+    if (placed and placed[0].optimal) or steps is None:
+        return placed
+    return _search(rules, request, size, allowed, NO_ITEMS, steps)
+
+
+def search_among(
+    rules: ByItem,
+    query: Query,
+    effects: Floats,
+    pins: Mapping[int, int],
+    size: int,
+    *,
+    by_place: bool = False,
+) -> Placed | None:
+    """The best full action of `query.items` that was found in about a millisecond.
+
+    The `rules` name items by their positions in the catalogue, or `by_place` among those.
+    """
+    items, restriction = query.items, query.restriction
+    assert items is not None
+    own = Query(query.weights, ceilings=query.ceilings)
+    if restriction is not None and len(restriction.pinned):
+        own.restriction = Restriction(_ALL_ALLOWED, items.searchsorted(restriction.pinned))
+    request = SlotQuery(own, effects, pins_by_place(pins, items))
+    if placed := _search(rules, request, size, _ALL_ALLOWED, NO_ITEMS if by_place else items):
+        placed[0].items = items[placed[0].items]
+    return placed
+
+
+def pins_by_place(pins: Mapping[int, int], items: Indices) -> Mapping[int, int]:
+    """With each item named by its place among these rising ones."""
+    return {int(items.searchsorted(item)): slot for item, slot in pins.items()} if pins else pins
+
+
+def _search(
     rules: ByItem,
     request: SlotQuery,
     size: int,
-    allowed: Mask = ALL_ALLOWED,
-    items: Indices = NO_ITEMS,
+    allowed: Mask,
+    items: Indices,
     steps: int | None = None,
+    widest: int = _QUICK_CELLS,
 ) -> Placed | None:
-    """The best action of this size that was found within so many `steps`, or by default quickly.
-
-    The request and the answer name places in the weights. Where those are not the items of the `rules`,
-    `items` has the item in each place.
-    """
+    """The request and the answer name places in the weights. `items` has the item in each, or is empty."""
     query, native = request.query, _native()
     slots, needed = request.free_slots(size), request.pinned_anywhere()
     if len(slots) + len(request.pins) != size:
@@ -46,23 +102,22 @@ def search(
         np.ascontiguousarray(query.weights, float),
         items,
         allowed,
-        query.ceiling,
+        *(query.ceilings or _NO_OTHER_ITEMS)[:3],
         np.array(list(request.pins), np.intp) if request.pins else NO_ITEMS,
         np.array(needed, np.intp) if needed else NO_ITEMS,
         request.effects.take(slots),
-        QUICK_STEPS if steps is None else steps,
-        QUICK_CELLS // size if steps is None else len(query.weights),
+        _QUICK_STEPS if steps is None else steps,
+        widest // size if steps is None else len(query.weights),
         chosen,
     )
     if found == native.NOTHING:
         return None
     optimal = found == native.BEST
     placements = [*zip(slots, chosen.tolist(), strict=True), *((s, i) for i, s in request.pins.items())]
-    placed = request.place(
-        placements, Answer(chosen, 0.0, optimal, 0.0 if optimal else None, "ranked-search")
-    )
+    answer = Answer(chosen, 0.0, optimal, 0.0 if optimal else None, "ranked-search")
+    placed = request.place(placements, answer)
     places = placed[0].items
     distinct = set(places.tolist())
     fits = len(distinct) == size and distinct.issuperset(needed)
-    fits = fits and (allowed is ALL_ALLOWED or all(map(allowed.item, distinct)))
+    fits = fits and (allowed is _ALL_ALLOWED or all(map(allowed.item, distinct)))
     return placed if fits and rules.obeyed_by((items[places] if len(items) else places)[None])[0] else None
