@@ -115,7 +115,7 @@ def test_the_best_few_of_each_price_prove_an_action_that_needs_cheap_items(monke
     banded = []
     search = ranked_search.search_among
     monkeypatch.setattr(ranked_search, "search_among", lambda *a: banded.append(search(*a)) or banded[-1])
-    for seed in range(1, 120, 2):
+    for seed in range(1, 180, 2):
         case = Case(seed)
         pinned, pins = case.pins(np.arange(COUNT)) if seed % 3 == 0 else ((), {})
         query = Query(case.weights, None, case.actions.restrict(pin=list(map(str, pinned))))

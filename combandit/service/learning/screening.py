@@ -18,7 +18,7 @@ from combandit.solvers.query import Ceilings
 FEWEST_ITEMS = 8_000
 """A smaller catalogue is drawn sooner than it is screened."""
 FIRST_CONTENDERS = 192
-KEPT_ITEMS = 6_000_000
+KEPT_ITEMS = 10_000_000
 """Items times audiences, at 5 bytes each. Further audiences are not screened until the next epoch."""
 _LARGEST_SHARE = 1 / 4
 """Of the catalogue. If more must be drawn, screening saves nothing."""
