@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from combandit.solvers.model.action_set import ActionSet, Candidates
+from combandit.solvers.model.action_set import ActionSet, AmongCandidates
 from combandit.solvers.model.by_item import ByItem
 from combandit.solvers.oracle import Oracle
 from combandit.solvers.placing.ranked_search import pins_by_place, search_among
@@ -35,9 +35,11 @@ def quick(actions: ActionSet, query: Query, effects: Floats | None, pins: Mappin
     items, restriction, size = query.items, query.restriction, actions.size or 0
     if items is None or query.bonus is not None or not is_searchable(actions):
         return None
-    by_place = isinstance(restriction, Candidates) and restriction.has_own_rules
+    by_place = isinstance(restriction, AmongCandidates) and restriction.has_own_rules
     ruled = (
-        restriction.part if isinstance(restriction, Candidates) and by_place else actions.under(restriction)
+        restriction.part
+        if isinstance(restriction, AmongCandidates) and by_place
+        else actions.under(restriction)
     )
     if (ceilings := query.ceilings) and not (ruled is actions and _has_row_of(ceilings, actions.by_item)):
         query = replace(query, ceilings=ceilings.flattened())
@@ -57,7 +59,7 @@ def _has_row_of(ceilings: Ceilings, rules: ByItem) -> bool:
 def pays(actions: ActionSet, query: Query) -> bool:
     """Whether `solve`, which builds an oracle for the candidates, beats the whole catalogue's oracle."""
     candidates, count = query.restriction, len(actions.ids)
-    if query.items is None or not isinstance(candidates, Candidates) or not actions.shape.only_rows:
+    if query.items is None or not isinstance(candidates, AmongCandidates) or not actions.shape.only_rows:
         return False
     return candidates.has_own_rules or (count > _SMALL_CATALOGUE and len(query.items) < _SMALL_SHARE * count)
 
@@ -65,7 +67,7 @@ def pays(actions: ActionSet, query: Query) -> bool:
 def solve(query: Query, effects: Floats | None, pins: Mapping[int, int]) -> Placed:
     """The best action among a request's candidates that was found within the time limit."""
     candidates, bonus = query.restriction, query.bonus is not None
-    assert isinstance(candidates, Candidates)
+    assert isinstance(candidates, AmongCandidates)
     part = candidates.part
     oracle = Oracle(replace(part, rows=part.rows.tightened(), apart=part.apart.tightened()), bonus=bonus)
     own = Query(query.weights, query.bonus, candidates.by_place(), query.time_limit)

@@ -45,13 +45,13 @@ def shortlisted(pending: PendingSelect) -> Placed | Question | None:
 
     allowed, pinned = (usable, NO_ITEMS) if restriction is None else (restriction.allowed, restriction.pinned)
     if at_random:
-        draw = learner.screened_at_random(session.rng, usable, pinned)
+        draw = learner.screened_at_random(session.rng, session.actions, pinned)
     else:
-        draw = learner.screened(session.rng, pending.context, usable, pinned, session.engine.values)
+        draw = learner.screened(session.rng, pending.context, session.actions, pinned, session.engine.values)
     if draw is None:
         return None
     question, started = ask(draw.contenders(allowed)), perf_counter()
-    question.query.ceiling = draw.ceiling
+    question.query.ceilings = draw.ceilings
     if placed := session.engine.quick(question):
         metrics.solved(placed.answer, perf_counter() - started)
         return placed

@@ -166,7 +166,7 @@ class Learner:
         self,
         rng: Generator,
         context: Context | None,
-        usable: Mask,
+        actions: ActionSet,
         pinned: Indices,
         values: Callable[[Indices | None], Floats | None],
     ) -> ScreenedDraw | None:
@@ -187,13 +187,13 @@ class Learner:
         self._screening.settle_if_due(model.recent)
         self._screening.follow(model.recent, self.frame.choices)
         key = effects and effects.key_of(audience)
-        return self._screening.draw(rng, key, weigh, usable, self._outright(pinned))
+        return self._screening.draw(rng, key, weigh, actions, self._outright(pinned))
 
-    def screened_at_random(self, rng: Generator, usable: Mask, pinned: Indices) -> ScreenedDraw | None:
+    def screened_at_random(self, rng: Generator, actions: ActionSet, pinned: Indices) -> ScreenedDraw | None:
         """As `screened`, for `random_scores`."""
         self._random_screening.follow(self.model.recent, self.frame.choices)
         return self._random_screening.draw(
-            rng, None, lambda _, normals: normals, usable, self._outright(pinned)
+            rng, None, lambda _, normals: normals, actions, self._outright(pinned)
         )
 
     def _outright(self, pinned: Indices) -> Mask:

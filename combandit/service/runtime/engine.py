@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
@@ -177,7 +176,7 @@ class Engine:
 
     @property
     def searches(self) -> bool:
-        """Whether `quick` may answer a query that has a `ceiling`."""
+        """Whether `quick` may answer a query that has `ceilings`."""
         return self._own_methods and among.is_searchable(self.actions)
 
     async def prepare(self, where: Where | None, rules: list[Rule] | None, listed: int | None = None) -> None:
@@ -210,7 +209,7 @@ class Engine:
         if query.items is not None and self._own_methods:
             if found := among.quick(self.actions, query, self._slots_only(effects), pins):
                 return Placed(found[0], self._slots_only(found[1]))
-            if query.ceiling > -math.inf or among.pays(self.actions, query):
+            if query.ceilings or among.pays(self.actions, query):
                 return None
         if is_deferred:
             return None

@@ -224,7 +224,7 @@ class ActionSet:
             kept[1:] &= items[1:] != items[:-1]
             items = items[kept]
             items = items[self.catalogue.among(items).matching(where)] if where else items
-            restriction = Candidates(self, items, pinned, ends)
+            restriction = AmongCandidates(self, items, pinned, ends)
         restriction = restriction.without(excluded) if len(excluded) else restriction
         if pin and not restriction.admits(pinned):
             id_ = next(id_ for id_ in pin if not restriction.admits(np.array([self.index.get(id_, -1)])))
@@ -236,13 +236,15 @@ class ActionSet:
     def with_more_rules(self, restriction: Restriction | None, rules: Sequence[spec.Rule]) -> Restriction:
         """A request's limits, or none, with these rules too. Raises if the rules are faulty."""
         before = restriction or Restriction(self.shape.usable, NO_ITEMS)
-        rules = [*before.rules, *rules] if isinstance(before, RestrictionWithRules | Candidates) else rules
-        if not isinstance(before, Candidates):
+        rules = (
+            [*before.rules, *rules] if isinstance(before, RestrictionWithRules | AmongCandidates) else rules
+        )
+        if not isinstance(before, AmongCandidates):
             actions = self.with_rules(rules)
             return RestrictionWithRules(
                 before.allowed, before.pinned, before.ends, rules=rules, actions=actions
             )
-        candidates = Candidates(self, before.items, before.pinned, before.ends, rules)
+        candidates = AmongCandidates(self, before.items, before.pinned, before.ends, rules)
         _ = candidates.part if candidates.has_own_rules else candidates.actions
         return candidates
 
@@ -252,7 +254,7 @@ class ActionSet:
 
     def under(self, restriction: Restriction | None) -> "ActionSet":
         """These actions, with any rules that the request adds."""
-        if restriction is None or not isinstance(restriction, (RestrictionWithRules, Candidates)):
+        if restriction is None or not isinstance(restriction, (RestrictionWithRules, AmongCandidates)):
             return self
         return restriction.actions if restriction.rules else self
 
@@ -263,7 +265,7 @@ class ActionSet:
 
     def _known(self, ids: Collection[str], field: str) -> list[int]:
         """The positions of the ids that are items. To ignore a near miss would serve what was excluded."""
-        known = [self.index[id_] for id_ in ids if id_ in self.index]
+        known = [item for item in map(self.index.get, ids) if item is not None]
         listed = set(ids) if len(known) < len(ids) else set()
         for id_ in listed.difference(self.index):
             if (near := self.catalogue.spelled_like(id_, caseless)) and listed.isdisjoint(near):
@@ -308,7 +310,7 @@ class ActionSet:
 
         With `short`, they may be fewer than `size`. For a model that `has_helpers`, this can take a solve.
         """
-        if isinstance(restriction, Candidates) and restriction.has_own_rules:
+        if isinstance(restriction, AmongCandidates) and restriction.has_own_rules:
             chosen = np.array(items, np.intp)
             return restriction.admits(chosen) and restriction.part.allows(
                 restriction.items.searchsorted(chosen), restriction.by_place(), short=short, slots=slots
@@ -319,7 +321,7 @@ class ActionSet:
     def allows_set(self, items: ArrayLike, restriction: Restriction | None, *, short: bool = False) -> bool:
         """Whether these items obey every rule that does not depend on their order."""
         chosen, actions = np.array(items, np.intp), self.under(restriction)
-        if isinstance(restriction, Candidates):
+        if isinstance(restriction, AmongCandidates):
             if not restriction.admits(chosen):
                 return False
             restriction = Restriction(self.shape.usable, restriction.pinned, restriction.ends)
@@ -405,7 +407,7 @@ class RestrictionWithRules(Restriction):
     """The session's actions with the request's rules added."""
 
 
-class Candidates(Restriction):
+class AmongCandidates(Restriction):
     """The restriction of a request that lists its items.
 
     What is as long as the catalogue is made only if a solver that works on the whole of it asks.

@@ -51,7 +51,8 @@ class Rows:
 
     @classmethod
     def stack(cls, blocks: Sequence["Rows"]) -> "Rows":
-        blocks = [NO_ROWS, *blocks]
+        if len(blocks) < 2:
+            return blocks[0] if blocks else NO_ROWS
         offsets = np.cumsum([0, *map(len, blocks[:-1])])
         row = np.concatenate([block.row + offset for block, offset in zip(blocks, offsets, strict=True)])
         fields = ("column", "value", "lower", "upper", "names")

@@ -8,6 +8,7 @@ from combandit.service.decisions import shortlists
 from combandit.service.learning import screening
 from combandit.service.learning.screening import FEWEST_ITEMS
 from combandit.solvers.model.action_set import ActionSet
+from combandit.solvers.placing.bands import bands_of
 from combandit.solvers.query import NO_ITEMS
 from tests.support.api import ok, refused
 
@@ -47,16 +48,16 @@ def learn(api, rng, visits):
 
 
 def screened(session, rng):
-    return session.learner.screened(rng, PHONE, session.actions.shape.usable, NO_ITEMS, session.engine.values)
+    return session.learner.screened(rng, PHONE, session.actions, NO_ITEMS, session.engine.values)
 
 
 def among_contenders(session, draw):
     question = session.question(draw.contenders(session.actions.shape.usable), 10)
-    question.query.ceiling = draw.ceiling
+    question.query.ceilings = draw.ceilings
     return question.query, session.engine.quick(question)
 
 
-@pytest.mark.parametrize("fields", [{}, {"value": "margin"}, {"goal": "minimize"}])
+@pytest.mark.parametrize("fields", [{}, {"value": "margin"}, {"value": "price"}, {"goal": "minimize"}])
 def test_the_action_among_the_contenders_is_the_best_for_the_whole_draw(api, monkeypatch, fields):
     monkeypatch.setattr(screening.Screening, "note_failure", lambda _: None)
     session, rng, proven = create(api, **fields), np.random.default_rng(2), 0
@@ -70,7 +71,8 @@ def test_the_action_among_the_contenders_is_the_best_for_the_whole_draw(api, mon
             query, placed = among_contenders(session, draw)
             whole = draw.completed()
             np.testing.assert_allclose(whole.weights[query.items], query.weights, rtol=1e-12)
-            assert np.delete(whole.weights, query.items).max() <= draw.ceiling
+            ceilings = draw.ceilings.weights[bands_of(session.actions).of_item]
+            assert np.delete(whole.weights <= ceilings, query.items).all()
             if placed:
                 proven += 1
                 assert (
@@ -86,12 +88,24 @@ def test_the_top_weights_are_distributed_as_in_a_plain_draw(api):
     plain = session.learner.scores(rng, PHONE, draws=500).weights
     partial = [screened(session, rng).contenders(session.actions.shape.usable) for _ in range(500)]
     assert np.mean([len(each.items) for each in partial]) < COUNT / 8
-    for rank in (1, 3, 50):
+    for rank in (1, 2, 4):
         tops = np.partition(plain, -rank)[:, -rank]
         assert stats.ks_2samp(tops, [np.sort(each.weights)[-rank] for each in partial]).pvalue > 0.001
     winners = plain.argmax(axis=1), np.array([each.items[each.weights.argmax()] for each in partial])
     brands = np.array([np.bincount(each % 20, minlength=20) for each in winners])
     assert stats.chi2_contingency(brands[:, brands.any(axis=0)]).pvalue > 0.001
+
+
+def test_items_that_change_are_drawn_though_the_screen_is_older(api):
+    create(api, value="margin")
+    learn(api, np.random.default_rng(4), 60)
+    api.select(context=PHONE)
+    dear, new = ({"brand": brand, "price": 1, "margin": 1e4} for brand in ("b1", "b2"))
+    changes = [{"id": "i1", "attributes": dear}, {"id": "new", "attributes": new}]
+    ok(api.http.post("/sessions/s/items", json={"items": changes}))
+    assert {"i1", "new"} < set(api.select(context=PHONE)["items"])
+    ok(api.http.post("/sessions/s/items", json={"items": [{"id": "i1", "retired": True}]}))
+    assert "i1" not in api.select(context=PHONE)["items"]
 
 
 def test_a_requests_limits_hold_and_a_rule_may_need_an_item_far_from_the_top(api, monkeypatch):

@@ -27,6 +27,9 @@ MOST_RECORDS = 500_000
 """So many numbers of lessons may wait while no choice needs a fit."""
 MOST_UNTALLIED = 20_000
 STALE_HALF_LIVES = 0.25
+FADED_AT_ONCE = 8_000
+FADING_STEP = 1e-4
+"""Half-lives. With more items than `FADED_AT_ONCE`, the sums fade in such steps, and not at each choice."""
 STALE_CATALOGUE = 60
 """Seconds for which a fit serves on after a change of items, if no lessons bring the next one sooner."""
 
@@ -44,10 +47,9 @@ class OnlineModel:
         """
         self._frame, self._background, self._eager = frame, background, eager
         self._statistics = Statistics(len(frame.active))
+        self._fading_step = FADING_STEP if len(frame.active) > FADED_AT_ONCE else 0.0
         self.lessons = 0.0
         """Grows with every lesson, as `Batch.lessons` does."""
-        self.fits = 0
-        """How many have been adopted."""
         self._coming: Future[tuple[Cells, Fit]] | None = None
         self._changed_at = math.inf
         """When the items first changed after the last fit was begun."""
@@ -105,7 +107,7 @@ class OnlineModel:
     def advance(self, now: float, age: float) -> None:
         """Fade the sums so that a decision made `now`, at this `age` in half-lives, has weight 1."""
         self._now, age = now, age + self._shift
-        if age > self._age:
+        if age > self._age + self._fading_step:
             self.statistics.fade(2.0 ** (self._age - age))
             self._age = age
         elif age < self._age - 1:
@@ -186,7 +188,6 @@ class OnlineModel:
         """The last batch holds the lessons that came too late for this fit."""
         self._tally()
         self._cells, self.fit, self._batches = cells, fit, self._batches[-1:]
-        self.fits += 1
         self._lessons_fitted = self.lessons - self._batches[0].lessons
         self._patience, self._work = rounds_served(cells, fit, self._frame), work_of(cells, fit)
         since = float(cells.periods.end[-1]) if fit.course else math.inf
