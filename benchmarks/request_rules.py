@@ -9,6 +9,7 @@ from combandit import Client
 
 REPEATS = 5
 SLOTS = ["first", "second", "third", "fourth"]
+CANDIDATES = [str(item) for item in range(0, 240, 3)]
 _fresh = count()
 
 # Each case: the session's actions, and a function that gives one request's fields.
@@ -25,8 +26,17 @@ CASES = {
         {"size": 4},
         lambda: {"rules": [{"sum": "price", "max": 150 + next(_fresh) / 1000}]},
     ),
+    "among 80 candidates": ({"size": 4}, lambda: {"only": CANDIDATES}),
+    "among 80 candidates, with a budget that is new each time": (
+        {"size": 4},
+        lambda: {"only": CANDIDATES, "rules": [{"sum": "price", "max": 150 + next(_fresh) / 1000}]},
+    ),
     "plain, in slots": ({"slots": SLOTS}, dict),
     "in slots, with categories `apart`": ({"slots": SLOTS, "rules": [{"apart": "category"}]}, dict),
+    "the same, among 80 candidates": (
+        {"slots": SLOTS, "rules": [{"apart": "category"}]},
+        lambda: {"only": CANDIDATES},
+    ),
 }
 
 
