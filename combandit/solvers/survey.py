@@ -74,8 +74,8 @@ class Surveyor:
                 return possible, not unconfirmed.any()
             if not has_lightest:
                 has_lightest = True
-                if (action := light_action(actions, self._deadline, lightest=True)) is not None:
-                    self.found.append(action)
+                if (light := light_action(actions, self._deadline, lightest=True)) is not None:
+                    self.found.append(light)
                     worth_swapping = True
                     continue
             # Any action that holds an unconfirmed item will do, so do not wait long for the best.

@@ -260,7 +260,7 @@ class Registry:
 
 
 def _built(stored: documents.Stored, earlier: SessionRevision | None) -> SessionRevision:
-    definition = stored.definition(earlier and earlier.definition)
+    definition = stored.definition(earlier.definition if earlier else None)
     if earlier is not None:
         return earlier.revised(stored.state.revision, definition, stored=True)
     engine = Engine(definition.document, fresh=False, stored=True)

@@ -28,7 +28,7 @@ def fits(items: int, coefficients: int, slots: int) -> bool:
 
 def check_size(actions: ActionSet, slots: int) -> None:
     coefficients = len(actions.rows.value) + 2 * len(actions.apart.value)
-    if not fits(np.count_nonzero(actions.active), coefficients, slots):
+    if not fits(int(np.count_nonzero(actions.active)), coefficients, slots):
         raise InvalidProblem(
             f"with rules such as these, or `escb`, items times `slots` may not pass "
             f"{MOST_VARIABLES:,}, nor the items in rules' scopes times `slots` {limits.COEFFICIENTS:,}"
