@@ -56,8 +56,14 @@ class SlotOracle:
         self._earlier: deque[Placed] = deque(maxlen=REMEMBERED)
         """Recent answers under `apart`, to fall back on when time runs out."""
         self._build(oracle)
-        if self._expands:
+        is_small = len(self._actions.ids) * self._actions.slots <= _QUICK_CELLS
+        if self._needs_expansion or (self._expands and is_small):
             self._expansion()
+
+    @property
+    def _needs_expansion(self) -> bool:
+        """The ranked search seldom leaves anything to the expansion, which is large and slow to build."""
+        return self._expands and (self._apart or not self._searches)
 
     def _build(self, oracle: Oracle) -> None:
         self._oracle, self._actions = oracle, oracle.actions
@@ -87,8 +93,7 @@ class SlotOracle:
         if oracle is None:
             oracle = copy(self)
             oracle._build(self._oracle.under(restriction))
-            # The ranked search seldom leaves anything to the expansion, which is then built only when needed.
-            if oracle._expands and (oracle._apart or not oracle._searches):
+            if oracle._needs_expansion:
                 oracle._expansion()
             actions.oracles[self] = oracle
         return oracle

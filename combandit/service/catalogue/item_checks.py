@@ -41,7 +41,7 @@ def check_items(
 def _check_new_ids(before: Catalogue, items: Items, listed: Collection[str]) -> None:
     """Refuse a new id that is more likely a known one, misspelled."""
     for position, id_ in enumerate(items.catalogue.ids[len(before) :], len(before)):
-        for known in before.spelled_like(id_, folded_id) if len(before) else ():
+        for known in items.catalogue.spelled_like(id_, folded_id) if len(before) else ():
             if known not in listed:  # A known id that is listed beside a new one is plainly another item.
                 raise _near_miss("item", id_, known)
         if _ROUNDED_BARCODE.fullmatch(id_):

@@ -39,6 +39,8 @@ class Items(Pages[CatalogueItem]):
     entry = CatalogueItem
     longest = MOST_ITEMS_EVER
     _catalogue: Catalogue | None = None
+    _compared: tuple[tuple[bytes, ...], Indices] | None = None
+    """The pages that `_differing` was last asked about, and its answer. Each step of a change asks."""
 
     @property
     def catalogue(self) -> Catalogue:
@@ -84,6 +86,8 @@ class Items(Pages[CatalogueItem]):
         return ((record["id"], Prior(**record["prior"])) for record in records if record["prior"])
 
     def _differing(self, earlier: "Items") -> Indices:
+        if (compared := self._compared) and compared[0] is earlier.pages:
+            return compared[1]
         found = []
         for number, page in self.pages_since(earlier).items():
             old = lines_of(earlier._page(number))
@@ -92,7 +96,10 @@ class Items(Pages[CatalogueItem]):
                 for place, line in enumerate(lines_of(page))
                 if place >= len(old) or line != old[place]
             ]
-        return np.array(found, np.intp)
+        items = np.array(found, np.intp)
+        if len(items) <= PAGE_LENGTH:  # After a large change, this would keep too many old pages.
+            self._compared = earlier.pages, items
+        return items
 
     def _page(self, number: int) -> bytes:
         return self.pages[number] if number < len(self.pages) else b""

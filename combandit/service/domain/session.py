@@ -122,7 +122,7 @@ class SessionDocument(Document):
         return self.model_dump_json(exclude={"items"})
 
     def has_settings_of(self, other: "SessionDocument") -> bool:
-        if all(value is getattr(other, name) for name, value in self if name != "items"):
+        if all(value is vars(other).get(name) for name, value in vars(self).items() if name != "items"):
             return True
         return self.settings_json() == other.settings_json()
 

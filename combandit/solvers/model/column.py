@@ -35,14 +35,14 @@ class Dictionary:
         self._lock = threading.Lock()
 
     def encode(self, values: Iterable[Value]) -> Indices:
-        codes, found = self.codes, []
+        values = list(values)
+        keys = list(map(value_key, values)) if bool in set(map(type, values)) else values
         with self._lock:
-            for value in values:
-                if (code := codes.get(key := value_key(value))) is None:
-                    code = codes[key] = len(self.values)
+            for key, value in zip(keys, values, strict=True):
+                if key not in self.codes:
                     self.values.append(value)
-                found.append(code)
-        return np.array(found, np.intp)
+                    self.codes[key] = len(self.values) - 1
+        return np.fromiter(map(self.codes.__getitem__, keys), np.intp, len(keys))
 
     def decode(self, codes: Indices) -> list[Value]:
         return [self.values[code] for code in codes.tolist()]
@@ -79,7 +79,7 @@ class Column:
         attributes: Sequence[Attribute],
         dictionary: Dictionary | None = None,
     ) -> "Column":
-        dictionary, types = dictionary or Dictionary(), Counter(map(type_of, attributes))
+        dictionary, types = dictionary or Dictionary(), _types_of(attributes)
         item, lists, values = np.array(holders, np.intp), NO_ITEMS, cast(Iterable[Value], attributes)
         if "list" in types:
             lists = item[[isinstance(attribute, list) for attribute in attributes]]
@@ -183,6 +183,13 @@ class Column:
     def _by_value(self) -> tuple[Indices, Indices]:
         order = np.argsort(self.code, kind="stable")
         return self.item[order], self.code[order]
+
+
+def _types_of(attributes: Sequence[Attribute]) -> Counter[str]:
+    types: Counter[str] = Counter()
+    for kind, count in Counter(map(type, attributes)).items():
+        types[type_of(kind())] += count
+    return types
 
 
 def _found(rising: Indices, items: Indices) -> Mask:
