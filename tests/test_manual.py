@@ -20,7 +20,7 @@ def server(tmp_path_factory):
         yield server
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/concepts.md", "docs/context.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/concepts.md", "docs/context.md", "docs/scores.md"])
 def test_the_curl_calls_work_as_pasted(server, page):
     blocks = re.findall(r"```sh\n(curl .*?)```", (ROOT / page).read_text(), re.DOTALL)
     script = "".join(blocks).replace("localhost:8000", f"localhost:{server.port}")

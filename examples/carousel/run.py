@@ -1,53 +1,63 @@
-"""A shop's carousel, from Python: late clicks, and a catalogue that changes. Needs a running service."""
+"""A gift shop's carousel: its recommender's scores, margins, rules and quotas. Needs a running service."""
 
 import json
 import os
-import random
 import time
-from collections import Counter
 from pathlib import Path
+
+import shoppers
 
 from combandit import Client
 
 HERE = Path(__file__).parent
-WINDOW = 1
+WINDOW = 0.5
 """Seconds, in place of the document's ten minutes, so that there is little to wait for."""
-# The service never sees these.
-CLICK_RATES = {"boots": 0.5, "trainers": 0.6, "hat": 0.4, "umbrella": 0.35}
-OTHER_RATE = 0.04
+VISITORS = [f"visitor-{number}" for number in range(400)]
+MARKED_DOWN = "striped-picnic-basket"
 
 bandit = Client(os.environ.get("COMBANDIT_URL", "http://127.0.0.1:8000"), os.environ.get("COMBANDIT_API_KEY"))
-chance = random.Random(1)
 
 
-def serve_visitors(session, visitors):
-    """Most clicks are reported at once, and a fifth only after the window has closed."""
-    delayed, statuses = [], Counter()
+def trade_for_a_day(session, visitors):
+    """Only purchases are reported. Stock, the sponsor's share and repeat views are counted by the service."""
+    products, slow = [item.id for item in bandit.items(session)], []
     for visitor in visitors:
-        shown = bandit.select(session, unit=f"visitor-{visitor}")
-        clicks = {item: 1 for item in shown.items if chance.random() < CLICK_RATES.get(item, OTHER_RATE)}
-        report = {"decision": shown.decision, "rewards": clicks}
-        if clicks and chance.random() < 0.2:
-            delayed.append(report)
-        elif clicks:
-            statuses[bandit.observe(**report).status] += 1
-    time.sleep(WINDOW + 0.3)  # Items that nobody clicked are now learned as 0.
-    statuses.update(bandit.observe(**report).status for report in delayed)
-    return statuses
+        carousel = bandit.select(session, unit=visitor, candidates=shoppers.recommend(visitor, products))
+        if bought := shoppers.purchases(visitor, carousel.items):
+            if shoppers.is_slow():
+                slow.append((carousel.decision, bought))
+            else:
+                bandit.observe(carousel.decision, rewards=bought)
+    time.sleep(WINDOW + 0.1)  # What nobody bought is now learned as 0, until a late purchase replaces that.
+    for decision, bought in slow:
+        bandit.observe(decision, rewards=bought)
 
 
-def trade(session, visitors):
-    statuses = sum((serve_visitors(session, visitors[start::3]) for start in range(3)), Counter())
-    best = bandit.best(session)
-    print(f"Reports: {statuses['accepted']} in time, {statuses['late']} late.")
-    print("Best carousel:", ", ".join(sorted(best.items)))
+def report(session):
+    basket = next(item for item in bandit.items(session) if item.id == MARKED_DOWN)
+    print(
+        f"{basket.name}: margin {basket.value:.2f}, worth {basket.worth:.3f}, shown {basket.selected} times"
+    )
+    stock, sponsor, _ = bandit.quotas(session).quotas
+    print(
+        "Sold out:", ", ".join(group.value for group in stock.groups if group.state == "exhausted") or "none"
+    )
+    print(f"Sponsor: {sponsor.share:.0%} of all showings")
+    lift = bandit.lift(session)
+    ours, theirs = lift.policy.mean_per_visit, lift.holdout.mean_per_visit
+    print(f"Margin a visit: {ours:.2f}, against {theirs:.2f} in the recommender's own order\n")
 
 
 document = json.loads((HERE / "session.json").read_text())
 document["rewards"]["window"] = WINDOW
-session = bandit.create_from_csv(document, (HERE / "products.csv").read_text()).id
-trade(session, range(300))
+products_csv, changes_csv = ((HERE / name).read_text() for name in ("products.csv", "changes.csv"))
+session = bandit.create_from_csv(document, products_csv, list_columns={"tags": "|"}).id
+for _ in range(2):
+    trade_for_a_day(session, VISITORS)
+report(session)
 
-print("The boots sell out, and trainers arrive.")
-bandit.change_items_from_csv(session, (HERE / "changes.csv").read_text())
-trade(session, range(300, 600))
+print("The basket is marked down, a lantern is withdrawn, and a teapot arrives.")
+bandit.change_items_from_csv(session, changes_csv, list_columns={"tags": "|"})
+for _ in range(2):
+    trade_for_a_day(session, VISITORS)
+report(session)

@@ -30,17 +30,21 @@ def best_action(report):
     return re.findall(r"'(.+?)'", report.partition("Best action:")[2])
 
 
-def test_the_carousel_learns_from_late_clicks_and_follows_the_catalogue(example):
+def test_the_carousel_earns_more_margin_within_its_quotas(example):
     output = example("carousel/run.py")
-    assert re.findall("Best carousel: (.*)", output) == ["boots, hat, umbrella", "hat, trainers, umbrella"]
-    assert all(int(late) > 20 for late in re.findall(r"(\d+) late", output))
+    before, in_all = map(int, re.findall(r"shown (\d+) times", output))
+    assert in_all - before < before / 3
+    assert re.findall("Sold out: (.*)", output)[-1] == "striped-lantern"
+    assert all(43 <= int(share) <= 50 for share in re.findall(r"Sponsor: (\d+)%", output))
+    ours, theirs = map(float, re.findall(r"a visit: ([\d.]+), against ([\d.]+)", output)[-1])
+    assert ours > theirs
 
 
 def test_the_carousel_from_the_shell(example):
     output = example("carousel/run.sh")
     assert re.findall(r'"status": "(\w+)"', output) == ["accepted", "late"]
-    assert re.search(r"boots \(retired\) +2 +1 ", output)
-    assert "boots" not in best_action(output)
+    assert re.search(r"floral-lantern \(retired\) +2 +1 ", output)
+    assert "floral-lantern" not in best_action(output)
 
 
 def test_campaigns_learn_each_audience_from_a_cumulative_export(example):

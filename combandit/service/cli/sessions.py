@@ -148,7 +148,8 @@ def report(
     client: Client, session: str, top: int, since: str | None, until: str | None, as_json: bool
 ) -> None:
     """Show what a session has learned, and its lift over the holdout."""
-    state, listed = client.session(session, items=False), client.items(session, order="mean")
+    state = client.session(session, items=False)
+    listed = client.items(session, order="worth" if state.value else "mean")
     best, lift = client.best(session), None
     if state.holdout or since or until:
         lift = client.lift(session, since=since, until=until)
@@ -165,9 +166,9 @@ def report(
     if effects:
         _print_effects(effects, top, state.goal)
     else:
-        files.print_table(
-            ("item", "observations", "mean", "95% from", "to"), map(_item_row, islice(listed, top))
-        )
+        columns = ("item", "observations", "mean", "95% from", "to")
+        rows = [_item_row(item, valued=bool(state.value)) for item in islice(listed, top)]
+        files.print_table((*columns, state.value, "worth") if state.value else columns, rows)
     click.echo(f"\nBest action: {described(best)}")
     if best.informed and best.left_to_gain is not None:
         click.echo(f"Left to gain: at most {best.left_to_gain:,.4g} a decision")
@@ -189,9 +190,15 @@ def _print_effects(report: EffectsReport, top: int, goal: str) -> None:
     files.print_table(("action", "value", "95% from", "to", "chance of best"), actions)
 
 
-def _item_row(item: ItemStatistics) -> list[object]:
+def _item_row(item: ItemStatistics, *, valued: bool) -> list[object]:
     name = item.id + " (retired)" * item.retired
-    return [name, item.observations, item.mean, *(item.interval or (None, None))]
+    return [
+        name,
+        item.observations,
+        item.mean,
+        *(item.interval or (None, None)),
+        *[item.value, item.worth] * valued,
+    ]
 
 
 def _lift(report: LiftReport) -> str:

@@ -43,6 +43,7 @@ def test_candidates_narrow_as_only_does(sqlite_api):
         ({"candidates": {"i0": None}}, 422, ["candidates.i0"]),
         ({"candidates": ["i0"]}, 422, ["candidates"]),
         ({"candidates": SCORES, "pin": ["i2"]}, 422, ["'i2'", "`candidates`"]),
+        ({"candidates": {"I0": 1, "i1": 0}}, 422, ["`candidates`", "'I0'", "'i0'"]),
         ({"baseline": []}, 422, ["baseline"]),
         ({"baseline": ["i0", "i0"]}, 422, ["baseline", "'i0'", "twice"]),
         ({"baseline": ["x", "y"]}, 422, ["baseline", "'x'"]),
