@@ -1,0 +1,47 @@
+"""Estimates the memory that a session holds, by following its references."""
+
+import gc
+import sys
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+import numpy as np
+
+SAMPLE = 256
+"""Of a container's entries, about so many stand for all."""
+_SHARED = (type, ModuleType, FunctionType, BuiltinFunctionType, Executor)
+
+_caches: WeakValueDictionary[int, WeakKeyDictionary[Any, Any]] = WeakValueDictionary()
+
+
+def session_cache() -> WeakKeyDictionary[Any, Any]:
+    """A mapping from sessions to something made from them, which counts in their footprints."""
+    cache: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+    _caches[id(cache)] = cache
+    return cache
+
+
+def footprint(session: object) -> int:
+    """In bytes. What a solver's library holds outside Python is not seen."""
+    return _size([session, *(cache.get(session) for cache in list(_caches.values()))])
+
+
+def _size(roots: Iterable[object]) -> int:
+    waiting = [(root, 1.0) for root in roots]
+    seen: dict[int, object] = {}
+    total = 0.0
+    while waiting:
+        value, weight = waiting.pop()
+        if id(value) in seen or isinstance(value, _SHARED):
+            continue
+        seen[id(value)] = value
+        total += weight * sys.getsizeof(value)
+        # An array counts its data only if it owns it.
+        parts = [value.base] if isinstance(value, np.ndarray) else gc.get_referents(value)
+        # The step is odd, so that a dictionary's keys and values are both sampled.
+        step = len(parts) // SAMPLE | 1
+        waiting += [(part, weight * step) for part in parts[::step]]
+    return round(total)
