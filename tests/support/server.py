@@ -72,8 +72,7 @@ class Server:
 
     def cpu_seconds(self):
         """What all of the process's threads have used, on Linux."""
-        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        return time.clock_gettime(~self.process.pid << 3 | 2)  # The id that `clock_getcpuclockid` gives.
 
     def kill(self):
         self.process.kill()
