@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from combandit.client.errors import Unavailable, error_for
 from combandit.client.request import Request
+from combandit.service.api.settings import Settings
 from combandit.service.domain.problems import Problem
 from combandit.service.facade import REFUSALS, Service, StoreError, problem_for, running
 from combandit.service.messages.fields import Record
@@ -96,7 +97,7 @@ async def _delivered(answer: Any, request: Request) -> Any:
 async def started(database: str | None, retention: float) -> AsyncIterator[Embedded]:
     async with AsyncExitStack() as stack:
         try:
-            service = await stack.enter_async_context(running(database, retention))
+            service = await stack.enter_async_context(running(database, retention, Settings.idle_memory))
         except StoreError as error:
             raise Unavailable("store_unavailable", str(error), 503) from None
         # Compiling during a select would use up its time limit.

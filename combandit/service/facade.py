@@ -274,10 +274,10 @@ def problem_for(error: Exception) -> Problem:
 
 @asynccontextmanager
 async def running(
-    url: str | None, retention: float, clock: Callable[[], float] = time.time
+    url: str | None, retention: float, idle_memory: int, clock: Callable[[], float] = time.time
 ) -> AsyncIterator[Service]:
     """Open the database, or one in memory for None, and serve from it."""
-    service = Service(await open_store(url), retention, clock)
+    service = Service(await open_store(url), retention, idle_memory, clock)
     try:
         await service.keyring.refresh()
         async with service.upkeep.running(service.keyring.refresh, resume=[service.retractions.resume]):

@@ -25,7 +25,7 @@ from combandit.service.store.interface import Store
 
 
 class Parts:
-    def __init__(self, store: Store, retention: float, clock: Callable[[], float]) -> None:
+    def __init__(self, store: Store, retention: float, idle_memory: int, clock: Callable[[], float]) -> None:
         self.store, self.clock = store, clock
         self.committer = committer = Committer(store, clock)
         self.registry = registry = Registry(store, committer)
@@ -44,7 +44,7 @@ class Parts:
         self.eraser = Eraser(store, committer, registry, self.retractions)
         self.log = Log(store, registry)
         self.transfers = Transfers(store, committer, registry, self.builds, clock)
-        self.upkeep = Upkeep(store, committer, registry, retention, clock)
+        self.upkeep = Upkeep(store, committer, registry, retention, idle_memory, clock)
         self.lift = LiftReports(store, registry, self.upkeep.counter, retention, clock)
         self.keyring = Keyring(store, committer, clock)
 

@@ -71,7 +71,7 @@ def create_app(settings: Settings, clock: Callable[[], float] = time.time) -> AS
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         asyncio.get_running_loop().set_default_executor(FairExecutor("work", THREADS, THREADS_PER_SESSION))
-        async with running(settings.database, settings.retention, clock) as service:
+        async with running(settings.database, settings.retention, settings.idle_memory, clock) as service:
             if settings.api_key is not None:
                 service.keyring.admit(settings.api_key)
             yield {"service": service}

@@ -22,6 +22,8 @@ class Settings:
     api_key: str | None = field(default=None, repr=False)
     allowed_hosts: tuple[str, ...] = ()
     retention: float = 30 * DAY
+    idle_memory: int = 256
+    """MiB, for the sessions that are not in use."""
     access_log: bool = False
     keep_alive: int = 75
     """Seconds. Many balancers drop an idle connection after 60, and they should be the ones to close it."""

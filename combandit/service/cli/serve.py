@@ -43,6 +43,13 @@ class _PortOption(click.Option):
     help="How long decisions stay in the log and take late rewards.",
 )
 @setting(
+    "--idle-memory",
+    default=Settings.idle_memory,
+    type=click.IntRange(0),
+    metavar="MIB",
+    help="How much memory each process spends on sessions that are not in use.",
+)
+@setting(
     "--keep-alive",
     default=Settings.keep_alive,
     type=click.IntRange(1, 86_400),

@@ -88,7 +88,7 @@ class Eraser:
         if (version := await self._store.read(partial(erasures.last_erased_context, key=key))) is not None:
             await self._registry.retrying(partial(self._save_checkpoint, key, version))
             await self._repeat(key, partial(erasures.drop_journal, key=key, version=version))
-        if self._registry.holds(key) and (session := await self._registry.keyed(key)):
+        if session := self._registry.in_memory(key):
             session.units.forget(units)
         return total
 

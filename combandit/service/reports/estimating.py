@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from combandit.service.learning.actions.estimates import ActionEstimates
 from combandit.service.learning.estimates import Estimates
+from combandit.service.runtime.footprint import session_cache
 from combandit.service.runtime.live import LiveSession
 
 MOST_ITEMS_ON_LOOP = 5_000
@@ -16,7 +17,7 @@ class _Made(NamedTuple):
     estimates: "asyncio.Future[Estimates] | Estimates"
 
 
-_latest: WeakKeyDictionary[LiveSession, _Made] = WeakKeyDictionary()
+_latest: WeakKeyDictionary[LiveSession, _Made] = session_cache()
 
 
 def is_quick_to_report(session: LiveSession) -> bool:

@@ -14,13 +14,14 @@ from combandit.service.messages.queries import Direction, ItemOrder, ItemQuery
 from combandit.service.messages.reports import ItemPage, ItemStatistics
 from combandit.service.reports.estimating import estimates_of, is_quick_to_report
 from combandit.service.reports.search import SearchIndex, display_name
+from combandit.service.runtime.footprint import session_cache
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.threads import in_thread_if
 
 ITEMS_ON_LOOP = 100
 """A row takes some 20 µs to make."""
 
-_indexes: WeakKeyDictionary[LiveSession, tuple[int, SearchIndex]] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[LiveSession, tuple[int, SearchIndex]] = session_cache()
 
 
 async def item_page(session: LiveSession, decisions: int, query: ItemQuery) -> ItemPage:

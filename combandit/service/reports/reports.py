@@ -65,7 +65,7 @@ class Reports:
         """Listing sessions must not load them all, so only the reward settings of an idle one are kept."""
         if not state.decisions:
             return []
-        if self._registry.holds(state.key) and (session := await self._registry.keyed(state.key)):
+        if (session := self._registry.in_memory(state.key)) and not session.is_stale:
             found = notices(session.document.rewards, state, self._clock())
             found += await holdout_notices(self._store, session)
             found += await quota_notices(session.quotas, self._clock())

@@ -21,6 +21,7 @@ from combandit.service.reports.effects import effects_report
 from combandit.service.reports.estimating import estimates_of, is_quick_to_report
 from combandit.service.reports.outlook import Choice, Outlook
 from combandit.service.runtime.engine import Engine
+from combandit.service.runtime.footprint import session_cache
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.solving import Solving
 from combandit.service.runtime.threads import WorkerPool, in_thread_if
@@ -56,7 +57,7 @@ class Advisor:
         self._solving = solving
         self._bounding = WorkerPool("calls to /best", 4, 512)
         self._comparing = WorkerPool("what-ifs", 4, 64)
-        self._bounds: WeakKeyDictionary[LiveSession, dict[object, _Drawn]] = WeakKeyDictionary()
+        self._bounds: WeakKeyDictionary[LiveSession, dict[object, _Drawn]] = session_cache()
 
     async def best(self, session: LiveSession, context: Context | None) -> Best:
         learned = session.learner.model.lessons, int(session.learner.model.age / AGE_STEP)

@@ -2,9 +2,11 @@
 
 import gc
 import sys
+from asyncio import AbstractEventLoop
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from contextvars import Context
+from types import ModuleType, TracebackType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -12,7 +14,8 @@ import numpy as np
 
 SAMPLE = 256
 """Of a container's entries, about so many stand for all."""
-_SHARED = (type, ModuleType, FunctionType, BuiltinFunctionType, Executor)
+_SHARED = (ModuleType, Executor, AbstractEventLoop, Context, TracebackType)
+"""These lead to the rest of the process, as classes and functions do."""
 
 _caches: WeakValueDictionary[int, WeakKeyDictionary[Any, Any]] = WeakValueDictionary()
 
@@ -35,7 +38,7 @@ def _size(roots: Iterable[object]) -> int:
     total = 0.0
     while waiting:
         value, weight = waiting.pop()
-        if id(value) in seen or isinstance(value, _SHARED):
+        if id(value) in seen or callable(value) or isinstance(value, _SHARED):
             continue
         seen[id(value)] = value
         total += weight * sys.getsizeof(value)

@@ -21,7 +21,8 @@ from combandit.service.runtime.frequent_units import FrequentUnits
 from combandit.service.runtime.revision import SessionRevision
 from combandit.solvers import Query, Restriction
 
-_FITTER = ThreadPoolExecutor(1, "fit")
+_FITTER = ThreadPoolExecutor(4, "fit")
+"""A session has one fit under way at most, so a long one leaves threads for the others."""
 LESSONS_PER_CHECKPOINT = 5_000
 HISTORY_PER_LESSON = 16
 """So many packed rows of history are read from the journal as quickly as one lesson."""

@@ -1,8 +1,10 @@
 """Moves what a session has learned between the store and memory."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from functools import partial
+from time import perf_counter
 
 from pydantic_core import from_json
 
@@ -12,6 +14,7 @@ from combandit.service.learning.model.refitting import Snapshot
 from combandit.service.quotas.book import QuotaBook
 from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.live import LiveSession, Stale
+from combandit.service.runtime.pacing import REST, TURN, Pacer
 from combandit.service.runtime.revision import SessionRevision
 from combandit.service.runtime.upgrade import upgraded_checkpoint
 from combandit.service.store import journal, sessions
@@ -78,14 +81,39 @@ async def catch_up(store: Store, session: LiveSession, now: float, *, replaying:
 
     When `replaying`, each is added as of when it was made. Otherwise other replicas' clocks are not followed.
     """
+    pacer = Pacer(REST)
+    async for _ in _learning(store, session, now, replaying):
+        await pacer.pause()
+
+
+async def catch_up_in_turns(store: Store, committer: Committer, session: LiveSession) -> None:
+    """For a copy that is serving. Commits go on between the turns, so a long backlog holds up nobody."""
+    async with aclosing(_learning(store, session, committer.clock(), False)) as steps:
+        while True:
+            async with committer.between_commits:
+                if session.outdated:  # A later revision's copy may have taken over its model.
+                    return
+                end_of_turn = perf_counter() + TURN
+                async for _ in steps:
+                    if perf_counter() > end_of_turn:
+                        break
+                else:
+                    return
+            await asyncio.sleep(0)
+
+
+async def _learning(store: Store, session: LiveSession, now: float, replaying: bool) -> AsyncGenerator[None]:
+    """Stops after each commit that it has added."""
     state = await _state(store, session)
     # While changes come thick and fast, the store may never be at this copy's revision when it is asked.
     last = session.stored_version if state is None else state.version
+    if state is not None:
+        session.note_rounds(state)
     if session.quotas:
         await _catch_up_quotas(store, session.quotas, session.key, last)
     while session.version < last:
         page = partial(journal.page, key=session.key, after=session.version, last=last, limit=COMMITS_AT_ONCE)
-        commits = await store.read(page)
+        commits = await store.read(page, brief=not replaying)
         if commits is None:
             session.outdated = True
             return
@@ -93,10 +121,8 @@ async def catch_up(store: Store, session: LiveSession, now: float, *, replaying:
             made, age, lessons = from_json(body)
             session.learner.model.advance(*((made, age) if replaying else (now, session.definition.age(now))))
             session.learn(version, lessons)
+            yield
         session.skip_to(commits[-1][0] if len(commits) == COMMITS_AT_ONCE else last)
-        await asyncio.sleep(0)
-    if state is not None:
-        session.note_rounds(state)
 
 
 async def _catch_up_quotas(store: Store, book: QuotaBook, session: str, last: int) -> None:

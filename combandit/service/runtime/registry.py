@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextlib import suppress
 from functools import partial
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakSet, WeakValueDictionary
 
 import numpy as np
 from numpy.random import Generator
@@ -65,6 +65,12 @@ class Registry:
         self._loading: dict[str, asyncio.Task[LiveSession | None]] = {}
         self._copies: WeakSet[LiveSession] = WeakSet()
         """Every copy that is still in use, including those that only a request under way holds."""
+        self._used: set[str] = set()
+        """The keys of the sessions that were asked for since `take_used`."""
+        self._evicted: WeakValueDictionary[str, LiveSession] = WeakValueDictionary()
+        """A long request may still commit to an evicted copy. A second copy would miss what it teaches."""
+        self._generators: dict[str, Generator] = {}
+        """Those of evicted sessions that have a `seed`, so that eviction changes none of their choices."""
         self._servers_seen = 0
         store.on_new_server = self._discard_all
 
@@ -78,12 +84,15 @@ class Registry:
             session.outdated = True
         self._by_id.clear()
         self._by_key.clear()
+        self._evicted.clear()
 
     async def named(self, session_id: str) -> LiveSession:
         """The copy in memory, which another replica may just have outdated."""
         session = self._by_id.get(session_id) if _in_scope(session_id) else None
         if session and session.is_stale:
             session = await self._loaded(session.key)
+        elif session:
+            self._used.add(session.key)
         return session if session and session.id == session_id else (await self.current(session_id))[0]
 
     async def current(self, session_id: str) -> tuple[LiveSession, SessionState]:
@@ -119,16 +128,40 @@ class Registry:
         )
 
     async def _loaded(self, key: str) -> LiveSession | None:
-        if (session := self._by_key.get(key)) and not session.is_stale:
+        self._used.add(key)
+        if (session := self._by_key.get(key) or self._readmit(key)) and not session.is_stale:
             return session
         return await asyncio.shield(self._loading.get(key) or self._start(key, self._load(key)))
 
     def holds(self, key: str) -> bool:
         return key in self._by_key
 
+    def in_memory(self, key: str) -> LiveSession | None:
+        """The copy, if there is one. This neither loads it nor counts as a use."""
+        session = self._by_key.get(key) or self._evicted.get(key)
+        return session if session and _in_scope(session.id) else None
+
+    def take_used(self) -> set[str]:
+        used, self._used = self._used, set()
+        return used
+
+    def evict(self, key: str) -> None:
+        """Let a session leave memory, unless it has just been used."""
+        if key not in self._used and key not in self._loading and (session := self._by_key.get(key)):
+            self.forget(session)
+            self._evicted[key] = session
+            if session.document.seed is not None:
+                self._generators[key] = session.rng
+
+    def _readmit(self, key: str) -> LiveSession | None:
+        if session := self._evicted.pop(key, None):
+            self._by_key[key] = session
+            self._generators.pop(key, None)
+        return session
+
     async def adopt(self, built: SessionRevision) -> None:
         """Serve a revision that was just built and committed, to spare building it again."""
-        known = self._by_key.get(built.key)
+        known = self._by_key.get(built.key) or self._readmit(built.key)
         if not isinstance(built, LiveSession) and (known is None or known.outdated):
             return
         if built.key not in self._loading and (known is None or known.revision < built.revision):
@@ -139,6 +172,8 @@ class Registry:
                 await asyncio.shield(self._start(built.key, self._install(built, known, self._servers_seen)))
 
     def forget(self, session: LiveSession) -> None:
+        if self._evicted.get(session.key) is session:
+            del self._evicted[session.key]
         if self._by_key.get(session.key) is session:
             del self._by_key[session.key]
         if self._by_id.get(session.id) is session:
@@ -190,8 +225,7 @@ class Registry:
 
     async def catch_up(self, session: LiveSession) -> None:
         """Fetch what other replicas have added to what the session has learned."""
-        async with self._committer.between_commits:
-            await loading.catch_up(self._store, session, self._committer.clock())
+        await loading.catch_up_in_turns(self._store, self._committer, session)
 
     async def save_checkpoints(self) -> None:
         for session in list(self._by_key.values()):
@@ -246,6 +280,7 @@ class Registry:
             session = built if isinstance(built, LiveSession) else await self._started(built)
             await loading.load(self._store, self._committer, session)
         self._copies.add(session)
+        self._used.add(session.key)
         session.outdated |= self._servers_seen != servers_seen
         self._by_key[session.key] = self._by_id[session.id] = session
         return session
@@ -253,9 +288,10 @@ class Registry:
     async def _started(self, built: SessionRevision) -> LiveSession:
         session = await asyncio.to_thread(LiveSession.of, built)
         seed, start = session.document.seed, 0
-        if seed is not None:
+        kept = self._generators.pop(session.key, None)
+        if seed is not None and kept is None:
             start = await self._committer.write(partial(sessions.next_start, key=session.key))
-        session.rng = generator(seed, start)
+        session.rng = kept or generator(seed, start)
         return session
 
 

@@ -10,6 +10,7 @@ from combandit.service.runtime import idempotency
 from combandit.service.runtime.closing import CLOSE_EVERY, Closer
 from combandit.service.runtime.committer import Committer
 from combandit.service.runtime.counting import COUNT_EVERY, VisitCounter
+from combandit.service.runtime.eviction import EVICT_EVERY, Evictor
 from combandit.service.runtime.registry import Registry
 from combandit.service.store import purging, quotas, replays, transfer
 from combandit.service.store.interface import Connection, Store, StoreError
@@ -35,11 +36,14 @@ class Upkeep:
         committer: Committer,
         registry: Registry,
         retention: float,
+        idle_memory: int,
         clock: Callable[[], float],
     ) -> None:
+        """`idle_memory` is in MiB."""
         self._store, self._committer, self._registry = store, committer, registry
         self._retention, self._clock = retention, clock
         self.counter = VisitCounter(store, committer, registry)
+        self.evictor = Evictor(registry, idle_memory * 2**20, clock)
         self._closer = Closer(store, committer, registry, clock)
 
     @asynccontextmanager
@@ -54,6 +58,7 @@ class Upkeep:
             every(CLOSE_EVERY, self.close_due),
             every(COUNT_EVERY, self.counter.count_all),
             every(CHECKPOINT_EVERY, self._registry.save_checkpoints),
+            every(EVICT_EVERY, self.evictor.evict_idle),
             every(PURGE_DELETED_EVERY, self.purge_deleted),
             every(PURGE_EVERY, self.purge_old),
             every(PURGE_EVERY, self.drop_abandoned),

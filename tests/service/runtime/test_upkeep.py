@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from combandit.service.runtime import closing
+from combandit.service.runtime import closing, upkeep
 from combandit.service.runtime.engine import Engine
 from tests.support.api import ok
 from tests.support.server import eventually
@@ -21,6 +21,8 @@ def restarted(api, monkeypatch):
     api.create(id="cold")
     for unit in "abcde":
         api.select("cold", unit=unit)
+    # These tests sweep by hand. A second sweep, in the background, could also try to load the session.
+    monkeypatch.setattr(upkeep, "CLOSE_EVERY", 1e6)
     api.restart()
     api.create()
     api.select(unit="a")
@@ -28,8 +30,10 @@ def restarted(api, monkeypatch):
 
 
 def test_a_slow_load_delays_only_its_own_session(restarted, monkeypatch):
-    api, go_on, build = restarted, threading.Event(), Engine._build
-    monkeypatch.setattr(Engine, "_build", lambda *both: go_on.wait(60) and build(*both))
+    api, go_on, build = restarted, threading.Event(), Engine.__init__
+    monkeypatch.setattr(
+        Engine, "__init__", lambda *args, **options: (go_on.wait(60), build(*args, **options))[1]
+    )
     with ThreadPoolExecutor(1) as pool:
         sweep = pool.submit(api.wait, 601)
         try:
@@ -46,7 +50,7 @@ def test_a_slow_load_delays_only_its_own_session(restarted, monkeypatch):
 def test_a_failing_load_stops_only_its_own_session_and_is_tried_again(restarted, monkeypatch):
     api, attempts = restarted, []
     with monkeypatch.context() as patch:
-        patch.setattr(Engine, "_build", lambda *_: attempts.append(1) or 1 / 0)
+        patch.setattr(Engine, "__init__", lambda *_, **__: attempts.append(1) or 1 / 0)
         for unit in "bc":
             api.select(unit=unit)
             api.wait(601)
