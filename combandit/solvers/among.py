@@ -19,7 +19,8 @@ from combandit.solvers.spec import SubsetActions
 
 LARGEST_SEARCHED = 32
 """The ranked search suits actions of up to so many items."""
-_SMALL_CATALOGUE = 4_000
+SMALL_CATALOGUE = 20_000
+"""Up to so many items, the oracle that a session has is quicker than building one for the candidates."""
 _SMALL_SHARE = 1 / 8
 _ANY_SUBSET = SubsetActions(kind="subset")
 _EQUAL_EFFECTS = np.ones(LARGEST_SEARCHED)
@@ -61,7 +62,7 @@ def pays(actions: ActionSet, query: Query) -> bool:
     candidates, count = query.restriction, len(actions.ids)
     if query.items is None or not isinstance(candidates, AmongCandidates) or not actions.shape.only_rows:
         return False
-    return candidates.has_own_rules or (count > _SMALL_CATALOGUE and len(query.items) < _SMALL_SHARE * count)
+    return candidates.has_own_rules or (count > SMALL_CATALOGUE and len(query.items) < _SMALL_SHARE * count)
 
 
 def solve(query: Query, effects: Floats | None, pins: Mapping[int, int]) -> Placed:

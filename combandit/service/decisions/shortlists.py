@@ -23,6 +23,8 @@ def may_shortlist(pending: PendingSelect) -> bool:
         return False
     if request.explain or request.resamples or session.learner.deterministic or not session.engine.searches:
         return False
+    if len(session.actions.apart):
+        return False  # The search knows nothing of neighbours, so it would prove too few actions.
     return not pending.gets_baseline or stated_baseline(pending) is None
 
 

@@ -15,7 +15,7 @@ from combandit.solvers import ActionSet
 from combandit.solvers.placing.bands import bands_of
 from combandit.solvers.query import Ceilings
 
-FEWEST_ITEMS = 8_000
+FEWEST_ITEMS = 20_000
 """A smaller catalogue is drawn sooner than it is screened."""
 FIRST_CONTENDERS = 192
 KEPT_ITEMS = 10_000_000

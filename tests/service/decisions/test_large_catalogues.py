@@ -6,20 +6,23 @@ from scipy import stats
 
 from combandit.service.decisions import shortlists
 from combandit.service.learning import screening
-from combandit.service.learning.screening import FEWEST_ITEMS
+from combandit.solvers import among
 from combandit.solvers.model.action_set import ActionSet
 from combandit.solvers.placing.bands import bands_of
 from combandit.solvers.query import NO_ITEMS
 from tests.support.api import ok, refused
 
-COUNT = FEWEST_ITEMS + 100
+COUNT = 8_100
 PRICES = np.random.default_rng(0).integers(1, 100, COUNT).tolist()
 RULES = [{"per": "brand", "max": 1}, {"sum": "price", "max": 120}]
 PHONE = {"device": "phone"}
 
 
 @pytest.fixture
-def api(sqlite_api):
+def api(sqlite_api, monkeypatch):
+    """A catalogue counts as large sooner, which keeps these tests quick."""
+    monkeypatch.setattr(shortlists, "FEWEST_ITEMS", 8_000)
+    monkeypatch.setattr(among, "SMALL_CATALOGUE", 8_000)
     return sqlite_api
 
 
