@@ -88,7 +88,7 @@ def measure(shops, narrowing, visits):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--before", type=int, default=5_000, help="visits before any is timed")
-    parser.add_argument("--visits", type=int, default=5_000, help="timed visits for each row and size")
+    parser.add_argument("--visits", type=int, default=4_000, help="timed visits for each row and size")
     options = parser.parse_args()
     print(f"| a select | {SIZES[0]:,} items, µs | {SIZES[1]:,} items, µs | ratio |")
     print("| --- | ---: | ---: | ---: |")

@@ -19,7 +19,7 @@ WORK_PER_ROUND = 30
 NARROW = 2_000
 """The work for so many items is taken to be in the fixed cost and the cells'."""
 WIDE_WORK_PER_ROUND = 300
-AGE_OVER_WIDE_SERVICE = 2
+AGE_OVER_WIDE_SERVICE = 3
 
 
 class Pending(NamedTuple):
