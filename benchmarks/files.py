@@ -4,8 +4,6 @@ The session has 5 slots of 300 items, a brand cap, a budget, a holdout, a catego
 """
 
 import argparse
-import os
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -15,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.load.servers import import_root
 from benchmarks.load.wrk import shop, top_ten
 from benchmarks.scale import megabytes
 from tests.support.api import ok
@@ -60,14 +59,9 @@ def write_results(path, rows, server):
                 file.writelines(f"{email},{item},{int(rng.random() < 0.02)}\n" for item in answer["items"])
 
 
-def cpu_seconds(server):
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def measure(server, work):
     """Do the work while a visitor of another session asks for a choice every 20 ms."""
-    waits, used = [], cpu_seconds(server)
+    waits, used = [], server.cpu_seconds()
 
     def timed():
         started = time.perf_counter()
@@ -82,7 +76,7 @@ def measure(server, work):
             waits.append(1000 * (time.perf_counter() - asked))
             time.sleep(0.02)
     return Figures(
-        done.result(), cpu_seconds(server) - used, *np.percentile(waits, [50, 99, 100]), megabytes(server)
+        done.result(), server.cpu_seconds() - used, *np.percentile(waits, [50, 99, 100]), megabytes(server)
     )
 
 
@@ -127,11 +121,9 @@ def run(server, rows, chosen):
 
 def figures_of(checkout, options, chosen):
     with TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as name:
-        environment = {"PYTHONPATH": str(checkout.resolve())} if checkout else None
-        server = Server(Path(name), database=None if checkout else options.database, environment=environment)
-        if checkout and (checkout / "service").is_dir():  # Release 0.1.0 had its packages at the top.
-            server.command[:3] = [sys.executable, "-m", "service.cli"]
-        with server:
+        environment = checkout and {"PYTHONPATH": str(import_root(checkout.resolve(), Path(name)))}
+        database = None if checkout else options.database
+        with Server(Path(name), database=database, environment=environment) as server:
             return dict(run(server, options.rows, chosen))
 
 

@@ -22,13 +22,13 @@ class Servers(ExitStack):
     def serving(self, document, checkout=None, database=None):
         """A server that has this session. It runs the code of another `checkout` if one is given."""
         folder = Path(mkdtemp(dir=self.folder))
-        environment = checkout and {"PYTHONPATH": str(_import_root(checkout.resolve(), folder))}
+        environment = checkout and {"PYTHONPATH": str(import_root(checkout.resolve(), folder))}
         server = self.enter_context(Server(folder, database=database, environment=environment))
         server.client.post("/sessions", json=document).raise_for_status()
         return server
 
 
-def _import_root(checkout, spare_folder):
+def import_root(checkout, spare_folder):
     """Release 0.1.0 has `service/` and `solvers/` at its top, and only an install makes them one package."""
     if (checkout / "combandit").is_dir():
         return checkout

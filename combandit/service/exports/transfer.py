@@ -90,6 +90,7 @@ class Transfers:
         try:
             for table, rows in (await asyncio.to_thread(archive.Reader, file)).pages():
                 await self._committer.write(partial(self._copy, state.key, token, table, rows))
+                self._store.write_back()
             view = await self._committer.submit(Job(publish, retry=retry, creates=session, alone=True))
         except Exception:
             with suppress(StoreError, Problem):  # If this fails too, upkeep does it later.

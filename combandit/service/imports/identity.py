@@ -10,7 +10,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from combandit.service.domain.ids import KEY_LENGTH, made_at
-from combandit.service.sheets.pausing import pausing
 from combandit.service.sheets.values import each_distinct
 from combandit.service.store import imported_rows
 from combandit.service.store.imported_rows import LAST_ORDER, Basis
@@ -116,7 +115,7 @@ def _hashed(rows: pl.DataFrame, label: str, *, is_history: bool) -> NDArray[np.i
     texts = rows.select(pl.concat_str(fields, separator=", ").cast(pl.Binary)).to_series()
     digests = [
         b"".join([blake2b(text, digest_size=12).digest() for text in texts.slice(start, 512).to_list()])
-        for start in pausing(range(0, len(texts), 512), between_looks=0)
+        for start in range(0, len(texts), 512)
     ]
     return np.frombuffer(b"".join(digests), [("first", "<i8"), ("rest", "V4")])["first"].astype(np.int64)
 

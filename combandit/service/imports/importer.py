@@ -158,6 +158,7 @@ class Importer:
 
         if (done := await self._commit(session, checked)) is None:
             raise _Overtaken
+        self._store.write_back()
         result, current = done
         if fit := current.learner.model.backlog:
             await asyncio.wait([asyncio.wrap_future(fit)])

@@ -7,7 +7,6 @@ from combandit.service.domain.history import EMPTY_SLOT
 from combandit.service.runtime.live import LiveSession
 from combandit.service.sheets import cells
 from combandit.service.sheets.faults import quoted
-from combandit.service.sheets.pausing import pausing
 from combandit.solvers.model.spelling import folded_id
 
 BETWEEN_ITEMS = "|"
@@ -31,17 +30,18 @@ class Names:
     @cached_property
     def _plain_index(self) -> dict[str, int]:
         """Items by their ids as they look on screen, except those that look like another."""
-        plain = [cells.plain(name) for name in pausing(self._ids)]
-        counts = Counter(pausing(plain))
-        return {name: item for item, name in enumerate(pausing(plain)) if counts[name] == 1}
+        plain = [cells.plain(name) for name in self._ids]
+        counts = Counter(plain)
+        return {name: item for item, name in enumerate(plain) if counts[name] == 1}
 
     @cached_property
     def _near_misses(self) -> dict[str, str]:
-        return {folded_id(name): name for name in pausing(self._ids)}
+        return {folded_id(name): name for name in self._ids}
 
     def action(self, listed: str) -> str:
         """The listed items' positions, with spaces between. They are sorted unless they have slots."""
-        names = [listed] if listed in self._index else cells.members(listed, BETWEEN_ITEMS) or []
+        apart = cells.members(listed, None) or [name.strip() for name in listed.split(BETWEEN_ITEMS)]
+        names = [listed] if listed in self._index else apart
         items = [self.item(name) if name else EMPTY_SLOT for name in names]
         shown = [item for item in items if item != EMPTY_SLOT]
         if not shown:

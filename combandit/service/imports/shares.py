@@ -13,7 +13,6 @@ from combandit.service.imports.reading import FEATURE
 from combandit.service.imports.rewards import Row
 from combandit.service.runtime.live import LiveSession
 from combandit.service.sheets.contexts import ContextReader
-from combandit.service.sheets.pausing import pausing
 from combandit.service.store.imported_rows import KEY, Effects, Keys, Part
 
 # Each of these is 2 to 4 ms of work.
@@ -70,7 +69,7 @@ def history_shares(
         columns.append(column)
     if "action" in rows.columns:
         texts, items = _distinct(rows["action"])
-        actions, most = [list(map(int, text.split())) for text in pausing(texts)], ACTIONS
+        actions, most = [list(map(int, text.split())) for text in texts], ACTIONS
     else:
         actions, items = None, rows["item"].to_numpy()
         varied = sum(len(feature.values or ()) > CATEGORIES for feature in features)
@@ -88,7 +87,7 @@ def _feature(name: str, column: pl.Series, reader: ContextReader) -> tuple[Featu
     if column.dtype != pl.String:
         return Feature(name, None), column.to_numpy()
     texts, places = _distinct(column)
-    return Feature(name, [text and reader.category(name, text) for text in pausing(texts)]), places
+    return Feature(name, [text and reader.category(name, text) for text in texts]), places
 
 
 def _distinct(column: pl.Series) -> tuple[pl.Series, NDArray[np.int64]]:

@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from combandit.service.sheets.pausing import pausing
 from combandit.service.sheets.sheet import Sheet, SheetRow
 
 MOST_LINES = 32_768
@@ -42,7 +41,7 @@ def blocks(sheet: Sheet, ids: Mapping[int, Container[str]]) -> Iterator[pl.DataF
         texts = texts.str.strip_chars_end("\r\n")
         is_plain, frames, end = _are_plain(sheet, texts), [], first + len(lines)
         records: list[tuple[Any, ...]] = []
-        for row in pausing(_other_rows(sheet, lines, first, is_plain)):
+        for row in _other_rows(sheet, lines, first, is_plain):
             end = max(end, row.next_line)
             if sheet.accepts(row):
                 exact = [sheet.identifier(row, place, known) for place, known in ids.items()]

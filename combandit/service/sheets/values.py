@@ -12,7 +12,6 @@ import polars as pl
 
 from combandit.service.messages.imports import DecimalMark
 from combandit.service.sheets.cells import Times
-from combandit.service.sheets.pausing import pausing
 
 DataType = type[pl.DataType]
 
@@ -33,7 +32,7 @@ def each_distinct(cells: pl.Series, read: Callable[[Any], Any], dtype: DataType)
     """`read` raises ValueError for a bad cell."""
     distinct = cells.drop_nulls().unique(maintain_order=True)
     values, faults = [], {}
-    for cell in pausing(distinct):
+    for cell in distinct:
         try:
             values.append(read(cell))
         except ValueError as error:

@@ -119,6 +119,9 @@ class Store(ABC):
     def snapshot(self) -> AbstractAsyncContextManager[Read]:
         """Runs brief work, one call at a time, on the data as it was at the first query. Writers go on."""
 
+    def write_back(self) -> None:  # noqa: B027
+        """Call it between the commits of a bulk write, so that no later commit has to finish their work."""
+
     async def overwrite_old_pages(self) -> bool:
         """Leave no copy of deleted data in files that this process keeps. No write may be under way.
 
@@ -136,10 +139,17 @@ def sqlite_path(url: str) -> Path | None:
     return None if path == url else Path(path)
 
 
-def delete_some(db: Connection, table: str, key: Sequence[str], condition: str, *parameters: object) -> bool:
+def delete_some(
+    db: Connection,
+    table: str,
+    key: Sequence[str],
+    condition: str,
+    *parameters: object,
+    most: int | None = None,
+) -> bool:
     """Delete few enough matching rows that other writes hardly wait. True if there were any."""
     columns = ", ".join(key)
-    chosen = f"SELECT {columns} FROM {table} WHERE {condition} LIMIT {DELETED_AT_ONCE}"
+    chosen = f"SELECT {columns} FROM {table} WHERE {condition} LIMIT {most or DELETED_AT_ONCE}"
     return db.execute(f"DELETE FROM {table} WHERE ({columns}) IN ({chosen})", parameters) > 0
 
 

@@ -6,8 +6,11 @@ can still follow it.
 
 from collections.abc import Sequence
 
-from combandit.service.store.interface import Connection, Row
+from combandit.service.store.interface import DELETED_AT_ONCE, Connection, Row
 from combandit.service.store.tables import TABLES
+
+_STEP = 16
+_LENGTH_AT_ONCE = 2**19
 
 
 def append(db: Connection, rows: Sequence[Row]) -> None:
@@ -51,6 +54,16 @@ def trim(db: Connection, key: str) -> bool:
     """Delete some of what the checkpoints have replaced. True while there may be more."""
     stored = db.query("SELECT trimmed FROM checkpoints WHERE session = ?", (key,))
     return bool(stored) and (
-        TABLES["journal"].delete_some(db, key, "version <= ?", stored[0][0])
-        or TABLES["statistics"].delete_some(db, key)
+        _delete_oldest(db, key, stored[0][0]) or TABLES["statistics"].delete_some(db, key)
     )
+
+
+def _delete_oldest(db: Connection, key: str, last: int) -> bool:
+    """A commit of imported history is far longer than most, so the length deleted is bounded too."""
+    sql = "SELECT version, LENGTH(body) FROM journal WHERE session = ? AND version > ? AND version <= ?"
+    reached, count, length = -1, 0, 0
+    while count < DELETED_AT_ONCE and length < _LENGTH_AT_ONCE:
+        if not (rows := db.query(f"{sql} ORDER BY version LIMIT {_STEP}", (key, reached, last))):
+            break
+        reached, count, length = rows[-1][0], count + len(rows), length + sum(row[1] for row in rows)
+    return count > 0 and TABLES["journal"].delete_some(db, key, "version <= ?", reached)

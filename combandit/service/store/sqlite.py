@@ -1,6 +1,7 @@
 """The default store: one SQLite file, served by one process."""
 
 import asyncio
+import math
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,8 @@ from combandit.service.store.interface import (
 
 QUICK_COMMIT = 0.001
 """Seconds. While commits take less, handing them to a thread and back would cost more than it frees."""
+BETWEEN_WRITE_BACKS = 0.03
+"""Seconds. The log starts again only once a commit has copied its end, which the thread would prevent."""
 FEW_ROWS = 40
 """A commit of more comes from a busy service, which has other requests to work on while the disk writes."""
 
@@ -122,6 +125,8 @@ class SqliteStore(Store):
             raise StoreError(f"cannot open {path}: {error}") from error
         self._thread = ThreadPoolExecutor(1, "commit")
         self._disk_is_quick = False
+        self._checkpointer = ThreadPoolExecutor(1, "write-back")
+        self._next_write_back = 0.0
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         in_thread = asyncio.get_running_loop().run_in_executor
@@ -175,6 +180,22 @@ class SqliteStore(Store):
             connection.execute("BEGIN")
             yield read
 
+    def write_back(self) -> None:
+        """Copy the write-ahead log to the file in a thread, while commits go on.
+
+        The commit that fills the log blocks all other writes while it copies, and now has little left.
+        """
+        self._disk_is_quick = False
+        if perf_counter() > self._next_write_back:
+            self._next_write_back = math.inf
+            self._checkpointer.submit(self._write_back)
+
+    def _write_back(self) -> None:
+        with suppress(sqlite3.Error), closing(SqliteConnection(self._path)) as connection:
+            connection.query("PRAGMA fullfsync = ON")
+            connection.query("PRAGMA wal_checkpoint(PASSIVE)")
+        self._next_write_back = perf_counter() + BETWEEN_WRITE_BACKS
+
     async def overwrite_old_pages(self) -> bool:
         """Old pages stay in the file until a checkpoint, and in the write-ahead log until it is truncated."""
         with store_errors:
@@ -189,6 +210,7 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         self._thread.shutdown()
+        self._checkpointer.shutdown()
         self._reader.close()
         self._writer.close()
         self._lock.release()

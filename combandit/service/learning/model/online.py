@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future
 
 import numpy as np
 
-from combandit.service.learning.arrays import Indices
+from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import statistics
 from combandit.service.learning.memory.cells import NO_CELLS, Cells
@@ -50,7 +50,7 @@ class OnlineModel:
         self._fading_step = FADING_STEP if len(frame.active) > FADED_AT_ONCE else 0.0
         self.lessons = 0.0
         """Grows with every lesson, as `Batch.lessons` does."""
-        self._coming: Future[tuple[Cells, Fit]] | None = None
+        self._coming: Future[tuple[Cells, Fit, Floats]] | None = None
         self._changed_at = math.inf
         """When the items first changed after the last fit was begun."""
         self.start_from(Snapshot(NO_CELLS, [], [""], 0.0, 0.0, 0.0))
@@ -62,10 +62,10 @@ class OnlineModel:
         self._batches, self._tallied, self._inexact = [Batch()], 0, False
         self.basis = snapshot
         """What the fit was made from."""
-        cells, fit = snapshot.compacted(self._frame)
+        cells, fit, totals = _fitted(snapshot, self._frame)
         self._eager |= bool(cells.keys[SCORE_BIN].any())
-        self._statistics.table[:] = statistics.totals(cells, len(self._frame.active))
-        self._adopt(cells, fit)
+        self._statistics.table[:] = totals
+        self._adopt(cells, fit, totals)
 
     def change_items(self, frame: Frame, items: Indices) -> None:
         """Go on with a frame of the same size, in which these items differ. None may have lost its prior.
@@ -131,7 +131,7 @@ class OnlineModel:
             self._refit(for_choice=False)
 
     @property
-    def backlog(self) -> Future[tuple[Cells, Fit]] | None:
+    def backlog(self) -> Future[tuple[Cells, Fit, Floats]] | None:
         """A fit that an import should wait for. Otherwise `add` would soon have to."""
         return self._coming if len(self._batches[-1].records) > MOST_RECORDS else None
 
@@ -172,19 +172,19 @@ class OnlineModel:
         self.basis, self._inexact, self._changed_at = self.snapshot(), False, math.inf
         self._batches, self._tallied = [*self._batches, Batch()], 0
         if self._background is None or at_once:
-            self._adopt(*self.basis.compacted(self._frame))
+            self._adopt(*_fitted(self.basis, self._frame))
         else:
-            self._coming = self._background.submit(self.basis.compacted, self._frame)
+            self._coming = self._background.submit(_fitted, self.basis, self._frame)
 
     def _finish(self) -> None:
         assert self._coming is not None
         coming, self._coming = self._coming, None
-        cells, fit = coming.result()
+        cells, fit, totals = coming.result()
         if self._changed_at < math.inf and self._frame.priors:
             with_stated(self._frame, fit.posterior)
-        self._adopt(cells, fit)
+        self._adopt(cells, fit, totals)
 
-    def _adopt(self, cells: Cells, fit: Fit) -> None:
+    def _adopt(self, cells: Cells, fit: Fit, totals: Floats) -> None:
         """The last batch holds the lessons that came too late for this fit."""
         self._tally()
         self._cells, self.fit, self._batches = cells, fit, self._batches[-1:]
@@ -194,7 +194,8 @@ class OnlineModel:
         self._rule: RecentRule = (since, self._frame.last_status, fit.ceiling)
         self._slot_effects = fit.slot_effects[self._frame.places_of(list(self._slots))]
         table = self._statistics.table
-        table[statistics.OBSERVATIONS] = statistics.totals(cells, table.shape[1])[statistics.OBSERVATIONS]
+        table[statistics.OBSERVATIONS] = 0  # Items may have been added while the fit was made.
+        table[statistics.OBSERVATIONS, : totals.shape[1]] = totals[statistics.OBSERVATIONS]
         table[statistics.RECENT], self._tallied = 0, 0
         self._statistics.fade(2.0 ** (cells.age - self._age))
         self.counted = fit.posterior.items[COUNT].sum(keepdims=True)
@@ -212,3 +213,9 @@ class OnlineModel:
             self._inexact |= not exact
             if self._eager:
                 self.recent.note(new[0])
+
+
+def _fitted(snapshot: Snapshot, frame: Frame) -> tuple[Cells, Fit, Floats]:
+    """With each item's totals, which take too long to add up on the event loop."""
+    cells, fit = snapshot.compacted(frame)
+    return cells, fit, statistics.totals(cells, len(frame.active))
