@@ -111,7 +111,8 @@ class Service(Parts):
     # Sessions
 
     async def create_session(self, body: NewSession, retry: Retry | None) -> Created:
-        return Created(*await self.catalogue.create(body, retry))
+        async with self.history.completing_replays():
+            return Created(*await self.catalogue.create(body, retry))
 
     async def create_session_from_csv(self, body: SessionWithItemsFile, retry: Retry | None) -> Created:
         return await self.create_session(await self.builds.run(body.document), retry)
@@ -127,7 +128,8 @@ class Service(Parts):
     async def change_session(
         self, id: str, body: SessionChange, retry: Retry | None, if_match: str | None
     ) -> SessionView:
-        return await self.catalogue.change(id, body, retry, if_match)
+        async with self.history.completing_replays():
+            return await self.catalogue.change(id, body, retry, if_match)
 
     async def delete_session(self, id: str, if_match: str | None) -> None:
         await self.catalogue.delete(id, if_match)
@@ -148,7 +150,8 @@ class Service(Parts):
     async def restore_revision(
         self, id: str, number: RevisionNumber, body: RestoreRequest, retry: Retry | None, if_match: str | None
     ) -> Restored:
-        return await self.catalogue.restore(id, number, body.dry_run, retry, if_match)
+        async with self.history.completing_replays():
+            return await self.catalogue.restore(id, number, body.dry_run, retry, if_match)
 
     # Reports
 
@@ -199,7 +202,8 @@ class Service(Parts):
         await self.transfers.export(id, file)
 
     async def import_session(self, file: IO[bytes], query: LoadQuery, retry: Retry | None) -> SessionView:
-        return await self.transfers.import_session(file, query.new_id, retry)
+        async with self.history.completing_replays():
+            return await self.transfers.import_session(file, query.new_id, retry)
 
     # Repairs
 

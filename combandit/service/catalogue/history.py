@@ -1,19 +1,24 @@
 """A session's revisions. Only the latest document is stored, and each patch leads one step back."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 
 from combandit.service.catalogue.changes import check_fixed_fields
 from combandit.service.catalogue.differences import Difference, Rewinding, counted
 from combandit.service.domain.caller import current_caller
+from combandit.service.domain.items import Items
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.session import SessionDocument
+from combandit.service.messages.encoding import read_abridged, with_items
 from combandit.service.messages.fields import instant
 from combandit.service.messages.queries import PageQuery
 from combandit.service.messages.revisions import Revision, RevisionPage
+from combandit.service.runtime.idempotency import Replayed
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.registry import Registry
 from combandit.service.runtime.revision import SessionRevision
-from combandit.service.runtime.solving import WorkerPool
+from combandit.service.runtime.threads import WorkerPool
 from combandit.service.store import revisions
 from combandit.service.store.interface import Connection, Store
 
@@ -57,6 +62,24 @@ class History:
             raise Problem("invalid_request", f"revision {number} cannot be restored: {cause}") from None
         check_fixed_fields(session.document, document)
         return document
+
+    @asynccontextmanager
+    async def completing_replays(self) -> AsyncIterator[None]:
+        """A large view is stored for retries without its items. This puts those of its revision back."""
+        try:
+            yield
+        except Replayed as replayed:
+            if (found := read_abridged(replayed.answer)) is None:
+                raise
+            key, number, count, fields = found
+            items = await self._registry.retrying(partial(self._items_at, key, number))
+            pieces = with_items(fields, items.first(count))
+            raise Replayed(await self._workers.run(lambda: b"".join(pieces).decode())) from None
+
+    async def _items_at(self, key: str, number: int) -> Items:
+        if (session := await self._registry.keyed(key)) is None:
+            raise Problem("unknown_session", "the session has been deleted since this was first answered")
+        return (await self.document_at(session, number)).listed
 
 
 def revision_of(new: SessionRevision, difference: Difference, restores: int | None) -> Revision:

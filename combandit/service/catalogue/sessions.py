@@ -1,9 +1,11 @@
 """The life of a session: created, changed, restored, deleted."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 from combandit.service.catalogue import building, history
+from combandit.service.catalogue.arriving import PAGES_PER_COMMIT, Arrival
 from combandit.service.catalogue.changes import ItemsChange, SessionChange
 from combandit.service.catalogue.etags import check_tag, etag
 from combandit.service.catalogue.history import History
@@ -22,7 +24,7 @@ from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.registry import Registry, generator
-from combandit.service.runtime.solving import WorkerPool
+from combandit.service.runtime.threads import WorkerPool
 from combandit.service.runtime.transaction import Transaction
 from combandit.service.sheets.items import ItemsFile
 from combandit.service.store import documents, sessions
@@ -59,13 +61,28 @@ class Catalogue:
         state, session = await self._workers.run(lambda: building.first_revision(document, self._clock()))
         session.rng = generator(document.seed, 0)
         parts = await self._workers.run(partial(documents.parts_of, session.definition))
-        job = Job(partial(_create, session, state, parts), retry=retry, alone=True, creates=session)
         try:
-            view = await self._committer.submit(job)
+            view = await self._enter(session, state, parts, retry)
         except _Taken:
             return await self._existing(session.id, document, retry), False
         await self._registry.adopt(session)
         return view, True
+
+    async def _enter(
+        self, session: LiveSession, state: SessionState, parts: documents.Parts, retry: Retry | None
+    ) -> SessionView:
+        def create(transaction: Transaction) -> SessionView:
+            if arrival:
+                arrival.end(transaction.db)
+            view = enter_session(session, state, parts, _Taken(), transaction)
+            history.add_creation(transaction.db, session)
+            return view
+
+        is_large = len(parts) > PAGES_PER_COMMIT
+        async with Arrival(self._committer, state, self._clock) if is_large else nullcontext() as arrival:
+            if arrival:
+                parts = await arrival.write_pages(parts)
+            return await self._committer.submit(Job(create, retry=retry, alone=True, creates=session))
 
     async def _existing(self, session_id: str, document: SessionDocument, retry: Retry | None) -> SessionView:
         await self._committer.check(retry)  # It may be this request's first attempt that has just created it.
@@ -166,14 +183,6 @@ def enter_session(
         raise if_taken
     documents.save(transaction.db, state.key, state.revision, parts)
     return session_view(session, state)
-
-
-def _create(
-    session: LiveSession, state: SessionState, parts: documents.Parts, transaction: Transaction
-) -> SessionView:
-    view = enter_session(session, state, parts, _Taken(), transaction)
-    history.add_creation(transaction.db, session)
-    return view
 
 
 def _delete(session: LiveSession, transaction: Transaction) -> None:

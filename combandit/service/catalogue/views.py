@@ -32,4 +32,5 @@ def session_view(session: SessionRevision, state: SessionState) -> SessionView:
         unusable=session.names(session.engine.unusable.tolist()),
         unusable_complete=session.engine.surveyed,
         etag=etag(session),
+        source=(session.key, session.definition.number),
     )

@@ -1,9 +1,11 @@
 """A session's items."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import compress, count
 from operator import is_not
 from typing import Annotated
+from weakref import ref
 
 import numpy as np
 from pydantic import Field
@@ -39,6 +41,7 @@ class Items(Pages[CatalogueItem]):
     entry = CatalogueItem
     longest = MOST_ITEMS_EVER
     _catalogue: Catalogue | None = None
+    _last_compared: "tuple[ref[Items], Indices] | None" = None
     _compared: tuple[tuple[bytes, ...], Indices] | None = None
     """The pages that `_differing` was last asked about, and its answer. Each step of a change asks."""
 
@@ -85,7 +88,28 @@ class Items(Pages[CatalogueItem]):
         records = (record for page in self.pages if b'"prior":{' in page for record in from_json(page))
         return ((record["id"], Prior(**record["prior"])) for record in records if record["prior"])
 
+    @cached_property
+    def extreme_priors(self) -> list[tuple[str, Prior]]:
+        """The priors with the lowest and the highest mean. If they are within a range, all are."""
+        found: list[tuple[str, Prior]] = []
+        for prior in self.priors():
+            ordered = sorted([*found, prior], key=lambda each: each[1].mean)
+            found = [ordered[0], ordered[-1]]
+        return found
+
+    def first(self, count: int) -> "Items":
+        whole, rest = divmod(count, PAGE_LENGTH)
+        last = [page_of(lines_of(self.pages[whole])[:rest])] if rest else []
+        return Items([*self.pages[:whole], *last])
+
     def _differing(self, earlier: "Items") -> Indices:
+        """The last answer is kept, since the event loop asks again what a thread has found out."""
+        if (known := self._last_compared) and known[0]() is earlier:
+            return known[1]
+        self._last_compared = known = ref(earlier), self._compared_with(earlier)
+        return known[1]
+
+    def _compared_with(self, earlier: "Items") -> Indices:
         if (compared := self._compared) and compared[0] is earlier.pages:
             return compared[1]
         found = []

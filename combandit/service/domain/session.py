@@ -99,7 +99,7 @@ class SessionDocument(Document):
             )
         if self.slot_effects and set(self.slot_effects) != set(self.actions.slots or ()):
             raise ValueError("`slot_effects` must give a number for each of `actions.slots`, and no other")
-        for id_, prior in self.listed.priors():
+        for id_, prior in self.listed.extreme_priors:
             self.check_prior(id_, prior)
         if self.goal == "maximize" and "default" not in self.rewards.model_fields_set:
             self._set_default_reward()

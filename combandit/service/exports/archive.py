@@ -7,11 +7,12 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache, partial
+from itertools import chain
 from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.random import Generator
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter
 from pydantic_core import from_json, to_json
 
 from combandit.service.domain.decision import Decision
@@ -20,6 +21,8 @@ from combandit.service.domain.ids import KEY_LENGTH, numbered_id
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.state import Definition, SessionState
 from combandit.service.learning.memory import checkpoint, lessons
+from combandit.service.messages.encoding import items_in_pieces
+from combandit.service.messages.parsing import parse_any_size
 from combandit.service.runtime.upgrade import read_layer
 from combandit.service.store import comparisons, imported_rows, retractions
 from combandit.service.store.imports import IMPORT
@@ -80,7 +83,11 @@ class Writer:
 
     def begin(self, header: Header) -> None:
         self._line({"format": FORMAT, "version": VERSION})
-        self._line(header)
+        fields = header.model_dump_json(by_alias=True, exclude={"definition": {"document": {"items"}}})
+        before, opening, after = fields.encode().partition(b'"document":{')
+        items = items_in_pieces(header.definition.document.listed)
+        for piece in chain([before, opening, b'"items":'], items, [b",", after, b"\n"]):
+            self._stream.write(piece)
 
     def page(self, table: Table, rows: list[Row]) -> None:
         self._line([table.name, rows])
@@ -116,9 +123,9 @@ class Reader:
     def header(self) -> Header:
         """Slow for a large catalogue."""
         try:
-            header = Header.model_validate_json(self._header)
-        except ValidationError as error:
-            raise _damaged(Problem.from_validation(error)) from None
+            header = parse_any_size(TypeAdapter(Header), self._header)
+        except Problem as problem:
+            raise _damaged(problem) from None
         key, definition = header.state.key, header.definition
         if len(key) != KEY_LENGTH or key.strip("0123456789abcdef"):
             raise _damaged("its key is not valid")

@@ -25,6 +25,12 @@ T = TypeVar("T")
 
 def parse(kind: TypeAdapter[T], body: bytes) -> T:
     """Also refuses bad UTF-8, lone surrogates and deep nesting."""
+    if len(body) > MOST_VALUES and _has_too_many_values(body):
+        raise Problem("too_large", f"the body holds more than {MOST_VALUES:,} JSON values")
+    return parse_any_size(kind, body)
+
+
+def parse_any_size(kind: TypeAdapter[T], body: bytes) -> T:
     if len(body) > PARSED_AT_ONCE:
         with parsed_in_steps(body) as value:
             return validate(kind, value)
@@ -45,8 +51,6 @@ def validate(kind: TypeAdapter[T], value: Any) -> T:
 @contextmanager
 def parsed_in_steps(body: bytes) -> Iterator[Any]:
     """The body as plain data. Other threads get their turns while it is made, and while it is freed."""
-    if _separators(body) > MOST_VALUES and _separators(_STRING.sub(b"", body)) > MOST_VALUES:
-        raise Problem("too_large", f"the body holds more than {MOST_VALUES:,} JSON values")
     with _collector_paused():
         value = _loaded(body)
         try:
@@ -54,9 +58,17 @@ def parsed_in_steps(body: bytes) -> Iterator[Any]:
         except RecursionError:
             raise Problem("invalid_json", "Invalid JSON: it is nested too deeply") from None
         finally:
-            items = value.get("items") if isinstance(value, dict) else None
-            while items and isinstance(items, list):
-                del items[-VALUES_AT_ONCE:]
+            _free_items(value)
+
+
+def _free_items(value: Any, depth: int = 3) -> None:
+    """A request has its `items` at the top, and an export within its document."""
+    if isinstance(value, dict) and depth:
+        items = value.get("items")
+        while items and isinstance(items, list):
+            del items[-VALUES_AT_ONCE:]
+        for member in value.values():
+            _free_items(member, depth - 1)
 
 
 @contextmanager
@@ -81,8 +93,10 @@ def _loaded(body: bytes) -> Any:
         raise Problem("invalid_json", f"Invalid JSON: {error}") from None
 
 
+def _has_too_many_values(body: bytes) -> bool:
+    return _separators(body) > MOST_VALUES and _separators(_STRING.sub(b"", body)) > MOST_VALUES
+
+
 def _separators(text: bytes) -> int:
-    if len(text) <= MOST_VALUES:
-        return 0
     starts = range(0, len(text), PARSED_AT_ONCE)
     return sum(text.count(mark, start, start + PARSED_AT_ONCE) for start in starts for mark in b",[")

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from combandit.service.domain.session import SessionDocument
 from combandit.service.messages.fields import ETag, Record
@@ -48,6 +49,8 @@ class SessionView(Activity, SessionDocument):
     notices: list[Notice] = []
     """Filled in when the session is read, and not in the answer to a change."""
     etag: ETag = ""
+    source: Annotated[SkipJsonSchema[tuple[str, int]], Field(exclude=True, repr=False)] = ("", 0)
+    """The session's key and the revision's number, which stand for the items in a stored answer."""
 
 
 class SessionPage(Record):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from pydantic_core import from_json
 
 from combandit.service.domain.problems import Problem
+from combandit.service.messages.encoding import abridged, is_large_view
 from combandit.service.messages.problems import encode
 from combandit.service.store import replays
 from combandit.service.store.interface import Connection
@@ -82,7 +83,7 @@ class Replays:
     def remember(self, retry: Retry, answer: object, sessions: Collection[str], now: float) -> None:
         """`sessions` are the keys of those that the answer is about."""
         session = next(iter(sessions)) if len(sessions) == 1 else None
-        text = encode(answer).decode()
+        text = abridged(answer) if is_large_view(answer) else encode(answer).decode()
         quotes_unit = int(bool(_QUOTES_UNIT.search(text)))
         replay = Replay(retry.key, now, self._fingerprint(retry), text, session, quotes_unit)
         self._known[retry.key] = replay

@@ -52,6 +52,10 @@ def parts_of(definition: Definition, earlier: Definition | None = None) -> Parts
 
 def save(db: Connection, key: str, revision: int, parts: Parts) -> None:
     db.insert("definitions", ("session", "body"), [(key, parts[_DEFINITION])], replacing("session", ["body"]))
+    save_parts(db, key, revision, parts)
+
+
+def save_parts(db: Connection, key: str, revision: int, parts: Parts) -> None:
     rows = [(key, part, revision, body) for part, body in parts.items() if part != _DEFINITION]
     columns = ("session", "part", "revision", "body")
     db.insert("document_parts", columns, rows, replacing("session, part", columns[2:]))

@@ -1,14 +1,18 @@
 """A large body is parsed in steps, by another parser. It must mean what a small one does."""
 
+import gzip
 import json
 
 import pytest
 
+from combandit.service.catalogue import history
 from combandit.service.domain.pages import PAGE_LENGTH
+from combandit.service.domain.problems import Problem
 from combandit.service.messages.encoding import PAGES_AT_ONCE
 from combandit.service.messages.parsing import PARSED_AT_ONCE
 from combandit.service.runtime.fingerprints import retry_for
 from tests.support.api import document, ok, refused
+from tests.support.store import rows
 
 PADDING = b" " * PARSED_AT_ONCE
 
@@ -78,3 +82,46 @@ def test_an_unchanged_document_is_not_sent_again(sqlite_api):
         assert (ok(read(tags), 304), read(tags).headers["etag"]) == (None, tag)
     ok(api.change(half_life=60))
     assert ok(read(tag))["half_life"] == 60
+
+
+LARGE = PAGES_AT_ONCE * PAGE_LENGTH + 70
+
+
+def test_a_retry_gets_the_large_view_of_its_first_attempt_though_the_items_have_changed(api):
+    def create():
+        return api.post("/sessions", "create", **document(LARGE))
+
+    def change():
+        return api.http.patch("/sessions/s", json={"half_life": 60}, headers={"Idempotency-Key": "change"})
+
+    created = ok(create(), 201)
+    ok(api.post("/sessions/s/items", items=[{"id": "new"}, {"id": "i3", "attributes": {"price": 0}}]))
+    changed = ok(change())
+    ok(api.post("/sessions/s/items", items=[{"id": "newer"}, {"id": "i70", "retired": True}]))
+    api.restart()
+    assert (ok(create(), 201), ok(change())) == (created, changed)
+    assert (len(changed["items"]), create().headers["location"]) == (LARGE + 1, "sessions/s")
+    assert rows(api, "SELECT MAX(LENGTH(answer)) FROM replays")[0][0] < 2_000
+
+
+def test_a_large_session_moves_whole_through_an_export(api):
+    api.create(count=2 * LARGE)
+    before, export = api.get(), api.http.get("/sessions/s/export").content
+    assert len(gzip.decompress(export)) > PARSED_AT_ONCE
+    ok(api.http.delete("/sessions/s"), 204)
+    ok(api.http.post("/sessions/import", content=export), 201)
+    api.restart()
+    assert api.get() == before
+
+
+def test_a_large_session_that_fails_at_its_last_commit_leaves_no_rows(sqlite_api, monkeypatch):
+    def refuse(*_):
+        assert rows(api, "SELECT COUNT(*) FROM document_parts") == [(PAGES_AT_ONCE + 2,)]
+        raise Problem("overloaded", "not now")
+
+    api = sqlite_api
+    monkeypatch.setattr(history, "add_creation", refuse)
+    refused(api.post("/sessions", **document(LARGE)), 429)
+    refused(api.http.get("/sessions/s"), 404)
+    api.run(api.service.upkeep.purge_deleted)
+    assert rows(api, "SELECT COUNT(*) FROM document_parts") == [(0,)]

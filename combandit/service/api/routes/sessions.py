@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from combandit.service.api.parameters import IfMatch, IfNoneMatch, Retrying, Serving
 from combandit.service.api.routing import Route, accepts, session_url
 from combandit.service.catalogue.changes import ItemsChange, SessionChange
-from combandit.service.messages.encoding import PAGES_AT_ONCE, view_in_pieces
+from combandit.service.messages.encoding import is_large_view, view_in_pieces
 from combandit.service.messages.items import ItemsChanged
 from combandit.service.messages.problems import encode
 from combandit.service.messages.queries import PageQuery, SessionQuery, SessionsQuery
@@ -106,7 +106,7 @@ async def restore_revision(
 def tagged(answer: SessionView | ItemsChanged, status: int = 200, **headers: str) -> Response:
     """The answer with its `ETag`. Many items are sent a piece at a time, between other requests."""
     headers = {name.replace("_", "-"): value for name, value in headers.items()} | {"etag": answer.etag}
-    if isinstance(answer, SessionView) and len(answer.listed.pages) > PAGES_AT_ONCE:
+    if is_large_view(answer):
         return StreamingResponse(_paced(view_in_pieces(answer)), status, headers, JSON)
     return Response(encode(answer), status, headers, JSON)
 
