@@ -21,6 +21,7 @@ from combandit.service.messages.decisions import ObserveRequest, SelectRequest
 
 SEEDS = range(1, 7)
 """The constants of the prices were tried on seeds from 101."""
+PACED_PROBLEMS = 3
 VISITS = 40_000
 DAY, START = 86_400, 1_800_000_000.0
 DAYS = 7
@@ -170,7 +171,7 @@ def pacing(seeds):
         "| not paced | off plan, of the total |"
     )
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
-    for seed in seeds:
+    for seed in seeds[:PACED_PROBLEMS]:
         figures = [*asyncio.run(play_pacing(seed, True)), *asyncio.run(play_pacing(seed, False))[:2]]
         print(f"| {seed} | {' | '.join(f'{each:.1%}' for each in figures)} |", flush=True)
     print()

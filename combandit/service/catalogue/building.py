@@ -20,7 +20,7 @@ from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.revision import SessionRevision
 from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.model.kinds.model import binary_items, read_model
-from combandit.solvers.model.rule_checks import RuleChecks, rule_label
+from combandit.solvers.model.rule_checks import RuleChecks
 from combandit.solvers.model.scope import escapes
 from combandit.solvers.spec import ModelActions
 
@@ -145,15 +145,15 @@ def _check_escapes(document: SessionDocument, earlier: Definition, catalogue: Ca
     """A rule that comes after a file's empty cells is checked as if it had come before them."""
     if not earlier.empty_columns:
         return
-    old = {rule.model_dump_json() for rule in earlier.document.actions.rules}
-    for number, rule in enumerate(document.actions.rules, 1):
+    old = {rule.model_dump_json() for _, rule in earlier.document.labelled_rules()}
+    for label, rule in document.labelled_rules():
         names = () if rule.model_dump_json() in old else earlier.empty_columns
         for name, items in escapes(rule, catalogue, names):
             if len(items):
                 raise Problem(
                     "invalid_request",
                     f"item {catalogue.ids[items[0]]!r} had an empty {name!r} in its file, so "
-                    f"{rule_label(rule, number)} would not apply to it; give such items a value, or give the "
+                    f"{label} would not apply to it; give such items a value, or give the "
                     'rule `missing: "skip"` if that is meant',
                 )
 

@@ -18,8 +18,8 @@ from combandit.service.learning.scores import Scores
 from combandit.service.messages.decisions import Narrowing, Selection, SelectRequest, SlotPin
 from combandit.service.messages.fields import instant
 from combandit.service.quotas.allowance import Allowance
-from combandit.service.quotas.book import Count
 from combandit.service.runtime.live import LiveSession
+from combandit.service.store.quotas import Tallies
 from combandit.solvers import ActionSet, Restriction, SolverError
 
 LONGEST_RECORDED = 100
@@ -107,7 +107,7 @@ class PendingSelect:
     """The unit's open decisions that were found not to fit."""
     allowance: Allowance | None = None
     """What the session's quotas left to its draw."""
-    unit_counts: dict[str, Count] = field(default_factory=dict)
+    unit_counts: Tallies = field(default_factory=dict)
     siblings: Sequence["PendingSelect"] = ()
     """Under quotas: all the selects of its batch that have its unit, if there are several."""
     refusals: int = 0

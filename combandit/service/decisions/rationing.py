@@ -1,10 +1,10 @@
 """A select's way through its session's quotas: priced, kept within each `max`, and admitted."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from combandit.service.domain.decision import Decision
 from combandit.service.domain.problems import Problem
 from combandit.service.learning.scores import Scores
 from combandit.service.quotas.allowance import Allowance, with_drafts
+from combandit.service.quotas.ledger import Taken
 from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.registry import Registry
 from combandit.service.runtime.transaction import Transaction
-from combandit.service.store.interface import Store
-from combandit.service.store.quotas import StoredCounts
+from combandit.service.store.interface import Connection, Store
+from combandit.service.store.quotas import StoredCounts, UnitCounts
 from combandit.solvers.diagnosis import EXCLUDE
 from combandit.solvers.errors import Infeasible
 
@@ -29,21 +30,31 @@ _noise = np.random.default_rng()
 
 
 async def read_unit_counts(store: Store, selects: list[PendingSelect]) -> None:
-    """Give each select that has a unit that unit's counts, and its other selects in the batch."""
-    by_session: defaultdict[LiveSession, defaultdict[str, list[PendingSelect]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    """Give each select that has a unit that unit's tallies, and its other selects in the batch."""
+    by_session: dict[LiveSession, dict[str, list[PendingSelect]]] = {}
     for pending in selects:
-        if pending.session.quotas and pending.request.unit is not None:
-            by_session[pending.session][pending.request.unit].append(pending)
+        if pending.request.unit is not None:
+            by_session.setdefault(pending.session, {}).setdefault(pending.request.unit, []).append(pending)
     for session, by_unit in by_session.items():
         stored = {}
-        if session.quotas and session.quotas.has_units:
-            stored = await store.read(lambda db: StoredCounts(db, session.key).of_units(by_unit))  # noqa: B023
+        if _needs_tallies(session, by_unit):
+            stored = await store.read(partial(_counts_of, session.key, by_unit))
         for unit, siblings in by_unit.items():
             for pending in siblings:
-                pending.unit_counts = stored[unit].counts if unit in stored else {}
-                pending.siblings = siblings if len(siblings) > 1 else []
+                pending.unit_counts = stored[unit].tallies if unit in stored else {}
+                pending.siblings = siblings if len(siblings) > 1 else ()
+
+
+def _needs_tallies(session: LiveSession, units: Collection[str]) -> bool:
+    if session.quotas is None or not session.quotas.has_units:
+        return False
+    noted = [session.quotas.note_unit(unit) for unit in units]
+    # A refused draft would make a batch wait, and would change a seeded session's later draws.
+    return any(noted) or len(units) > 1 or session.document.seed is not None
+
+
+def _counts_of(key: str, units: Collection[str], db: Connection) -> dict[str, UnitCounts]:
+    return StoredCounts(db, key).of_units(units)
 
 
 def allow(pending: PendingSelect, now: float) -> None:
@@ -54,9 +65,9 @@ def allow(pending: PendingSelect, now: float) -> None:
         each.outcome for each in pending.siblings if each.allowance and isinstance(each.outcome, Decision)
     ]:
         if pending.refusals < 2 and (earlier := _reusable(pending, drafts, now)):
-            pending.outcome = replace(earlier, charges=None, reward_charges=None)
+            pending.outcome = replace(earlier, claim=None)
             return
-        own = with_drafts(own, drafts, session.quotas, now)
+        own = with_drafts(own, drafts, now)
     pending.allowance = Allowance(session.quotas, session.actions, pending.restriction, own, now)
 
 
@@ -84,9 +95,9 @@ async def within(
         while True:
             pending.restriction = allowance.restriction
             placed = await draw()
-            if not (keys := allowance.overdrawn(items := placed.answer.items.tolist())):
+            if not (counters := allowance.overdrawn(items := placed.answer.items.tolist())):
                 break
-            await asyncio.to_thread(allowance.tighten, keys, items)
+            await asyncio.to_thread(allowance.tighten, counters, items)
     except Infeasible as error:
         if not allowance.binding:
             raise
@@ -112,19 +123,18 @@ def over_quota(selects: list[PendingSelect], transaction: Transaction) -> set[Pe
     One that will reuse a decision of its unit counts for nothing.
     """
     refused = set()
-    admitted: defaultdict[tuple[LiveSession, str | None], list[Decision]] = defaultdict(list)
-    taken: defaultdict[LiveSession, defaultdict[tuple[str | None, str], float]] = defaultdict(
-        lambda: defaultdict(float)
-    )
+    admitted: dict[tuple[LiveSession, str | None], list[Decision]] = {}
+    taken: dict[LiveSession, Taken] = {}
     for pending in selects:
         session, draft, unit = pending.session, pending.outcome, pending.request.unit
         if not session.quotas or pending.reused or not isinstance(draft, Decision):
             continue
-        rivals = [] if unit is None else transaction.open_for_unit(session, unit) + admitted[session, unit]
+        earlier = admitted.setdefault((session, unit), [])
+        rivals = [] if unit is None else transaction.open_for_unit(session, unit) + earlier
         if rivals and _reusable(pending, rivals, transaction.now):
             continue
-        if pending.allowance and transaction.ledger(session).take(draft, taken[session]):
-            admitted[session, unit].append(draft)
+        if draft.claim and transaction.ledger(session).take(draft, taken.setdefault(session, {})):
+            earlier.append(draft)
         else:
             refused.add(pending)
     return refused

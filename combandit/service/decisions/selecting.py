@@ -89,9 +89,13 @@ class Selector:
             await rationing.read_unit_counts(self._store, rationed)
         if len(selects) != 1 or _should_look_first(selects[0]):
             await self._committer.check(retry)
-            await self._reuse_open(selects)
+            await self._reuse_open([pending for pending in selects if pending.outcome is None])
         try:
-            await self._chooser.choose_all([pending for pending in selects if pending.outcome is None])
+            undecided = [pending for pending in selects if pending.outcome is None]
+            await self._chooser.choose_all(undecided)
+            # A unit may keep a decision though the quotas have no room for a new one.
+            if rationed and (failed := [each for each in undecided if isinstance(each.outcome, Problem)]):
+                await self._reuse_open(failed)
             drafts = _drafts(selects)
             if drafts or any(each.reused and (retry or each.shared) for each in selects):
                 # A shared unit changes its earlier decision, which is not known in time to lock it alone.
@@ -126,7 +130,7 @@ class Selector:
     async def _reuse_open(self, selects: list[PendingSelect]) -> None:
         by_session: defaultdict[LiveSession, list[PendingSelect]] = defaultdict(list)
         for pending in selects:
-            if pending.request.unit is not None and pending.outcome is None:
+            if pending.request.unit is not None:
                 by_session[pending.session].append(pending)
         now = self._clock()
         for session, group in by_session.items():

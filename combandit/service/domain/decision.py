@@ -65,8 +65,8 @@ class Decision:
     """By item, what a reward of 1 adds to them."""
     charged: float | None = None
     """When it was counted, which tells in which period."""
-    scales: Annotated[dict[str, float] | None, Field(exclude=True)] = None
-    """What its draw showed of the unit of quotas' prices. Only its first commit reads this."""
+    claim: Annotated[Any, Field(exclude=True)] = None
+    """Of a draft: those charges as a `Claim` on the counters in memory. It is not stored."""
     layout: int = 0
     age: float = 0.0
     """The session's age in half-lives, which weights the rewards whenever they arrive."""

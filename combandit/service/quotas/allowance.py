@@ -1,8 +1,7 @@
 """What the quotas leave to one select: which items have room, and what each of them costs."""
 
-from collections import defaultdict
+import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,9 +10,11 @@ from combandit.service.domain.problems import Problem
 from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.scores import Scores
-from combandit.service.quotas.book import REWARD, SPREAD, Count, QuotaBook
-from combandit.service.quotas.meter import Meter
-from combandit.service.quotas.prices import START, USED, add_costs, spread_of
+from combandit.service.quotas.book import REWARD, SPREAD, QuotaBook
+from combandit.service.quotas.claims import Claim
+from combandit.service.quotas.meter import Counter, Meter
+from combandit.service.quotas.prices import HELD, add_costs, spread_of
+from combandit.service.store.quotas import Tallies
 from combandit.solvers import ActionSet, Restriction
 from combandit.solvers.query import NO_ITEMS
 from combandit.solvers.spec import Rule
@@ -29,50 +30,49 @@ class Allowance:
         book: QuotaBook,
         actions: ActionSet,
         restriction: Restriction | None,
-        own: dict[str, Count],
+        own: Tallies,
         now: float,
     ) -> None:
-        """`own` are the unit's counts. Raises a Problem if the quotas leave the request nothing."""
+        """`own` are the unit's tallies. Raises a Problem if the quotas leave the request nothing."""
         self._book, self._actions, self._own, self._now = book, actions, own, now
         self.restriction = restriction
         """The request's, narrowed by the quotas."""
         self.binding: list[Meter] = []
         """The quotas that have narrowed it."""
         self._scales: dict[str, float] = {}
-        """What this select saw of the unit of prices."""
         self._used: dict[str, float] = {}
         """Each count as it was first read, so that resampling does not see the select's own draft."""
         self._ruled: set[str] = set()
         self._unpriced: Scores | None = None
-        self._charges: tuple[dict[str, float], dict[int, dict[str, float]]] = {}, {}
+        self._claim: Claim | None = None
         self._in_play = None if restriction is None else restriction.items
         self._costs: dict[bool, Floats] = {}
         """Of each item in play, by whether the cost is for each of its rewards."""
         self._closed: Mask = np.zeros(len(actions.ids if self._in_play is None else self._in_play), bool)
-        rows = self._rows_of_unit()
         for meter in book.meters:
-            if meter.priced or not meter.per_unit or meter in rows or meter.safe_use <= 0:
-                self._read(meter, rows.get(meter, ()))
+            if meter.per_unit:
+                self._read_for_unit(meter)
+            else:
+                self._read(meter)
         if self.binding:
-            self._close(
-                np.flatnonzero(self._closed) if self._in_play is None else self._in_play[self._closed]
-            )
+            closed = self._closed
+            self._close(np.flatnonzero(closed) if self._in_play is None else self._in_play[closed])
 
-    def _rows_of_unit(self) -> dict[Meter, list[tuple[int, Count]]]:
-        """The unit's counts that can matter, each with its group."""
-        rows = defaultdict(list)
-        for key, count in self._own.items():
-            meter, group = self._book.counter(key) or (None, None)
-            if meter and group is not None and (meter.priced or count[USED] >= meter.safe_use):
-                rows[meter].append((group, count))
-        return rows
+    def _read_for_unit(self, meter: Meter) -> None:
+        """Such a quota has no counts in memory, so those of the unit that matter stand there for a moment."""
+        least, groups = -1.0 if meter.priced else meter.safe_use, []
+        for key, used in meter.tally(self._own, self._now).items():
+            if used >= least and (group := meter.group_of(key)) is not None:
+                groups.append(group)
+                meter.counts[group, HELD] = used
+        if groups or least <= 0:
+            self._read(meter)
+        for group in groups:
+            meter.counts[group, HELD] = 0
 
-    def _read(self, meter: Meter, rows: Iterable[tuple[int, Count]]) -> None:
-        """A quota `per_unit` has no counts in memory, so the unit's `rows` stand there for this call."""
+    def _read(self, meter: Meter) -> None:
         if (costs := self._costs.get(meter.of_rewards)) is None and meter.priced:
             costs = self._costs[meter.of_rewards] = np.zeros(len(self._closed))
-        for group, count in rows:
-            meter.counts[group, : len(count)] = count
         marks = add_costs(
             meter.amount if costs is None else costs,  # It is not written to unless there is a price.
             self._closed,
@@ -86,16 +86,16 @@ class Allowance:
             meter.priced,
             meter.of_rewards,
         )
-        for group, _ in rows:
-            meter.counts[group] = 0
         if marks:
             self.binding.append(meter)
 
     def _close(self, items: Indices) -> None:
         before = self.restriction
-        if before is not None and len(pinned := before.pinned[np.isin(before.pinned, items)]):
-            name = self._actions.ids[pinned[0]]
-            raise self.refusal(f"`pin` names {name!r}, for which there is no room", int(pinned[0]))
+        for item in () if before is None else before.pinned.tolist():
+            if item in items:
+                raise self.refusal(
+                    f"`pin` names {self._actions.ids[item]!r}, for which there is no room", item
+                )
         self.restriction = self._actions.without_items(before, items)
         if not self.restriction.any_allowed:
             raise self.refusal("no item is left to choose from")
@@ -108,7 +108,7 @@ class Allowance:
         return Problem("no_action", f"{detail}, given what is left of {labels}", names)
 
     def priced(self, scores: Scores, frame: Frame, values: Floats | None) -> Scores:
-        """Take the prices off one draw. If it `prices_rewards`, it needs any `values` of those items."""
+        """Take the prices off one draw, in place. If it `prices_rewards`, it needs their `values`, if any."""
         if not self._costs:
             return scores
         allowed = _ALL
@@ -123,9 +123,10 @@ class Allowance:
             usual = self._scale(REWARD, float(rewards.mean(where=allowed if len(allowed) else True)))
             costs = costs + self._lined_up(True, scores) * rewards / usual
         costs = costs * self._scale(SPREAD, spread_of(scores.weights, allowed))
-        self._unpriced, weights = scores, scores.weights - costs
-        exact = None if scores.exact is None else scores.exact - costs
-        return replace(scores, weights=np.minimum(weights, 0) if frame.floored else weights, exact=exact)
+        self._unpriced, weights = Scores(scores.weights, items=scores.items), scores.weights - costs
+        scores.weights = np.minimum(weights, 0) if frame.floored else weights
+        scores.exact = None if scores.exact is None else scores.exact - costs
+        return scores
 
     @property
     def prices_rewards(self) -> bool:
@@ -171,65 +172,65 @@ class Allowance:
             return items
         return np.array(ordered, np.intp)
 
-    def overdrawn(self, items: list[int]) -> list[str]:
+    def overdrawn(self, items: list[int]) -> list[Counter]:
         """The counters that have room for each of these items, but not for them together."""
-        book, found = self._book, []
-        self._charges = book.charges_of(items)
-        for key, amount in self._charges[0].items():
-            if (counter := book.limited(key)) and not counter[0].per_id:
-                meter, group = counter
-                if key not in self._used:
-                    self._used[key] = book.used(meter, group, self._own.get(key, ()), self._now)
-                if meter.is_over(group, self._used[key] + amount):
-                    found.append(key)
+        claim = self._claim = self._book.claims.of(items)
+        found = []
+        for uses in (claim.shared, claim.own):
+            for counter, amount in uses.items():
+                if counter.most < math.inf and not counter.meter.per_id:
+                    if counter.key not in self._used:
+                        self._used[counter.key] = counter.used(self._own, self._now)
+                    if self._used[counter.key] + amount > counter.most:
+                        found.append(counter)
         return found
 
     def charge(self, draft: Decision) -> None:
         """Write on the draft what it will count. It must hold the items that `overdrawn` last passed."""
-        draft.charges, draft.reward_charges = self._charges[0] or None, self._charges[1] or None
-        draft.scales = self._scales.copy() or None
+        claim = draft.claim = self._claim
+        assert claim is not None
+        claim.scales = self._scales.copy()
+        draft.charges = {counter.key: amount for counter, amount in (claim.shared | claim.own).items()}
+        draft.reward_charges = claim.by_reward or None
 
-    def tighten(self, keys: list[str], items: list[int]) -> None:
+    def tighten(self, counters: list[Counter], items: list[int]) -> None:
         """Keep the next action within the room of these overdrawn counters. Slow, since it compiles rules."""
         rules = []
-        for key in keys:
-            counter = self._book.limited(key)
-            assert counter is not None
-            meter, group = counter
+        for counter in counters:
+            meter = counter.meter
             self.binding.append(meter)
-            members = meter.item[meter.group == group]
-            if key in self._ruled:
+            members = meter.item[meter.group == counter.group]
+            if counter.key in self._ruled:
                 # The solvers' tolerance let a sum pass its rule by a hair, so the group's last item goes.
                 pinned = NO_ITEMS if self.restriction is None else self.restriction.pinned
                 inside = [item for item in items if item in members]
                 self._close(np.array(([item for item in inside if item not in pinned] or inside)[-1:]))
             else:
-                self._ruled.add(key)
-                rules.append(self._rule(meter, group, key, members))
+                self._ruled.add(counter.key)
+                rules.append(self._rule(counter, members))
         if rules:
             self.restriction = self._actions.with_more_rules(self.restriction, rules)
 
-    def _rule(self, meter: Meter, group: int, key: str, members: Indices) -> Rule:
-        room = meter.limits.item(group) - self._used[key]
+    def _rule(self, counter: Counter, members: Indices) -> Rule:
+        meter, room = counter.meter, max(counter.most - self._used[counter.key], 0.0)
         if self._in_play is not None:
             members = np.intersect1d(members, self._in_play, assume_unique=True)
         return Rule.model_construct(
             name=meter.name,
             items=[self._actions.ids[item] for item in members.tolist()],
             sum=meter.quota.sum,
-            max=max(room, 0.0) if meter.quota.sum else float(max(int(room + 1e-9), 0)),
+            max=room if meter.quota.sum else float(int(room)),
             exact=True,
         )
 
 
-def with_drafts(
-    own: dict[str, Count], drafts: Iterable[Decision], book: QuotaBook, now: float
-) -> dict[str, Count]:
-    """A unit's counts, as they will be once these drafts of the same unit are decisions."""
-    counts = dict(own)
-    for key, amount in (pair for draft in drafts for pair in (draft.charges or {}).items()):
-        if (found := book.counter(key)) and found[0].per_unit:
-            count = counts.get(key, [])
-            is_current = count and count[START] >= found[0].period(now)[0]
-            counts[key] = [count[START], count[USED] + amount, *count[2:]] if is_current else [now, amount]
-    return counts
+def with_drafts(own: Tallies, drafts: Iterable[Decision], now: float) -> Tallies:
+    """A unit's tallies, as they will be once these drafts of the same unit are decisions."""
+    tallies, renewed = dict(own), set()
+    for counter, amount in (use for draft in drafts for use in draft.claim.own.items()):
+        if (meter := counter.meter) not in renewed:
+            renewed.add(meter)
+            tallies[meter.number] = meter.period(now)[0], dict(meter.tally(own, now))
+        tally = tallies[meter.number][1]
+        tally[counter.key] = tally.get(counter.key, 0.0) + amount
+    return tallies

@@ -1,15 +1,15 @@
 """One transaction's view of a session's counts. Under the session's lock, they are exact."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Protocol
 
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.lifecycle import Rewards
 from combandit.service.quotas.book import Count, QuotaBook
+from combandit.service.quotas.claims import Claim
 from combandit.service.quotas.meter import Meter
-from combandit.service.quotas.prices import BASE, FORGIVEN, SIZE, START, STORED, USED, WHOLE
+from combandit.service.quotas.prices import BASE, FORGIVEN, SIZE, START, STORED, USED
 from combandit.service.store.quotas import UnitCounts
 
 MOST_OWED = 5_000
@@ -18,8 +18,8 @@ SCALE_MEMORY = 50
 """Decisions over which the unit of prices is averaged."""
 SIZE_MEMORY = 10
 
-Address = tuple[str | None, str]
-"""A unit, or None for the whole session, and a counter's key."""
+Taken = dict[str | tuple[str, str], float]
+"""What the admitted drafts of one batch will add: by a counter's key, or by a unit and that key."""
 
 
 class Counts(Protocol):
@@ -35,77 +35,116 @@ class Ledger:
 
     def __init__(self, book: QuotaBook, source: Counts, now: float) -> None:
         self._book, self._source, self._now = book, source, now
+        self._fetched: set[str] = set()
         self._shared: dict[str, Count] = {}
         self._units: dict[str, UnitCounts] = {}
         self._periods = {meter: meter.period(now) for meter in book.meters}
         self._later: list[tuple[str | None, str, float, float]] = []
-        """Rewards and voids: a unit, a counter, an amount, and the time in whose period it counts."""
+        """Rewards and voids: a unit, a counter's key, an amount, and the time in whose period it counts."""
         self.changed: dict[str, Count] = {}
         self.changed_units: dict[str, UnitCounts] = {}
 
     def prefetch(self, drafts: Iterable[Decision]) -> None:
         """Read in two queries all that these drafts may need."""
-        wanted, units = set[str](), set()
+        keys, units = set[str](), set()
         for draft in drafts:
-            wanted.update(draft.charges or (), draft.scales or (), *(draft.reward_charges or {}).values())
-            units.add(draft.unit)
-        self._fetch(wanted, units)
+            if claim := draft.claim:
+                keys.update(claim.scales, [counter.key for counter in claim.shared])
+                keys.update([counter.key for counter in claim.awaited if counter.meter.has_max])
+                units.add(draft.unit)
+        self._fetch(keys, units)
 
     def _fetch(self, keys: set[str], units: set[str | None]) -> None:
-        if keys := {key for key in keys if key not in self._shared and not self._is_per_unit(key)}:
-            found = self._source.shared(keys)
-            self._shared |= {key: found.get(key) or [0.0] * STORED for key in keys}
+        if keys := keys - self._fetched:
+            self._fetched |= keys
+            for key, count in self._source.shared(keys).items():
+                self._shared[key] = self._renewed(count, self._book.meter_of(key))
         if self._book.has_units and (named := {each for each in units if each and each not in self._units}):
             stored = self._source.of_units(named)
-            self._units |= {unit: stored.get(unit) or UnitCounts() for unit in named}
+            self._units |= {unit: stored.get(unit) or UnitCounts({}) for unit in named}
 
-    def _is_per_unit(self, key: str) -> bool:
-        found = self._book.counter(key)
-        return found is not None and found[0].per_unit
-
-    def _count(self, meter: Meter, key: str, unit: str | None) -> Count | None:
-        """The counter in its present period and plan. A visitor without a unit has none of their own."""
-        if not meter.per_unit:
-            count = self._shared[key]
-        elif unit is None:
-            return None
-        else:
-            count = self._units[unit].counts.setdefault(key, [])
-            count += [0.0] * (STORED - len(count))
-        period_start = self._periods[meter][0]
-        plan_start = max(period_start, meter.record.changed)
-        # A replica whose clock is behind counts in the later period that another has begun.
-        if count[START] < plan_start:
-            used = count[USED] if count[START] >= period_start else 0.0
-            count[START], count[USED], count[BASE], count[FORGIVEN] = plan_start, used, used, 0.0
+    def _renewed(self, count: Count, meter: Meter | None) -> Count:
+        """In its present period and plan. A replica whose clock is behind goes on in another's later one."""
+        if meter is not None:
+            period_start = self._periods[meter][0]
+            if count[START] < (plan_start := max(period_start, meter.record.changed)):
+                used = count[USED] if count[START] >= period_start else 0.0
+                count[START], count[USED], count[BASE], count[FORGIVEN] = plan_start, used, used, 0.0
         return count
 
-    def take(self, draft: Decision, taken: defaultdict[Address, float]) -> bool:
+    def _count(self, key: str, meter: Meter | None) -> Count:
+        """Of a counter that was fetched."""
+        if (count := self._shared.get(key)) is None:
+            count = self._shared[key] = self._renewed([0.0] * STORED, meter)
+        return count
+
+    def take(self, draft: Decision, taken: Taken) -> bool:
         """Whether a prefetched draft fits every `max` on top of what is `taken`. If so, add it to that."""
-        wanted = []
-        awaiting = [(key, 0.0) for links in (draft.reward_charges or {}).values() for key in links]
-        for key, amount in (*(draft.charges or {}).items(), *awaiting):
-            if (found := self._book.limited(key)) is None:
-                continue
-            meter, group = found
-            if (count := self._count(meter, key, draft.unit)) is not None:
-                address = draft.unit if meter.per_unit else None, key
-                if meter.is_over(group, count[USED] + taken[address] + amount):
+        claim: Claim = draft.claim
+        unit, now, shared, more = draft.unit, self._now, self._shared, Taken()
+        own = self._units[unit].tallies if unit in self._units else {}
+        for counter, amount in claim.shared.items():
+            if counter.most < math.inf:
+                more[key] = total = taken.get(key := counter.key, 0.0) + amount
+                if total + (shared[key][USED] if key in shared else 0.0) > counter.most:
                     return False
-                wanted.append((address, amount))
-        for address, amount in wanted:
-            taken[address] += amount
+        for counter in claim.awaited:
+            if counter.meter.per_unit:
+                if counter.used(own, now) > counter.most:
+                    return False
+            elif (count := shared.get(counter.key)) and count[USED] > counter.most:
+                return False
+        if unit is not None:
+            for counter, amount in claim.own.items():
+                more[address] = total = taken.get(address := (unit, counter.key), 0.0) + amount
+                if total + (counter.used(own, now) if own else 0.0) > counter.most:
+                    return False
+        taken |= more
         return True
 
     def charge(self, decision: Decision) -> None:
         """Count a new decision, which was prefetched."""
+        claim: Claim = decision.claim
         decision.charged = self._now
-        for key, amount in (decision.charges or {}).items():
-            self._add(decision.unit, key, amount, self._now)
-        for key, scale in (decision.scales or {}).items():
-            count = self.changed[key] = self._shared[key]
+        for counter, amount in claim.shared.items():
+            self._add(counter.meter, counter.key, amount)
+        if decision.unit is not None:
+            meter, tally = None, {}
+            for counter, amount in claim.own.items():
+                if counter.meter is not meter:
+                    tally = self._tally(meter := counter.meter, decision.unit)[1]
+                tally[counter.key] = tally.get(counter.key, 0.0) + amount
+        for key, scale in claim.scales.items():
+            count = self.changed[key] = self._count(key, None)
             count[BASE] = min(count[BASE] + 1, SCALE_MEMORY)
             count[USED] += (math.log(scale) - count[USED]) / count[BASE]
+
+    def _add(self, meter: Meter, key: str, amount: float) -> None:
+        if (count := self.changed.get(key)) is None:
+            # Once in a commit is often enough to keep a debt near its limit.
+            count = self.changed[key] = self._count(key, meter)
+            if meter.has_share and key != meter.whole_key:
+                self._forgive(meter, count)
+        count[USED] += amount
+
+    def _forgive(self, meter: Meter, count: Count) -> None:
+        """Whatever adds to a share adds to its whole too, so that count has been fetched."""
+        whole, quota = self._count(meter.whole_key, meter), meter.quota
+        total, own = whole[USED] - whole[BASE], count[USED] - count[BASE] + count[FORGIVEN]
+        most = MOST_OWED * (whole[SIZE] or meter.typical)
+        if quota.min_share and (owed := quota.min_share * total - own) > most:
+            count[FORGIVEN] += owed - most
+        elif quota.max_share is not None and (excess := own - quota.max_share * total) > most:
+            count[FORGIVEN] -= excess - most
+
+    def _tally(self, meter: Meter, unit: str) -> tuple[float, dict[str, float]]:
+        """The unit's counts of this quota, about to be changed, and when their period began."""
+        held = self.changed_units[unit] = self._units[unit]
+        start, end = self._periods[meter]
+        held.expires = max(held.expires, end)
+        if meter.number not in held.tallies or held.tallies[meter.number][0] < start:
+            held.tallies[meter.number] = start, {}
+        return held.tallies[meter.number]
 
     def note_change(self, decision: Decision, rewards: Rewards, *, void: bool = False) -> None:
         """Call this before the decision changes. A difference in its rewards counts in the present period."""
@@ -121,49 +160,23 @@ class Ledger:
         """Call this once, last. True if any count has changed."""
         if self._later:
             self._fetch({entry[1] for entry in self._later}, {entry[0] for entry in self._later})
-            for entry in self._later:
-                self._add(*entry)
-        for held in self.changed_units.values():
-            held.counts = {
-                key: _brief(count) for key, count in held.counts.items() if self._lasts(key, count)
-            }
+        for unit, key, amount, time in self._later:
+            if (meter := self._book.meter_of(key)) is None:
+                continue
+            if not meter.per_unit:
+                self._correct(meter, key, amount, time)
+            elif unit is not None:
+                start, tally = self._tally(meter, unit)
+                if amount > 0 or meter.period(time)[1] > start:
+                    tally[key] = max(tally.get(key, 0.0) + amount, 0.0)
         return bool(self.changed or self.changed_units)
 
-    def _lasts(self, key: str, count: Count) -> bool:
-        found = self._book.counter(key)
-        return found is None or (count[START] >= self._periods[found[0]][0] and any(count[USED:]))
-
-    def _add(self, unit: str | None, key: str, amount: float, time: float) -> None:
-        meter, group = self._book.counter(key) or (None, None)
-        if meter is None or (count := self._count(meter, key, unit)) is None:
-            return
+    def _correct(self, meter: Meter, key: str, amount: float, time: float) -> None:
+        count = self._count(key, meter)
         if amount < 0 and meter.period(time)[1] <= count[START]:
             return  # It was counted in a period that is over.
-        if meter.has_share and group != WHOLE and amount > 0:
-            self._forgive(meter, count, unit)
-        count[USED] = max(count[USED] + amount, 0.0)
+        self._add(meter, key, max(amount, -count[USED]))
         if time < meter.record.changed:
             count[BASE] = max(count[BASE] + amount, 0.0)
-        if meter.of_rewards and amount > 0:
+        if amount > 0:
             count[SIZE] += (amount - count[SIZE]) / (SIZE_MEMORY if count[SIZE] else 1)
-        if meter.per_unit and unit is not None:
-            held = self.changed_units[unit] = self._units[unit]
-            held.expires = max(held.expires, self._periods[meter][1])
-        else:
-            self.changed[key] = count
-
-    def _forgive(self, meter: Meter, count: Count, unit: str | None) -> None:
-        """Each charge of a share also charges its whole, so that count has been read."""
-        whole, quota = self._count(meter, meter.whole_key, unit), meter.quota
-        assert whole is not None
-        total, own = whole[USED] - whole[BASE], count[USED] - count[BASE] + count[FORGIVEN]
-        most = MOST_OWED * (whole[SIZE] or meter.typical)
-        if quota.min_share and (owed := quota.min_share * total - own) > most:
-            count[FORGIVEN] += owed - most
-        elif quota.max_share is not None and (excess := own - quota.max_share * total) > most:
-            count[FORGIVEN] -= excess - most
-
-
-def _brief(count: Count) -> Count:
-    """A unit's counts are stored without the zeros at their ends."""
-    return count if any(count[BASE:]) else count[:BASE]

@@ -1,10 +1,11 @@
 """One quota over one revision of the catalogue: which items it counts, and a copy of its counts."""
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_left
 from copy import copy
 from functools import cached_property
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
@@ -12,6 +13,7 @@ from pydantic_core import to_json
 from combandit.service.domain.quota import Quota, QuotaRecord
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.quotas.prices import COLUMNS, HELD, ROUNDING, START, USED, WHOLE, Terms
+from combandit.service.store.quotas import Tallies
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.model.scope import Counted, count_items
@@ -29,7 +31,7 @@ class Meter:
 
     def __init__(self, quota: Quota, place: int, record: QuotaRecord, catalogue: Catalogue) -> None:
         """`place` is the quota's in the document, from 1."""
-        self.quota, self.record = quota, record
+        self.quota, self.record, self.number = quota, record, str(record.number)
         self.name = quota.name or f"quota {place}"
         self.label = quota.label(place)
         self.per_unit, self.of_rewards = quota.per_unit, quota.counts == "rewards"
@@ -41,21 +43,27 @@ class Meter:
         self.per_id = catalogue.means_id(quota.per or "")
         self._scope = quota.model_copy(update={"per": None}) if self.per_id else quota
         self._measure(count_items(self._scope, catalogue, self.label), catalogue)
-        self.counts = self._new_counts()
+        self._keep_counts(self._new_counts())
         self.whole_key = self.key(WHOLE)
 
     def changed(self, catalogue: Catalogue, items: Indices) -> "Meter":
-        """After a change of these rising items. The two meters share their counts while those have room."""
+        """After a change of these rising items. The two meters share their counts where they can."""
         meter = copy(self)
         meter._measure(self._counted.changed(self._scope, catalogue, items, self.label), catalogue)
-        if len(meter.limits) != len(self.limits):
+        counts = self.counts
+        # Two changes of one revision may give one number to different values. Positions are always alike.
+        if len(meter.limits) > (len(counts) - 1 if self.per_id else len(self.limits)):
             vars(meter).pop("_groups", None)
-        if len(meter.limits) >= len(self.counts):
-            meter.counts = meter._new_counts()
+            counts = meter._new_counts()
             if not self.per_unit:
-                meter.counts[: len(self.limits), :HELD] = self.counts[: len(self.limits), :HELD]
-                meter.counts[WHOLE, :HELD] = self.counts[WHOLE, :HELD]
+                counts[: len(self.limits), :HELD] = self.counts[: len(self.limits), :HELD]
+                counts[WHOLE, :HELD] = self.counts[WHOLE, :HELD]
+        meter._keep_counts(counts)
         return meter
+
+    def _keep_counts(self, counts: Floats) -> None:
+        self.counts, self.cells = counts, _view(counts.reshape(-1))
+        self._counters: dict[int, Counter] = {}
 
     def _measure(self, counted: Counted, catalogue: Catalogue) -> None:
         self._counted, self._catalogue = counted, catalogue
@@ -71,6 +79,9 @@ class Meter:
         self.limits = self._limits(groups, catalogue)
         self.safe_use = float(self.limits.min(initial=math.inf) - self.amount.max(initial=1))
         """A group that has used less than this has room for any one item."""
+        self._entries = _view(self.item), _view(self.group), _view(self.amount)
+        moves = self.quota.period or self.quota.until
+        self._steady_terms = None if moves else self._terms_at(self.record.changed)
 
     def _limits(self, groups: int, catalogue: Catalogue) -> Floats:
         """A group whose items differ in the attribute gets the smallest, so that none is exceeded."""
@@ -91,8 +102,9 @@ class Meter:
         return self._catalogue.numbers(str(self.quota.max))[self.item]
 
     def _new_counts(self) -> Floats:
-        """With rows to spare for new groups. The last is the `WHOLE`."""
-        return np.zeros((len(self.limits) * 17 // 16 + 16, COLUMNS))
+        """The last row is the `WHOLE`. Under `per: "id"` there are rows to spare for new items."""
+        spare = len(self.limits) // 16 + 16 if self.per_id else 0
+        return np.zeros((len(self.limits) + spare + 1, COLUMNS))
 
     def value(self, group: int) -> Value | None:
         """The group's value of `per`."""
@@ -108,7 +120,7 @@ class Meter:
             name = f"#{group}"
         else:
             name = _name_of(self.value(group))
-        return f"{self.record.number}:{name}"
+        return f"{self.number}:{name}"
 
     def group_of(self, key: str) -> int | None:
         """None if this revision has no such group."""
@@ -123,13 +135,22 @@ class Meter:
     def _groups(self) -> dict[str, int]:
         return {self.key(group): group for group in range(len(self.limits))}
 
-    def entries_of(self, item: int) -> list[tuple[int, float]]:
-        """The groups that the item counts in, each with its amount."""
-        entries = range(*self.item.searchsorted((item, item + 1)).tolist())
-        found = [(self.group.item(entry), self.amount.item(entry)) for entry in entries]
-        if self.has_share:
-            found.append((WHOLE, self.whole_amounts(item).item()))
-        return [(group, amount) for group, amount in found if amount]
+    def uses_of(self, item: int) -> list[tuple["Counter", float]]:
+        """The counters that the item adds to, each with its amount. A plain count of all is left out."""
+        items, groups, amounts = self._entries
+        found, entry = [], bisect_left(items, item)
+        while entry < len(items) and items[entry] == item:
+            found.append((self.counter(groups[entry]), amounts[entry]))
+            entry += 1
+        if self.has_share and (self.quota.sum or self.of_rewards):
+            found.append((self.counter(WHOLE), self.whole_amounts(item).item()))
+        return found
+
+    def counter(self, group: int) -> "Counter":
+        """Items that share a group get one object, so that their amounts add up in a claim."""
+        if self.per_id and group != WHOLE:
+            return Counter(self, group)
+        return self._counters.get(group) or self._counters.setdefault(group, Counter(self, group))
 
     def whole_amounts(self, items: Indices | int) -> Floats:
         """What items add to the whole that a share is of, whether or not they are in the quota."""
@@ -145,22 +166,22 @@ class Meter:
         number = max((now - made) // length, 0)
         return made + number * length, made + (number + 1) * length
 
-    def used(self, count: Sequence[float], now: float) -> float:
-        """What a stored count has used of the present period."""
-        return count[USED] if count and count[START] >= self.period(now)[0] else 0.0
-
-    def is_over(self, group: int, used: float) -> bool:
-        """Whether an action is barred if this is the use with it. Its rewards are not known yet."""
-        limit = self.limits.item(group)
-        return bool(used * ROUNDING >= limit if self.of_rewards else used > limit * ROUNDING)
+    def tally(self, own: Tallies, now: float) -> dict[str, float]:
+        """What a unit has used in the present period, by the counters' keys."""
+        start, used = own.get(self.number) or (-math.inf, {})
+        return used if start >= self.period(now)[0] else {}
 
     def has_plan_for_min(self, now: float) -> bool:
         return bool(self.quota.min and (self.quota.until or self.quota.period) and now < self.until)
 
     def terms(self, now: float) -> Terms:
+        return self._steady_terms or self._terms_at(now)
+
+    def _terms_at(self, now: float) -> Terms:
         """After `until` a quota keeps its limits, and drops its pacing and its goals to reach."""
         quota, (period_start, period_end) = self.quota, self.period(now)
-        start, progress = max(period_start, self.record.changed), math.nan
+        # A unit's tallies do not record a change of terms, so its plan runs from the start of the period.
+        start, progress = period_start if self.per_unit else max(period_start, self.record.changed), math.nan
         least = min_share = math.nan
         if now < self.until:
             end = min(self.until, period_end)
@@ -178,6 +199,33 @@ class Meter:
             math.nan if quota.max_share is None else quota.max_share,
             self.typical,
         )
+
+
+class Counter:
+    """One group of one quota. A select touches a dozen of these, so each keeps what it needs at hand."""
+
+    __slots__ = ("cells", "group", "held_at", "key", "meter", "most")
+
+    def __init__(self, meter: Meter, group: int) -> None:
+        self.meter, self.group, self.key = meter, group, meter.key(group)
+        self.cells, self.held_at = meter.cells, group * COLUMNS + HELD
+        limit = math.inf if group == WHOLE else meter.limits.item(group)
+        # Rewards are not known at the choice, so an item leaves when they have reached the limit.
+        self.most = math.nextafter(limit / ROUNDING, -1) if meter.of_rewards else limit * ROUNDING
+        """No action is chosen if the use, with that action's own, would be above this."""
+
+    def used(self, own: Tallies, now: float) -> float:
+        """In memory, with the drafts that are held; or in the unit's `own` tallies."""
+        if self.meter.per_unit:
+            return self.meter.tally(own, now).get(self.key, 0.0)
+        cells, row = self.cells, self.held_at - HELD
+        is_current = cells[row + START] >= self.meter.period(now)[0]
+        return float(cells[row + HELD] + (cells[row + USED] if is_current else 0.0))
+
+
+def _view(array: Floats | Indices) -> "memoryview[Any]":
+    """For single numbers, this is several times quicker than the array."""
+    return array.data
 
 
 def _name_of(value: Value | None) -> str:

@@ -87,6 +87,21 @@ def _price(down: float, up: float) -> float:
     return math.copysign(math.expm1(min(abs(down - up), MOST_PRESSURE)), down - up)
 
 
+@inlined
+def _first_entry(item: Indices, wanted: int, low: int) -> int:
+    """The first entry from `low` on whose item is not before the wanted one."""
+    if 0 < wanted < len(item) and item[wanted - 1] < wanted == item[wanted]:
+        return wanted  # As it mostly is where each item has one entry.
+    high, step = low, 1
+    while high < len(item) and item[high] < wanted:
+        low, high, step = high + 1, high + step, 2 * step
+    high = min(high, len(item))
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if item[middle] < wanted else (low, middle)
+    return low
+
+
 @entry
 def add_costs(
     costs: Floats,
@@ -108,11 +123,8 @@ def add_costs(
     marks, at, last, price = 0, 0, -1, 0.0
     for turn in range(len(in_play) or len(item)):
         if len(in_play):
-            place, high = turn, len(item)
-            while at < high:
-                middle = (at + high) // 2
-                at, high = (middle + 1, high) if item[middle] < in_play[turn] else (at, middle)
-            end = at
+            place = turn
+            at = end = _first_entry(item, in_play[turn], at)
             while end < len(item) and item[end] == in_play[turn]:
                 end += 1
         else:
@@ -120,7 +132,7 @@ def add_costs(
         while at < end:
             own, limit = group[at], limits[group[at]]
             used = _count(counts, own, terms)[0]
-            if used * ROUNDING >= limit if of_rewards else used + amount[at] > limit * ROUNDING:
+            if used >= limit / ROUNDING if of_rewards else used + amount[at] > limit * ROUNDING:
                 closed[place], marks = True, marks + 1
             elif priced:
                 if own != last:

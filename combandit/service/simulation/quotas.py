@@ -48,16 +48,16 @@ class SimulatedQuotas:
         self, scores: Scores, restriction: Restriction | None, unit: str | None, now: float
     ) -> tuple[Placed, Allowance] | None:
         """As a select does. None if the quotas leave no action."""
-        session, own = self._session, self._units.get(unit or "", UnitCounts()).counts
+        session, own = self._session, self._units[unit].tallies if unit in self._units else {}
         try:
             allowance = Allowance(self._book, session.actions, restriction, own, now)
             scores = allowance.priced(scores, session.learner.frame, session.engine.values())
             while True:
                 question = session.question(scores, session.document.time_limit, allowance.restriction)
                 answer, slots = placed = session.engine.solve(question)
-                if not (keys := allowance.overdrawn(answer.items.tolist())):
+                if not (counters := allowance.overdrawn(answer.items.tolist())):
                     break
-                allowance.tighten(keys, answer.items.tolist())
+                allowance.tighten(counters, answer.items.tolist())
         except (Problem, Infeasible):
             return None
         if slots is not None:

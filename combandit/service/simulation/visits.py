@@ -48,7 +48,8 @@ class _Run:
     def __init__(self, scenario: Scenario, new: LiveSession, rng: Generator) -> None:
         self._scenario, self._rng, self._effects = scenario, rng, true_effects(scenario)
         self._session = LiveSession(new.key, new.revision, new.definition, new.engine)
-        self._quotas = self._session.quotas and SimulatedQuotas(self._session, self._session.quotas)
+        book = self._session.quotas
+        self._quotas = None if book is None else SimulatedQuotas(self._session, book)
         self._due: defaultdict[int, list[_Report]] = defaultdict(list)
         """By the round after which they come."""
 

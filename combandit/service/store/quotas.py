@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pydantic_core import from_json, to_json
 
@@ -18,9 +18,13 @@ _REPLACE = replacing("session, counter", _COLUMNS[2:])
 _REPLACE_UNIT = replacing("id", ("expires", "body"))
 
 
+Tallies = dict[str, tuple[float, dict[str, float]]]
+"""A unit's counts. By a quota's number: when their period began, and the use under each counter's key."""
+
+
 @dataclass(slots=True)
 class UnitCounts:
-    counts: dict[str, list[float]] = field(default_factory=dict)
+    tallies: Tallies
     expires: float = 0.0
     """When the last of their periods ends. It is infinite if one of them is for good."""
 
@@ -55,7 +59,7 @@ class StoredCounts:
             (
                 unit_key(self.key, unit),
                 None if held.expires == math.inf else held.expires,
-                to_json(held.counts).decode(),
+                to_json(held.tallies).decode(),
             )
             for unit, held in units.items()
         ]

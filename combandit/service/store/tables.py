@@ -95,7 +95,7 @@ _VISIT_CHANGES = Annotated[
 ]
 _ID = {"id": Text}
 _COUNTER = Annotated[str, Field(pattern=r"^[0-9]+:(#[0-9]{1,9}|([^#\x00][^\x00]*)?)$")]
-_UNIT_COUNTS = dict[_COUNTER, Annotated[list[Real], Field(min_length=2, max_length=5)]]
+_UNIT_COUNTS = dict[Text, tuple[Real, dict[_COUNTER, Real]]]
 _SUMS = dict.fromkeys(("count", "total", "squares", "observed", "selected", "pending"), Real)
 
 TABLES = {

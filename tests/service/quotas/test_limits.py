@@ -77,6 +77,12 @@ def test_what_is_left_makes_a_short_action_and_then_none(sqlite_api):
     refused(api.post("/select", session="s"), 409, "no_action", "'once'")
 
 
+def test_a_unit_keeps_its_decision_when_nothing_is_left_for_a_new_one(sqlite_api, monkeypatch):
+    monkeypatch.setattr("combandit.service.decisions.selecting._should_look_first", lambda _: False)
+    sqlite_api.create(count=2, quotas=[{"per": "id", "max": 1}])
+    assert sqlite_api.select(unit="u")["decision"] == sqlite_api.select(unit="u")["decision"]
+
+
 def test_a_rule_that_needs_a_used_up_item_names_both(sqlite_api):
     actions = {"kind": "subset", "size": 2, "rules": [{"name": "lead", "items": ["i0"], "min": 1}]}
     sqlite_api.create(**ranked(actions=actions, quotas=[COUPON]))
@@ -107,6 +113,13 @@ def test_a_frequency_cap_is_each_units_own(api):
     assert len(rows(api, "SELECT id FROM quota_units")) == 1
     ok(api.post("/erasures", units=["u"]))
     assert rows(api, "SELECT id FROM quota_units") == []
+
+
+def test_a_cap_holds_for_a_unit_that_a_new_process_has_never_seen(sqlite_api):
+    sqlite_api.create(**ranked(seed=None, quotas=[FATIGUE | {"max": 1}]))
+    assert visit(sqlite_api, "u") == ["i0", "i1"]
+    sqlite_api.restart()
+    assert visit(sqlite_api, "u") == ["i2", "i3"]
 
 
 def test_one_unit_many_times_in_a_batch(sqlite_api):

@@ -13,7 +13,7 @@ CREATE TABLE quota_counts (
 
 CREATE INDEX quota_counts_by_version ON quota_counts (session, version);
 
--- An id is a unit, written as in `decisions`. The body maps each counter's key to a list of those five numbers.
+-- An id is a unit, written as in `decisions`. The body maps a quota's number to the start of a period, and the use of each counter in it.
 CREATE TABLE quota_units (
     id $key PRIMARY KEY,
     expires DOUBLE PRECISION, -- NULL if one of its counts is for good
