@@ -1,5 +1,7 @@
 """`auto` with one reward for each page, on the server's own learner and reports."""
 
+from collections import Counter
+
 import numpy as np
 
 from combandit.service.domain.session import SessionDocument
@@ -41,9 +43,10 @@ class Auto:
         return self.page_of[scores.extras.listed.values(scores.weights, scores.extras.values).argmax(axis=1)]
 
     def learn(self, pages, conversions, context=None):
-        visits = zip(pages.tolist(), conversions.tolist(), strict=True)
-        whole = (
-            Lesson(1, self._batch, 0.0, CLOSED, self._items[page], [reward], audience=context)
-            for page, reward in visits
-        )
+        """Visits that are alike make one lesson, which counts so many times."""
+        alike = Counter(zip(pages.tolist(), conversions.tolist(), strict=True))
+        whole = [
+            Lesson(times, self._batch, 0.0, CLOSED, self._items[page], [reward], audience=context)
+            for (page, reward), times in alike.items()
+        ]
         self.learner.model.add([entry for lesson in whole for entry in action_lessons(lesson)])

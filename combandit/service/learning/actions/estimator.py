@@ -21,7 +21,7 @@ ACTION_SPREAD = 0.6
 PAIRS_SHARE = 0.25
 """Of all of an action's pairs together."""
 OWN_SHARE = 0.08
-SEGMENT_SHARE = 0.35
+SEGMENT_SHARE = 0.6
 ERA_SHARE = 1.0
 COST_SPREAD = 0.5
 """Where an action's reward is the sum of its parts, these differ by at least this share of their mean."""
@@ -201,8 +201,9 @@ class Estimator:
         )
         usual = (shown @ self._actions)[: design.width] / (shown.sum() + 1e-300)
         usual[BASE] = 1
-        scale = self.scale._replace(level=level)
-        return Parts(design, solution, keys, self._own_spread, self._conditions, scale, usual)
+        scale, typical = self.scale._replace(level=level), self._typical
+        events = float(shown.sum()) / (1 + typical.noise_variance / typical.mean**2)
+        return Parts(design, solution, keys, self._own_spread, self._conditions, scale, usual, events)
 
 
 def is_summed(frame: Frame, design: Design) -> bool:

@@ -28,6 +28,7 @@ ERA_EVIDENCE = 4.0
 """The log Bayes factor from which the items are taken to have changed."""
 LEVEL_STEP = 0.15
 """In the level's logarithm. From this size, a step is fitted again together with the parts."""
+STEP_DEVIATIONS = 3.5
 MOST_STEPS = 6
 _NONE: Indices = np.zeros(0, np.intp)
 
@@ -82,7 +83,7 @@ class _Fitting(Fitting):
         self._arrange(Conditions(segmentation, _NONE, _NONE))
         for _ in range(FIRST_TURNS):
             course, track = self._turn()
-        conditions = self._chosen_conditions(segmentation)
+        conditions = self._chosen_conditions(segmentation, track)
         if changed := len(conditions.eras) or len(conditions.detailed):
             self._arrange(conditions)
         for _ in range(LAST_TURNS + bool(changed)):
@@ -155,7 +156,7 @@ class _Fitting(Fitting):
     def _present_level(self) -> float:
         return float(self._level[self._present])
 
-    def _chosen_conditions(self, segmentation: Segmentation) -> Conditions:
+    def _chosen_conditions(self, segmentation: Segmentation, track: Track) -> Conditions:
         """The segments that most likely rank the items otherwise, and the eras that differ from now."""
         rows, estimator, design = self.rows, self._estimator, self._design
         exposure, expected = self._counted * self._level[rows.period], estimator.gains[self._stratum]
@@ -181,13 +182,31 @@ class _Fitting(Fitting):
             likeliest = np.argsort(-inside.evidence(whole, estimator.item_variance)[seen], kind="stable")
             detailed = np.sort(seen[likeliest[: MOST_DETAIL // len(design.items)]])
 
-        steps = np.diff(np.log(self._level[: self._present + 1]))
-        largest = np.argsort(-np.abs(steps))[:MOST_STEPS]
-        eras = set((1 + largest[np.abs(steps[largest]) > LEVEL_STEP]).tolist())
+        steps = _level_steps(track, self._present)
         evidence = until.evidence(whole, 2 * estimator.item_variance)[: self._present]
         changes = {1 + int(evidence.argmax())} if evidence.max(initial=0) > ERA_EVIDENCE else set()
         # Where rewards last fell, the items in use may be the cause. Only trying the others can tell.
-        changes |= set(sorted(era for era in eras if self.frame.sign * steps[era - 1] < 0)[-1:])
-        ordered = np.array(sorted(eras | changes), np.intp)
+        changes |= set([era for era, step in steps.items() if self.frame.sign * step < 0][-1:])
+        ordered = np.array(sorted({*steps, *changes}), np.intp)
         changed = len(segmentation.term) + np.flatnonzero(np.isin(ordered, list(changes)))
         return Conditions(segmentation, ordered, np.append(detailed, changed))
+
+
+def _level_steps(track: Track, present: int) -> dict[int, float]:
+    """The periods in which the level clearly stepped, rising, each with the step in its logarithm."""
+    moves = np.abs(np.diff(np.log(track.level[: present + 1])))
+    largest = np.argsort(-moves)[:MOST_STEPS]
+    starts = np.sort(1 + largest[moves[largest] > LEVEL_STEP / 2])
+    while len(starts):
+        earned, expected = np.add.reduceat([track.earned, track.expected], np.append(0, starts), axis=1)
+        rates = (earned + 0.5) / (expected + 0.5)
+        steps, pooled = (
+            np.diff(np.log(rates)),
+            (earned[1:] + earned[:-1] + 1) / (expected[1:] + expected[:-1] + 1),
+        )
+        errors = np.sqrt(pooled / (expected[1:] + 0.5) + pooled / (expected[:-1] + 0.5))
+        clarity = np.minimum(np.abs(np.diff(rates)) / errors / STEP_DEVIATIONS, np.abs(steps) / LEVEL_STEP)
+        if clarity.min() >= 1:
+            return dict(zip(starts.tolist(), steps.tolist(), strict=True))
+        starts = np.delete(starts, clarity.argmin())
+    return {}

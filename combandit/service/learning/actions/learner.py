@@ -11,10 +11,11 @@ from combandit.service.learning.policies import FROZEN
 from combandit.service.learning.scores import Scores
 from combandit.solvers.methods.action_list import Extras
 
-NOISE = 0.55
-"""A draw's usual distance from the mean, in standard deviations. A whole one explores more than pays."""
-TAIL_DEGREES = 4
-"""Draws follow Student's distribution, so a few go far out, and an unlucky item is not left for good."""
+NARROWEST = 0.5
+"""Draws shrink from the posterior's own width to this share of it. Exploring pays most early."""
+HALFWAY_EVENTS = 300
+FULL_DRAWS = 0.02
+"""This share of draws keeps the full width, so that an unlucky item is not left out for good."""
 
 
 class ActionLearner(Learner):
@@ -56,8 +57,9 @@ class ActionLearner(Learner):
     ) -> Scores:
         mean, root = parts.solution.mean, parts.solution.root
         normals = rng.standard_normal(len(mean) if draws is None else (draws, len(mean)))
-        reach = NOISE * (TAIL_DEGREES / rng.chisquare(TAIL_DEGREES, draws and (draws, 1))) ** 0.5
-        coefficients = mean + (0 if self._policy is FROZEN else reach) * normals @ root.T
+        usual = NARROWEST + (1 - NARROWEST) / (1 + parts.events / HALFWAY_EVENTS)
+        width = usual + (1 - usual) * (rng.random(draws and (draws, 1)) < FULL_DRAWS)
+        coefficients = mean + (0 if self._policy is FROZEN else width) * normals @ root.T
         weights = parts.weights(view, self.frame, coefficients)
         scores = Scores(weights if items is None else weights[..., items], items=items)
         if parts.design.listed is not None:

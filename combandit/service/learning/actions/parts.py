@@ -79,6 +79,8 @@ class Parts:
     scale: Scale
     usual: Floats
     """The row of the average action that was shown, in the design's columns."""
+    events: float
+    """How many rewards of note, such as conversions, it rests on."""
     _views: dict[tuple[int, ...] | None, View] = field(default_factory=dict)
 
     @property
