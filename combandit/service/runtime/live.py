@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.state import Definition, SessionState
+from combandit.service.learning.actions.learner import ActionLearner
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.learner import Learner
 from combandit.service.learning.memory.lessons import AnyLesson
@@ -45,7 +46,8 @@ class LiveSession(SessionRevision):
     ) -> None:
         super().__init__(key, revision, definition, engine, quotas)
         background = _FITTER if self.document.seed is None else None
-        self.learner = Learner(self.document, self.actions, definition.largest, engine.unusable, background)
+        learner = ActionLearner if self.document.rewards.per == "action" else Learner
+        self.learner = learner(self.document, self.actions, definition.largest, engine.unusable, background)
         self.version = -1
         """Memory includes every commit up to this one."""
         self.stored_version = -1
@@ -98,7 +100,7 @@ class LiveSession(SessionRevision):
         """Slots have the `effects` that the policy chooses by, unless others are given."""
         effects = self.learner.position_effects() if effects is None else effects
         query = Query(scores.weights, scores.bonus, restriction, time_limit, scores.items)
-        return Question(query, effects, pins or {})
+        return Question(query, effects, pins or {}, scores.extras)
 
     async def judge(self, check: Callable[[], bool]) -> bool:
         """Run a check of whether some items are an action. For a model with helpers, that is a solve."""

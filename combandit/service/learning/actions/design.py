@@ -40,12 +40,10 @@ class Design:
         """Of each item among `items`. A retired item has none, and nor has the padding -1."""
         self.place[self.items] = np.arange(len(self.items))
         self.listed: ActionList | None = listed_in(actions)
-        self.pairs = np.zeros((0, 2), np.intp)
+        numbers = np.unique(self.pairs_in(self.listed.table)[1]) if self.listed else self.items[:0]
+        self._pair_numbers = numbers if len(numbers) <= MOST_PAIRS else numbers[:0]
+        self.pairs: Indices = self.place[np.column_stack(np.divmod(self._pair_numbers, len(self.place)))]
         """The places of each two items that some listed action holds together."""
-        if self.listed is not None:
-            pairs = np.unique(self._pairs_in(self.listed.table)[1])
-            if len(pairs) <= MOST_PAIRS:
-                self.pairs = np.column_stack(np.divmod(pairs, len(self.items)))
         self.first_item = FIRST_PAIR + len(self.pairs)
         self.width = self.first_item + len(self.items)
 
@@ -60,19 +58,23 @@ class Design:
             (counts[action, position], action, self.first_item + place[action, position]),
         ]
         if len(self.pairs):
-            known, (action, pair) = self.pairs @ [len(self.items), 1], self._pairs_in(table)
-            column = known.searchsorted(pair).clip(max=len(known) - 1)
-            found = known[column] == pair
-            entries.append((np.ones(found.sum()), action[found], FIRST_PAIR + column[found]))
+            action, pair = self.pairs_in(table)
+            found = (column := self.column_of(pair)) >= 0
+            entries.append((np.ones(found.sum()), action[found], column[found]))
         values, rows, columns = (np.concatenate(each) for each in zip(*entries, strict=True))
         return matrix_of(values, rows, columns, (len(table), self.width))
 
-    def _pairs_in(self, table: Indices) -> tuple[Indices, Indices]:
-        """For each two items in play that a row holds: that row, and one number for the two."""
-        places = np.sort(self.place[table], axis=1)
-        first, second = (places[:, each] for each in np.triu_indices(table.shape[1], 1))
+    def pairs_in(self, table: Indices) -> tuple[Indices, Indices]:
+        """For each two items that a row holds: that row, and one number for the two."""
+        items = np.sort(table, axis=1)
+        first, second = (items[:, each] for each in np.triu_indices(table.shape[1], 1))
         action, pair = np.nonzero(first >= 0)
-        return action, first[action, pair] * len(self.items) + second[action, pair]
+        return action, first[action, pair] * len(self.place) + second[action, pair]
+
+    def column_of(self, pairs: Indices) -> Indices:
+        """Of pairs as `pairs_in` numbers them. It is -1 for one that has none."""
+        place = self._pair_numbers.searchsorted(pairs)
+        return np.where(np.append(self._pair_numbers, -1)[place] == pairs, FIRST_PAIR + place, -1)
 
     @cached_property
     def listed_rows(self) -> Matrix:

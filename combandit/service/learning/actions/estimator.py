@@ -73,7 +73,11 @@ class Strata(NamedTuple):
 
 
 class Estimator:
-    def __init__(self, frame: Frame, design: Design, actions: Matrix, typical: Typical) -> None:
+    def __init__(
+        self, frame: Frame, design: Design, actions: Matrix, former_pairs: int, typical: Typical
+    ) -> None:
+        """The last columns of `actions` are so many `former_pairs`."""
+        self._former_pairs = former_pairs
         self._frame, self._design, self._actions, self._typical = frame, design, actions, typical
         # A path's costs must not go below 0, which log odds would.
         self.scale = Scale(
@@ -113,7 +117,8 @@ class Estimator:
         block = np.concatenate([
             [_BASE, _SIZE],
             np.full(len(design.pairs), _PAIR),
-            np.full(self._actions.shape[1] - design.first_item, _ITEM),
+            np.full(self._actions.shape[1] - design.first_item - self._former_pairs, _ITEM),
+            np.full(self._former_pairs, _PAIR),
             np.where(is_era, _ERA_SHIFT, _SEGMENT_SHIFT),
             details.repeat(len(design.items)),
         ])  # fmt: skip

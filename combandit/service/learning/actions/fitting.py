@@ -40,7 +40,9 @@ def fit_actions(cells: Cells, frame: Frame, design: Design, slots: list[str]) ->
     result = fit(shown.cells, single, np.zeros(len(slots), np.intp), partial(_Fitting, shown, frame, design))
     if result.parts is None:
         nobody = Conditions(Segmentation(Audiences([], np.zeros((1, 0))), np.ones(1)), _NONE, _NONE)
-        estimator = Estimator(frame, design, shown.rows[:0], Typical.before_any_reward(frame))
+        estimator = Estimator(
+            frame, design, shown.rows[:0], shown.former_pairs, Typical.before_any_reward(frame)
+        )
         estimator.arrange(Strata(_NONE, _NONE, _NONE), nobody)
         estimator.turn(np.zeros(0), np.zeros(0))
         result = replace(result, parts=estimator.parts(np.zeros(0), np.zeros(0), 1.0))
@@ -78,7 +80,9 @@ class _Fitting(Fitting):
         self._classes = segmentation.class_of[rows.audience]
         shown = rows.by_item(rows.shown)
         typical = Typical.of(noise, rows, self._counted, self._gain, shown @ self._actions / shown.sum())
-        self._estimator = estimator = Estimator(frame, self._design, self._actions, typical)
+        self._estimator = estimator = Estimator(
+            frame, self._design, self._actions, self._shown.former_pairs, typical
+        )
 
         self._arrange(Conditions(segmentation, _NONE, _NONE))
         for _ in range(FIRST_TURNS):

@@ -10,15 +10,19 @@ from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import actions, lessons
 from combandit.service.learning.memory.cells import Cells
 
-MOST_RETIRED = 300
-"""So many retired items keep a column: those in most actions. Actions with any other are left out."""
+MOST_FORMER = 300
+"""So many retired items keep a column, and so many pairs that are no longer allowed. Without it, their merits
+would go to the items that were shown with them."""
+LARGEST_PAIRED = 46
+"""An action of more items has more pairs than a design can have."""
 
 
 class Shown(NamedTuple):
     cells: Cells
     """Those of the actions alone, with each action's number as their item."""
     rows: Matrix
-    """Of each action. After the design's columns come those of retired items."""
+    """Of each action. After the design's columns come those of retired items, and then of former pairs."""
+    former_pairs: int
     keys: Floats
     """Of each action, rising."""
     named_item: Indices
@@ -28,14 +32,23 @@ class Shown(NamedTuple):
 def shown_in(cells: Cells, frame: Frame, design: Design, slots: list[str]) -> Shown:
     categories, code = actions.categories_of(cells.audiences)
     table, slot_names = actions.tabulated(categories)
-    exposure = None
+    exposure = np.ones(table.shape)
     if frame.slot_names:
         effects = np.append(frame.slot_effects, frame.slot_effects.mean())
-        exposure = np.full(table.shape, effects[-1])
+        exposure = exposure * effects[-1]
         for names, holders in slot_names.items():
             exposure[holders, : len(names)] = effects[frame.places_of(names)]
-    retired, complete = _retired(table, exposure, design)
-    rows = beside(design.rows(table, exposure), retired)
+    complete = np.ones(len(table), bool)
+    if len(design.pairs):
+        # An action from when they were far larger has too many pairs to go through.
+        complete = (table[:, LARGEST_PAIRED:] < 0).all(axis=1)
+        table, exposure = table[:, :LARGEST_PAIRED], exposure[:, :LARGEST_PAIRED]
+    gone = (table >= 0) & (design.place[table] < 0)
+    retired, has_columns = _former(gone.nonzero()[0], table[gone], exposure[gone], len(table))
+    action, pair = design.pairs_in(table if len(design.pairs) else table[:, :0])
+    gone = design.column_of(pair) < 0
+    pairs, _ = _former(action[gone], pair[gone], np.ones(gone.sum()), len(table))
+    rows = beside(design.rows(table, exposure), retired, pairs)
     # Actions that the regression cannot tell apart, such as two orders of equal slots, are one.
     keys, first, number = np.unique(keys_of(rows), return_index=True, return_inverse=True)
 
@@ -43,9 +56,9 @@ def shown_in(cells: Cells, frame: Frame, design: Design, slots: list[str]) -> Sh
     kept = cells._replace(keys=cells.keys.take(own, axis=1), sums=cells.sums.take(own, axis=1))
     category = code[kept.keys[lessons.AUDIENCE]]
     kept.keys[lessons.ITEM] = np.append(number, 0)[category]
-    # A cell whose action is not known still counts towards the passing of time.
-    kept.keys[lessons.STATUS, ~np.append(complete, False)[category]] = lessons.UNSEEN
-    return Shown(kept, rows[first], keys, table[first].max(axis=1, initial=0))
+    # A cell whose action is forgotten, or lacks a column, still counts towards the passing of time.
+    kept.keys[lessons.STATUS, ~np.append(complete & has_columns, False)[category]] = lessons.UNSEEN
+    return Shown(kept, rows[first], pairs.shape[1], keys, table[first].max(axis=1, initial=0))
 
 
 def keys_of(rows: Matrix) -> Floats:
@@ -61,12 +74,10 @@ def beside(*matrices: Matrix) -> Matrix:
     return hstack(matrices, format="csr")
 
 
-def _retired(table: Indices, exposure: Floats | None, design: Design) -> tuple[Matrix, Mask]:
-    """The retired items' columns, and whether each action has one for all of its own."""
-    action, position = np.nonzero((table >= 0) & (design.place[table] < 0))
-    _, item, counts = np.unique(table[action, position], return_inverse=True, return_counts=True)
-    column = np.argsort(np.argsort(-counts, kind="stable"))[item]
-    kept = column < MOST_RETIRED
-    values = 1.0 if exposure is None else exposure[action, position][kept]
-    columns = matrix_of(values, action[kept], column[kept], (len(table), min(len(counts), MOST_RETIRED)))
-    return columns, np.bincount(action[~kept], minlength=len(table)) == 0
+def _former(action: Indices, names: Indices, values: Floats, actions: int) -> tuple[Matrix, Mask]:
+    """Columns for the commonest of these `names`, and whether each action has one for all of its own."""
+    _, name, counts = np.unique(names, return_inverse=True, return_counts=True)
+    column = np.argsort(np.argsort(-counts, kind="stable"))[name]
+    kept = column < MOST_FORMER
+    columns = matrix_of(values[kept], action[kept], column[kept], (actions, min(len(counts), MOST_FORMER)))
+    return columns, np.bincount(action[~kept], minlength=actions) == 0
