@@ -11,7 +11,7 @@ from combandit.service.domain.state import SessionState
 from combandit.service.runtime.committer import Committer
 from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.store import documents, transfer
-from combandit.service.store.interface import Connection, StoreError
+from combandit.service.store.interface import Connection, Store, StoreError
 
 PAGES_PER_COMMIT = 32
 
@@ -22,8 +22,10 @@ class Arrival:
     After an exception they are thrown away. If the process dies, upkeep does that.
     """
 
-    def __init__(self, committer: Committer, state: SessionState, clock: Callable[[], float]) -> None:
-        self._committer, self._state, self._clock = committer, state, clock
+    def __init__(
+        self, store: Store, committer: Committer, state: SessionState, clock: Callable[[], float]
+    ) -> None:
+        self._store, self._committer, self._state, self._clock = store, committer, state, clock
         self._token, self._pacer = secrets.token_hex(8), Pacer(REST)
 
     async def __aenter__(self) -> Self:
@@ -44,6 +46,7 @@ class Arrival:
             insert(db)
 
         await self._committer.write(renew_and_insert)
+        self._store.write_back()
         await self._pacer.pause()
 
     async def write_pages(self, parts: documents.Parts) -> documents.Parts:

@@ -79,7 +79,8 @@ class Catalogue:
             return view
 
         is_large = len(parts) > PAGES_PER_COMMIT
-        async with Arrival(self._committer, state, self._clock) if is_large else nullcontext() as arrival:
+        arrival = Arrival(self._store, self._committer, state, self._clock) if is_large else None
+        async with arrival or nullcontext():
             if arrival:
                 parts = await arrival.write_pages(parts)
             return await self._committer.submit(Job(create, retry=retry, alone=True, creates=session))

@@ -1,8 +1,11 @@
 """From a select to a draft decision: the policy's weights, the oracle's action, and its probabilities."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from concurrent.futures import Future
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -16,6 +19,7 @@ from combandit.service.domain.ids import new_ids
 from combandit.service.domain.problems import Problem
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.learner import Sampler
+from combandit.service.learning.model.online import OnlineModel
 from combandit.service.learning.scores import Scores
 from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.live import LiveSession
@@ -26,6 +30,8 @@ from combandit.solvers.errors import SolverError
 RECENT_ANSWERS = 50
 WEIGHTS_AT_ONCE = 32_768
 """Drawn in one step of a bulk choice: about a millisecond of work."""
+LONGEST_WAIT_FOR_FIT = 0.25
+"""Seconds. A fit that takes longer is queued behind other sessions', and is then made on the event loop."""
 
 
 class Chooser:
@@ -60,6 +66,8 @@ class Chooser:
     async def _choose(self, pending: PendingSelect) -> None:
         session = pending.session
         session.advance(self._clock())
+        if fit := session.learner.model.overdue_fit():
+            await _until_fitted(session.learner.model, fit)
         rounds = session.learner.rounds
         state = None if session.document.seed is None else session.rng.bit_generator.state
         try:
@@ -186,6 +194,13 @@ class Chooser:
         if done:
             draft.probabilities = [(hits[item] + 1) / (done + 1) for item in draft.items]
             draft.resamples = done
+
+
+async def _until_fitted(model: OnlineModel, fit: Future[Any]) -> None:
+    """Other sessions are served meanwhile. A fit that was begun long ago is overdue itself when it ends."""
+    await asyncio.wait([asyncio.wrap_future(fit)], timeout=LONGEST_WAIT_FOR_FIT)
+    if later := model.overdue_fit():
+        await asyncio.wait([asyncio.wrap_future(later)], timeout=LONGEST_WAIT_FOR_FIT)
 
 
 def _is_special(pending: PendingSelect) -> bool:

@@ -1,13 +1,13 @@
 """Exporting a session with all that it knows, and importing it into another database."""
 
 import asyncio
-import secrets
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
 from typing import IO
 
+from combandit.service.catalogue.arriving import Arrival
 from combandit.service.catalogue.sessions import enter_session
 from combandit.service.domain.caller import current_caller
 from combandit.service.domain.problems import Problem
@@ -20,13 +20,13 @@ from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.engine import Engine
 from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.live import LiveSession
-from combandit.service.runtime.pacing import REST, Pacer
+from combandit.service.runtime.queues import current_origin
 from combandit.service.runtime.registry import Registry, generator
-from combandit.service.runtime.solving import WorkerPool
+from combandit.service.runtime.threads import WorkerPool
 from combandit.service.runtime.transaction import Transaction
 from combandit.service.store import documents, purging, sessions, transfer
-from combandit.service.store.interface import Connection, Row, Store, StoreError
-from combandit.service.store.tables import EXPORTED, Table
+from combandit.service.store.interface import Store
+from combandit.service.store.tables import EXPORTED
 
 
 class Transfers:
@@ -56,16 +56,16 @@ class Transfers:
                     states = await read(lambda db: sessions.states(db, [session.key]))
                     generator_state = _generator_state(session)
                 state = session.check(states.get(session.key))
-                writer, pacer = archive.Writer(file), Pacer(REST)
+                writer = archive.Writer(file)
                 await asyncio.to_thread(
                     writer.begin, Header(head=state, definition=session.definition, generator=generator_state)
                 )
                 for table in EXPORTED.values():
                     last = None
                     while rows := await read(partial(table.page, session=state.key, last=last)):
-                        writer.page(table, rows)
+                        await asyncio.to_thread(writer.page, table, rows)
                         last = rows[-1]
-                        await pacer.pause()
+                        current_origin.get().check_waiting()
                 writer.end()
 
         await self._registry.retrying(attempt)
@@ -75,37 +75,31 @@ class Transfers:
         await self._committer.check(retry)
         state, session = await self._checked(file, new_id)
         parts = await self._workers.run(partial(documents.parts_of, session.definition))
-        token = secrets.token_hex(8)
-        try:
-            await self._reserve(state, token)
-        except Problem:
-            await self._committer.check(retry)  # This request's first attempt may have just been committed.
-            raise
 
         def publish(transaction: Transaction) -> SessionView:
-            if not transfer.end_reservation(transaction.db, state.key, token):
-                raise _superseded()
+            arrival.end(transaction.db)
             return enter_session(session, state, parts, _id_taken(session.id), transaction)
 
-        try:
+        async with AsyncExitStack() as stack:
+            try:
+                await self._make_room(state)
+                arrival = await stack.enter_async_context(
+                    Arrival(self._store, self._committer, state, self._clock)
+                )
+            except Problem:
+                await self._committer.check(retry)  # Its first attempt may have just been committed.
+                raise
             for table, rows in (await asyncio.to_thread(archive.Reader, file)).pages():
-                await self._committer.write(partial(self._copy, state.key, token, table, rows))
-                self._store.write_back()
+                await arrival.write(partial(table.insert, session=state.key, rows=rows))
+            parts = await arrival.write_pages(parts)
             view = await self._committer.submit(Job(publish, retry=retry, creates=session, alone=True))
-        except Exception:
-            with suppress(StoreError, Problem):  # If this fails too, upkeep does it later.
-                await self._committer.write(partial(transfer.abandon, key=state.key, token=token))
-            raise
         await self._registry.adopt(session)
         return view
 
     async def _checked(self, file: IO[bytes], new_id: str | None) -> tuple[SessionState, LiveSession]:
         reader = await asyncio.to_thread(archive.Reader, file)
         header = await self._workers.run(reader.header)
-        inspector, pacer = archive.Inspector(header), Pacer(REST)
-        for table, rows in reader.pages():
-            inspector.check(table, rows)
-            await pacer.pause()
+        await asyncio.to_thread(_inspect, reader, header)
         definition = header.definition
         document = definition.document = definition.document.model_copy(
             update={"id": new_id or definition.document.id}
@@ -120,8 +114,8 @@ class Transfers:
         session.rng = header.generator.generator() if header.generator else generator(None, 0)
         return state, session
 
-    async def _reserve(self, state: SessionState, token: str) -> None:
-        """Reserve the session's key, after deleting what an earlier attempt or a deleted copy has left."""
+    async def _make_room(self, state: SessionState) -> None:
+        """Refuse a session that is here, and delete what an earlier attempt or a deleted copy has left."""
         key, scope = state.key, current_caller.get().scope
         scope.check_new_id(state.id)
         if twin := (await self._store.read(lambda db: sessions.states(db, [key]))).get(key):
@@ -135,13 +129,13 @@ class Transfers:
                 await self._committer.write(partial(transfer.abandon, key=key, token=other_token))
         while await self._committer.write(partial(purging.purge_deleted, key=key)):
             pass
-        if not await self._committer.write(lambda db: transfer.reserve_key(db, key, token, self._clock())):
-            raise _superseded()
 
-    def _copy(self, key: str, token: str, table: Table, rows: list[Row], db: Connection) -> None:
-        if not transfer.renew_reservation(db, key, token, self._clock()):
-            raise _superseded()
-        table.insert(db, key, rows)
+
+def _inspect(reader: archive.Reader, header: Header) -> None:
+    inspector = archive.Inspector(header)
+    for table, rows in reader.pages():
+        current_origin.get().check_waiting()
+        inspector.check(table, rows)
 
 
 def _generator_state(session: LiveSession) -> GeneratorState | None:
@@ -153,7 +147,3 @@ def _generator_state(session: LiveSession) -> GeneratorState | None:
 
 def _id_taken(session_id: str) -> Problem:
     return Problem("session_exists", f"another session is called {session_id!r}; delete it, or set `new_id`")
-
-
-def _superseded() -> Problem:
-    return Problem("import_conflict", "another request has begun to import the same session")

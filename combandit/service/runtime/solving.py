@@ -11,7 +11,7 @@ from combandit.service.domain.problems import Problem
 from combandit.service.runtime import metrics
 from combandit.service.runtime.engine import Placed, Question
 from combandit.service.runtime.live import LiveSession
-from combandit.service.runtime.threads import WorkerPool as WorkerPool
+from combandit.service.runtime.threads import WorkerPool
 
 SESSION_THREADS = 64
 """A session uses one for each time limit that its requests have, up to `THREADS_PER_SESSION`."""

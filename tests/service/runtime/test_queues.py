@@ -6,8 +6,10 @@ from contextlib import suppress
 import pytest
 
 from combandit.service.api import app, intake
+from combandit.service.decisions import choosing
 from combandit.service.decisions.batches import only
 from combandit.service.domain.problems import Problem
+from combandit.service.learning.model import online
 from combandit.service.messages.decisions import ObserveRequest, SelectRequest
 from combandit.service.runtime import committer
 from combandit.service.runtime.queues import Origin, Shares, current_origin
@@ -126,3 +128,30 @@ def test_work_in_the_loops_own_threads_waits_only_behind_its_own_session(sqlite_
         return await asyncio.gather(*stuck)
 
     assert all(sqlite_api.run(run))
+
+
+def test_a_select_waits_for_an_overdue_fit_and_other_sessions_do_not(sqlite_api, monkeypatch):
+    api, entered, go_on, fitted = sqlite_api, threading.Event(), threading.Event(), online._fitted
+    api.create(count=40, size=1)
+    api.create(id="other")
+    api.select("other")
+    rows = "".join(f"i{n % 40},{int(n % 40 == 7)}\n" for n in range(20_000))
+    ok(api.http.post("/sessions/s/imports?history=true", content=f"item,reward\n{rows}"))
+    model = api.run(lambda: api.service.registry.named("s")).learner.model
+
+    def slow_fit(snapshot, frame):
+        if snapshot is model.basis:
+            entered.set()
+            go_on.wait(60)
+        return fitted(snapshot, frame)
+
+    monkeypatch.setattr(online, "_fitted", slow_fit)
+    monkeypatch.setattr(online, "BACKGROUND_WORK", 0)
+    monkeypatch.setattr(choosing, "LONGEST_WAIT_FOR_FIT", 60)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(api.select)
+        assert entered.wait(60)
+        api.select("other")
+        assert not waiting.done()
+        go_on.set()
+    assert waiting.result()["items"] == ["i7"]

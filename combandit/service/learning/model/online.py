@@ -135,6 +135,15 @@ class OnlineModel:
         """A fit that an import should wait for. Otherwise `add` would soon have to."""
         return self._coming if len(self._batches[-1].records) > MOST_RECORDS else None
 
+    def overdue_fit(self) -> Future[tuple[Cells, Fit, Floats]] | None:
+        """A fit in the background for a choice to wait for. Otherwise `current` would make it at once."""
+        if self._coming and self._coming.done():
+            self._finish()
+        if self._background is None or not self._is_urgent() or self.is_small:
+            return None
+        self._refit(for_choice=False)
+        return self._coming
+
     def current(self) -> Fit:
         """The fit to choose by."""
         self._tally()
@@ -158,8 +167,11 @@ class OnlineModel:
             self._eager and (waited > patience * self._patience or faded > patience * STALE_HALF_LIVES)
         )
 
+    def _is_urgent(self) -> bool:
+        return self._eager and self._work < WORK_WAITED_FOR and self._is_stale(OVERDUE)
+
     def _refit(self, *, for_choice: bool = True) -> None:
-        urgent = for_choice and self._eager and self._work < WORK_WAITED_FOR and self._is_stale(OVERDUE)
+        urgent = for_choice and self._is_urgent()
         if self._coming and urgent:
             self._coming.cancel()  # It may be queued behind another session's.
             self._coming = None
