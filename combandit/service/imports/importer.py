@@ -22,6 +22,7 @@ from combandit.service.messages.imports import ImportOptions, ImportPage, Import
 from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.live import LiveSession
+from combandit.service.runtime.loading import wait_for_backlog
 from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.runtime.registry import Registry, unknown_session
 from combandit.service.runtime.released_imports import move_released_imports
@@ -160,8 +161,7 @@ class Importer:
             raise _Overtaken
         self._store.write_back()
         result, current = done
-        if fit := current.learner.model.backlog:
-            await asyncio.wait([asyncio.wrap_future(fit)])
+        await wait_for_backlog(current)
         return result
 
     async def _check(self, session: LiveSession, plan: "Plan", options: ImportOptions) -> Import | None:

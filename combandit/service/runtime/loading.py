@@ -84,6 +84,7 @@ async def catch_up(store: Store, session: LiveSession, now: float, *, replaying:
     pacer = Pacer(REST)
     async for _ in _learning(store, session, now, replaying):
         await pacer.pause()
+        await wait_for_backlog(session)
 
 
 async def catch_up_in_turns(store: Store, committer: Committer, session: LiveSession) -> None:
@@ -95,11 +96,18 @@ async def catch_up_in_turns(store: Store, committer: Committer, session: LiveSes
                     return
                 end_of_turn = perf_counter() + TURN
                 async for _ in steps:
-                    if perf_counter() > end_of_turn:
+                    if perf_counter() > end_of_turn or session.learner.model.backlog:
                         break
                 else:
                     return
             await asyncio.sleep(0)
+            await wait_for_backlog(session)
+
+
+async def wait_for_backlog(session: LiveSession) -> None:
+    """An import's lessons can come faster than they are fitted."""
+    if fit := session.learner.model.backlog:
+        await asyncio.wait([asyncio.wrap_future(fit)])
 
 
 async def _learning(store: Store, session: LiveSession, now: float, replaying: bool) -> AsyncGenerator[None]:
