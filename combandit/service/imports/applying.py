@@ -1,5 +1,6 @@
 """Applies one commit's share of an import."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,7 @@ def add_part(transaction: Transaction, session: LiveSession, record: Import, par
 
 def _report(transaction: Transaction, session: LiveSession, share: RewardShare) -> tuple[Part, list[Fault]]:
     settings, changes = session.document.rewards, list[Change]()
+    reported = cache(lambda reward: Reported(reward, settings.combine, True))
     transaction.prefetch({str(row.decision) for row in share.rows})
 
     def take(decision_id: str, report: Report) -> None:
@@ -63,12 +65,11 @@ def _report(transaction: Transaction, session: LiveSession, share: RewardShare) 
         after, closed_it = decision.rewards or {}, decision.closed and not was_closed
         made_late = decision.late and not was_late
         for item, row in report.items():
-            lifecycle.keep_reports(settings, decision, item, before).append(
-                Reported(row.reward, settings.combine, True)
-            )
-            counted, replaced = after.get(item) != before.get(item), lifecycle.times_replaced(decision, item)
+            reward, counted = row.reward, after.get(item) != before.get(item)
+            lifecycle.keep_reports(settings, decision, item, before).append(reported(reward))
+            replaced = lifecycle.times_replaced(decision, item)
             changes.append(
-                Change(decision_id, item, row.reward, counted, closed_it, made_late and counted, replaced)
+                Change(decision_id, item, reward, counted, closed_it, made_late and counted, replaced)
             )
             made_late &= not counted
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from itertools import takewhile
+from time import monotonic
 from typing import IO, TYPE_CHECKING
 from weakref import WeakValueDictionary
 
@@ -39,6 +40,8 @@ if TYPE_CHECKING:
 PARTS_AT_ONCE = 128
 ROWS_AT_ONCE = 2**15
 """An undo searches for the heirs of so many rows together."""
+BETWEEN_COMMITS = 1
+"""Seconds after its last commit for which an import is taken to go on."""
 WAIT_FOR_OTHERS = 0.05
 """Seconds before another try, when another replica has changed the session's imports."""
 
@@ -161,6 +164,7 @@ class Importer:
             raise _Overtaken
         self._store.write_back()
         result, current = done
+        current.importing_until = monotonic() + BETWEEN_COMMITS
         await wait_for_backlog(current)
         return result
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from itertools import chain
+from time import monotonic
 
 from numpy.random import Generator
 
@@ -25,6 +26,8 @@ from combandit.solvers import Query, Restriction
 _FITTER = ThreadPoolExecutor(4, "fit")
 """A session has one fit under way at most, so a long one leaves threads for the others."""
 LESSONS_PER_CHECKPOINT = 5_000
+PATIENCE_IN_IMPORTS = 8
+"""An import would outdate each checkpoint at once, so it gets so many times fewer."""
 HISTORY_PER_LESSON = 16
 """So many packed rows of history are read from the journal as quickly as one lesson."""
 
@@ -54,6 +57,8 @@ class LiveSession(SessionRevision):
         """The store has had this version with this revision, so the commits up to it name no later item."""
         self.journaled = 0
         """How many lessons a start would have to read from the journal, as far as this copy knows."""
+        self.importing_until = 0.0
+        """On the monotonic clock. Each commit of an import or an undo moves it on."""
         self.outdated = False
         """Whether memory may differ from the store for good. This copy then counts as stale."""
         self.is_stale = False
@@ -138,7 +143,7 @@ class LiveSession(SessionRevision):
     def needs_checkpoint(self) -> bool:
         """Writing one then costs less than the lessons since the last did, and a start stays quick."""
         due = max(LESSONS_PER_CHECKPOINT, self.learner.model.cells // 4)
-        return self.journaled > due
+        return self.journaled > due * (PATIENCE_IN_IMPORTS if monotonic() < self.importing_until else 1)
 
     def start_from(self, snapshot: Snapshot) -> None:
         """Slow. The snapshot must hold the commits that `version` says."""

@@ -35,9 +35,11 @@ class Table:
         *,
         exported: bool = True,
         page_size: int = 250,
+        deleted_at_once: int | None = None,
     ) -> None:
         """`key` and `values` map each column to the type that an imported row is checked against."""
         self.name, self.exported, self.page_size = name, exported, page_size
+        self._deleted_at_once = deleted_at_once
         self.key, self.columns = tuple(key), (*key, *values)
         self.by_id = self.key == ("id",)
         self._types = (*key.values(), *values.values())
@@ -67,7 +69,15 @@ class Table:
         """Delete a few of a session's rows that meet the condition `only`. True if there were any."""
         condition, bounds = self._rows_after(session, ())
         primary_key = self.key if self.by_id else ("session", *self.key)
-        return delete_some(db, self.name, primary_key, f"{condition} AND {only}", *bounds, *parameters)
+        return delete_some(
+            db,
+            self.name,
+            primary_key,
+            f"{condition} AND {only}",
+            *bounds,
+            *parameters,
+            most=self._deleted_at_once,
+        )
 
     def _rows_after(self, session: str, position: Row) -> tuple[str, Row]:
         if self.by_id:
@@ -137,6 +147,7 @@ TABLES = {
                 "body": Text,
             },
             page_size=2,
+            deleted_at_once=8,
         ),
         Table("import_versions", {}, {"version": BigInteger}, exported=False),
         # Only schema 2 and export format 1 filled these two.
