@@ -25,6 +25,7 @@ PACED_PROBLEMS = 3
 VISITS = 40_000
 DAY, START = 86_400, 1_800_000_000.0
 DAYS = 7
+MEMORY = 1_024
 
 
 class Problem(NamedTuple):
@@ -79,7 +80,7 @@ class Shop:
         items = [{"id": str(n), "attributes": {"brand": int(b)}} for n, b in enumerate(self.world.brands)]
         document = {"id": "s", "items": items, "actions": {"kind": "subset", "size": self.world.size}}
         document |= {"features": {"audience": "categorical"}, "quotas": quotas, "seed": 0}
-        async with running(None, 365 * DAY, lambda: self.now) as self.service:
+        async with running(None, 365 * DAY, MEMORY, lambda: self.now) as self.service:
             await self.service.create_session(SessionDocument.model_validate(document), None)
             yield self
 
@@ -229,31 +230,42 @@ def rate(_):
     print()
 
 
-async def _costs(count, with_quotas):
-    """CPU time of a select in µs, in groups of 32, and of a change of one item's stock in ms."""
-    requests = [SelectRequest(**each, unit=f"u{n}") for n, each in enumerate(selects(count, 3_200))]
-    async with running(None, DAY) as service:
-        await service.create_session(SessionDocument.model_validate(catalogue(count, with_quotas)), None)
+async def _costs(count, quotas):
+    """CPU time in µs of a select with candidates, of one without, and of a change of one item's stock."""
+
+    async def timed(calls):
         times = []
-        for first in range(0, len(requests), 32):
+        for call in calls:
             started = process_time()
-            await asyncio.gather(*(service.select(each, None) for each in requests[first : first + 32]))
-            times.append((process_time() - started) / 32)
-        changes = []
-        for number in range(9):
-            change = ItemsChange(items=[{"id": f"i{number}", "attributes": {"stock": 5}}])
-            started = process_time()
-            await service.change_items("s1", change, None, None)
-            changes.append(process_time() - started)
-    return 1e6 * np.median(times), 1e3 * np.median(changes)
+            await call()
+            times.append(process_time() - started)
+        return 1e6 * np.median(times)
+
+    def select(fields):
+        return partial(service.select, SelectRequest(**fields, unit=f"u{rng.integers(100_000)}"), None)
+
+    def restock(number):
+        change = ItemsChange(items=[{"id": f"i{number}", "attributes": {"stock": 5}}])
+        return partial(service.change_items, "s1", change, None, None)
+
+    rng, document = np.random.default_rng(15), catalogue(count, True)
+    document["quotas"] = [quota for quota in document["quotas"] if quotas is None or quota["name"] in quotas]
+    async with running(None, DAY, MEMORY) as service:
+        await service.create_session(SessionDocument.model_validate(document), None)
+        return [
+            await timed(map(select, selects(count, 500))),
+            await timed(map(select, [{"session": "s1"}] * 200)),
+            await timed(map(restock, range(15))),
+        ]
 
 
 def size(_):
-    print("| items | select, µs | with the quotas | one item changed, ms | with the quotas |")
-    print("| ---: | ---: | ---: | ---: | ---: |")
+    print("| items | quotas | select of 50 candidates, µs | of all items, µs | one item changed, µs |")
+    print("| ---: | --- | ---: | ---: | ---: |")
     for count in (2_000, 150_000):
-        (select, change), (priced, counted) = (asyncio.run(_costs(count, each)) for each in (False, True))
-        print(f"| {count:,} | {select:.0f} | {priced:.0f} | {change:.1f} | {counted:.1f} |", flush=True)
+        for name, quotas in (("none", ()), ("stock and fatigue", ("stock", "fatigue")), ("all six", None)):
+            figures = " | ".join(f"{each:,.0f}" for each in asyncio.run(_costs(count, quotas)))
+            print(f"| {count:,} | {name} | {figures} |", flush=True)
     print()
 
 

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -75,7 +76,7 @@ class Chooser:
                 rationing.allow(pending, self._clock())
                 if pending.outcome is not None:
                     return
-            answer, slots = await self._real_draw(pending)
+            answer, slots = await _rationed(pending, partial(self._real_draw, pending))
         except (SolverError, Problem) as error:
             pending.refuse(error)
             if state is not None and rounds == session.learner.rounds:
@@ -154,11 +155,6 @@ class Chooser:
 
     async def _draw(self, pending: PendingSelect, rng: Generator, policy: Callable[[], Scores]) -> Placed:
         """A baseline is drawn with `rng`. The weights for any other action come from `policy`."""
-        if pending.allowance is None:
-            return await self._solve(pending, rng, policy)
-        return await rationing.within(pending, pending.allowance, lambda: self._solve(pending, rng, policy))
-
-    async def _solve(self, pending: PendingSelect, rng: Generator, policy: Callable[[], Scores]) -> Placed:
         session = pending.session
         if not pending.gets_baseline:
             return await self._solving.solve(
@@ -175,6 +171,7 @@ class Chooser:
         session, pacer = pending.session, Pacer()
         deadline = perf_counter() + pending.time_limit
         rng, sampler = self._resampler, pending.sampler or _sampler_for(pending)
+        draw = partial(self._draw, pending, rng, lambda: _adjusted(pending, sampler(rng, 1).row(0)))
         hits, done = Counter[int](), 0
         while done < wanted and perf_counter() < deadline:
             if session.engine.vectorized and not _is_special(pending):
@@ -182,9 +179,7 @@ class Chooser:
                 actions = session.engine.oracle.solve_many(scores.weights, scores.bonus)
             else:
                 try:
-                    answer, _ = await self._draw(
-                        pending, rng, lambda: _adjusted(pending, sampler(rng, 1).row(0))
-                    )
+                    answer, _ = await _rationed(pending, draw)
                 except (SolverError, Problem):
                     break
                 actions = answer.items[np.newaxis]
@@ -201,6 +196,10 @@ async def _until_fitted(model: OnlineModel, fit: Future[Any]) -> None:
     await asyncio.wait([asyncio.wrap_future(fit)], timeout=LONGEST_WAIT_FOR_FIT)
     if later := model.overdue_fit():
         await asyncio.wait([asyncio.wrap_future(later)], timeout=LONGEST_WAIT_FOR_FIT)
+
+
+def _rationed(pending: PendingSelect, draw: Callable[[], Awaitable[Placed]]) -> Awaitable[Placed]:
+    return draw() if pending.allowance is None else rationing.within(pending, draw)
 
 
 def _is_special(pending: PendingSelect) -> bool:

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from combandit.service.decisions.pending import PendingSelect
+from combandit.service.decisions.shortlists import may_shortlist
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.problems import Problem
 from combandit.service.learning.scores import Scores
@@ -46,7 +47,7 @@ async def read_unit_counts(store: Store, selects: list[PendingSelect]) -> None:
 
 
 def _needs_tallies(session: LiveSession, units: Collection[str]) -> bool:
-    if session.quotas is None or not session.quotas.has_units:
+    if session.quotas is None or not session.quotas.unit_meters:
         return False
     noted = [session.quotas.note_unit(unit) for unit in units]
     # A refused draft would make a batch wait, and would change a seeded session's later draws.
@@ -68,7 +69,9 @@ def allow(pending: PendingSelect, now: float) -> None:
             pending.outcome = replace(earlier, claim=None)
             return
         own = with_drafts(own, drafts, now)
-    pending.allowance = Allowance(session.quotas, session.actions, pending.restriction, own, now)
+    pending.allowance = Allowance(
+        session.quotas, session.actions, pending.restriction, own, now, partial=may_shortlist(pending)
+    )
 
 
 def _reusable(pending: PendingSelect, rivals: list[Decision], now: float) -> Decision | None:
@@ -86,18 +89,21 @@ def priced(pending: PendingSelect, allowance: Allowance, scores: Scores) -> Scor
     return scores
 
 
-async def within(
-    pending: PendingSelect, allowance: Allowance, draw: Callable[[], Awaitable[Placed]]
-) -> Placed:
-    """Draw under the allowance's restriction, until the items fit together."""
-    asked = pending.restriction
+async def within(pending: PendingSelect, draw: Callable[[], Awaitable[Placed]]) -> Placed:
+    """Draw under the restriction of the select's allowance, until the items fit together."""
+    asked, allowance = pending.restriction, pending.allowance
+    assert allowance is not None
     try:
         while True:
             pending.restriction = allowance.restriction
             placed = await draw()
-            if not (counters := allowance.overdrawn(items := placed.answer.items.tolist())):
+            items = placed.answer.items.tolist()
+            if allowance.partial and allowance.misses(items):
+                allowance = pending.allowance = allowance.completed(asked)
+            elif counters := allowance.overdrawn(items):
+                await asyncio.to_thread(allowance.tighten, counters, items)
+            else:
                 break
-            await asyncio.to_thread(allowance.tighten, counters, items)
     except Infeasible as error:
         if not allowance.binding:
             raise

@@ -19,7 +19,9 @@ _NARROW = 1 / 8
 def may_shortlist(pending: PendingSelect) -> bool:
     """Whether the catalogue is large, and nothing needs a weight for each of its items."""
     session, request = pending.session, pending.request
-    if session.learner.frame.choices < FEWEST_ITEMS or pending.in_play is not None or session.quotas:
+    if session.learner.frame.choices < FEWEST_ITEMS or pending.in_play is not None:
+        return False
+    if session.quotas and session.quotas.has_prices:
         return False
     if request.explain or request.resamples or session.learner.deterministic or not session.engine.searches:
         return False

@@ -192,6 +192,8 @@ class Inspector:
             return is_own and row[:2] == (numbered_id(self._key, body.number), body.is_unfinished)
         if table.name == "import_marks":
             return bool((row[1] or self._key).startswith(self._key))
+        if table.name == "quota_counts":
+            return bool(0 <= row[1] <= self._version)
         if table.name == "erased_contexts":
             return bool(row[0] <= self._version)
         if table.name == "retraction_parts":

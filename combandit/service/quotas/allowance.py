@@ -32,8 +32,15 @@ class Allowance:
         restriction: Restriction | None,
         own: Tallies,
         now: float,
+        *,
+        partial: bool = False,
     ) -> None:
-        """`own` are the unit's tallies. Raises a Problem if the quotas leave the request nothing."""
+        """`own` are the unit's tallies. Raises a Problem if the quotas leave the request nothing.
+
+        A `partial` one is for a large catalogue and quotas without prices. It looks only at the items that
+        are likely to have no room, so an action must be checked with `misses`.
+        """
+        self.partial = partial
         self._book, self._actions, self._own, self._now = book, actions, own, now
         self.restriction = restriction
         """The request's, narrowed by the quotas."""
@@ -46,17 +53,40 @@ class Allowance:
         self._unpriced: Scores | None = None
         self._claim: Claim | None = None
         self._in_play = None if restriction is None else restriction.items
+        if partial:
+            self._in_play = self._likely_closed()
         self._costs: dict[bool, Floats] = {}
         """Of each item in play, by whether the cost is for each of its rewards."""
         self._closed: Mask = np.zeros(len(actions.ids if self._in_play is None else self._in_play), bool)
-        for meter in book.meters:
-            if meter.per_unit:
-                self._read_for_unit(meter)
-            else:
-                self._read(meter)
+        for meter in book.shared_meters:
+            self._read(meter)
+        if self._in_play is None:
+            book.closed_lately = np.flatnonzero(self._closed) if self.binding else NO_ITEMS
+        for meter in book.unit_meters:
+            self._read_for_unit(meter)
         if self.binding:
             closed = self._closed
             self._close(np.flatnonzero(closed) if self._in_play is None else self._in_play[closed])
+
+    def _likely_closed(self) -> Indices:
+        """It always has the first item, since an empty list would stand for all."""
+        items = [0, *(() if self.restriction is None else self.restriction.pinned.tolist())]
+        for meter in self._book.unit_meters:
+            for key, used in meter.tally(self._own, self._now).items() if meter.per_id else ():
+                if used >= meter.safe_use and (item := meter.group_of(key)) is not None:
+                    items.append(item)
+        # A stable sort merges these two runs in linear time. An item that comes twice does no harm.
+        return np.sort(np.concatenate([self._book.closed_lately, sorted(items)]), kind="stable")
+
+    def misses(self, items: list[int]) -> bool:
+        """Whether these items have no room, though a `partial` allowance let them in."""
+        claim = self._book.claims.of(items)
+        uses = [*claim.shared.items(), *claim.own.items(), *((counter, 0.0) for counter in claim.awaited)]
+        return any(counter.used(self._own, self._now) + amount > counter.most for counter, amount in uses)
+
+    def completed(self, restriction: Restriction | None) -> "Allowance":
+        """The same select's, from a look at every item. `restriction` is the request's own."""
+        return Allowance(self._book, self._actions, restriction, self._own, self._now)
 
     def _read_for_unit(self, meter: Meter) -> None:
         """Such a quota has no counts in memory, so those of the unit that matter stand there for a moment."""
@@ -122,7 +152,7 @@ class Allowance:
             rewards = np.maximum(rewards, 0)
             usual = self._scale(REWARD, float(rewards.mean(where=allowed if len(allowed) else True)))
             costs = costs + self._lined_up(True, scores) * rewards / usual
-        costs = costs * self._scale(SPREAD, spread_of(scores.weights, allowed))
+        costs = costs * self._scale(SPREAD, spread_of(scores.weights, allowed, frame.sizes_vary))
         self._unpriced, weights = Scores(scores.weights, items=scores.items), scores.weights - costs
         scores.weights = np.minimum(weights, 0) if frame.floored else weights
         scores.exact = None if scores.exact is None else scores.exact - costs

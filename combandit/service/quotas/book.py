@@ -14,6 +14,7 @@ from combandit.service.store.quotas import Tallies
 from combandit.solvers import limits
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.catalogue import Catalogue
+from combandit.solvers.query import NO_ITEMS
 
 Count = list[float]
 """The stored columns of one counter."""
@@ -24,6 +25,7 @@ SPREAD, REWARD = "0:spread", "0:reward"
 They give prices their unit. They are stored so that a price is the same for every visitor and replica.
 """
 _SERVED_BITS = 2**20
+_LARGEST_LOG = 100.0
 
 
 class QuotaBook:
@@ -37,9 +39,13 @@ class QuotaBook:
         self.scales: dict[str, float] = {}
         self._unplaced: dict[str, tuple[int, Count]] = {}
         """The counts of groups that no item is in now."""
+        self.closed_lately: Indices = NO_ITEMS
+        """The items that had no room when a select last looked at all of them."""
         self._served = bytearray(_SERVED_BITS // 8)
         """A bit for the hash of each unit that this process has served."""
-        numbered = enumerate(zip(quotas, identities(quotas), strict=True), 1)
+        if not records.keys() >= set(names := identities(quotas)):
+            raise InvalidProblem("the session's quotas do not match its records of them")
+        numbered = enumerate(zip(quotas, names, strict=True), 1)
         self._arrange(Meter(quota, place, records[name], catalogue) for place, (quota, name) in numbered)
 
     def changed(self, catalogue: Catalogue, items: Indices) -> "QuotaBook":
@@ -59,10 +65,10 @@ class QuotaBook:
                     f"{meter.label} passes the limit of {limits.COEFFICIENTS:,} items in all quotas together"
                 )
         self._by_number = {meter.number: meter for meter in self.meters}
-        self.has_units = any(meter.per_unit for meter in self.meters)
-        self._reads_every_unit = any(
-            each.per_unit and (each.priced or not each.per_id) for each in self.meters
-        )
+        self.shared_meters = [meter for meter in self.meters if not meter.per_unit]
+        self.unit_meters = [meter for meter in self.meters if meter.per_unit]
+        self.has_prices = any(meter.priced for meter in self.meters)
+        self._reads_every_unit = any(each.priced or not each.per_id for each in self.unit_meters)
         self.claims = Claims(self.meters)
 
     def meter_of(self, key: str) -> Meter | None:
@@ -95,7 +101,7 @@ class QuotaBook:
     def learn(self, key: str, version: int, count: Count) -> None:
         """Take a counter as that commit left it, unless memory has a later state."""
         if key in (SPREAD, REWARD):
-            self.scales[key] = math.exp(count[USED])
+            self.scales[key] = math.exp(min(count[USED], _LARGEST_LOG))
         elif meter := self.meter_of(key):
             if (group := meter.group_of(key)) is None:
                 self._unplaced[key] = version, count

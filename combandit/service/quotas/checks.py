@@ -1,7 +1,8 @@
 """Refuses a quota that can never hold. Only what is new or changed is checked for that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from time import monotonic
 
 import numpy as np
@@ -50,6 +51,10 @@ class _Actions:
         self._oracle, self._deadline = oracle, monotonic() + SEARCH_TIME
         self.size = len(oracle.actions.ids)
 
+    def in_time(self, groups: list[int]) -> Iterator[int]:
+        """The first few groups, for as long as there is time to solve for them."""
+        return takewhile(lambda _: monotonic() < self._deadline, groups[:GROUPS_SOLVED])
+
     def all_below(self, weights: Floats, bound: float) -> bool:
         """Whether it is proven that the weights of every action add up to less than the bound."""
         if (left := self._deadline - monotonic()) > 0:
@@ -90,7 +95,7 @@ def _check_limit(meter: Meter, actions: _Actions) -> None:
     if not meter.has_max or meter.of_rewards or meter.per_id:
         return
     tight = np.flatnonzero(np.bincount(meter.group, meter.amount, len(meter.limits)) > meter.limits)
-    for group in tight[:GROUPS_SOLVED].tolist():
+    for group in actions.in_time(tight.tolist()):
         if actions.all_below(-actions.amounts(meter, group), -meter.limits[group]):
             raise InvalidProblem(f"{_named(meter, group)} has a `max` that even one action would exceed")
 
@@ -102,7 +107,7 @@ def _check_goals(meter: Meter, actions: _Actions) -> None:
             raise InvalidProblem(f"{meter.label} has a goal to reach, but counts none of the items in play")
         if short := [group for group in groups if meter.limits[group] < (quota.min or 0)]:
             raise InvalidProblem(f"{_named(meter, short[0])} has a `min` above its `max`")
-        for group in groups[:GROUPS_SOLVED]:
+        for group in actions.in_time(groups):
             counted = (actions.amounts(meter, group) > 0).astype(float)
             if actions.all_below(counted, 0.5):
                 raise InvalidProblem(
@@ -117,7 +122,7 @@ def _check_goals(meter: Meter, actions: _Actions) -> None:
                 f"a `{field}` of {share:g}"
             )
         whole = meter.whole_amounts(np.arange(actions.size))
-        for group in groups[:GROUPS_SOLVED]:
+        for group in actions.in_time(groups):
             if actions.all_below(side * (actions.amounts(meter, group) - share * whole), 0):
                 raise InvalidProblem(
                     f"{_named(meter, group)} can never hold: no action that the rules allow keeps a "

@@ -59,7 +59,7 @@ class Ledger:
             self._fetched |= keys
             for key, count in self._source.shared(keys).items():
                 self._shared[key] = self._renewed(count, self._book.meter_of(key))
-        if self._book.has_units and (named := {each for each in units if each and each not in self._units}):
+        if self._book.unit_meters and (named := {each for each in units if each and each not in self._units}):
             stored = self._source.of_units(named)
             self._units |= {unit: stored.get(unit) or UnitCounts({}) for unit in named}
 

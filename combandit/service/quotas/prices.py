@@ -156,18 +156,20 @@ def standings(limits: Floats, counts: Floats, terms: Terms) -> Floats:
 
 
 @entry
-def spread_of(weights: Floats, allowed: Mask) -> float:
+def spread_of(weights: Floats, allowed: Mask, with_level: bool) -> float:
     """The standard deviation of the allowed weights, or their size if all are alike.
 
+    Where actions differ in size, a price must also outweigh their level. It is then their root mean square.
     An empty mask allows all.
     """
     count, first, total, squares = 0, 0.0, 0.0, 0.0
     for place in range(len(weights)):
         if not len(allowed) or allowed[place]:
-            first = first if count else weights[place]
+            first = first if count or with_level else weights[place]
             difference = weights[place] - first
             count, total, squares = count + 1, total + difference, squares + difference**2
-    deviation = math.sqrt(max(squares - total**2 / max(count, 1), 0.0) / max(count, 1))
+    squares -= 0.0 if with_level else total**2 / max(count, 1)
+    deviation = math.sqrt(max(squares, 0.0) / max(count, 1))
     # A smaller deviation is only the noise that breaks ties.
     return deviation if deviation > 1e-8 * abs(first) else abs(first)
 
@@ -183,4 +185,4 @@ def warm_up() -> None:
     terms: Terms = (0.0, 0.0, 0.5, 0.5, 1.0, 0.1, 0.9, 1.0)
     add_costs(numbers, marks, places, places, places, numbers, numbers, counts, terms, True, False)
     standings(numbers, counts, terms)
-    spread_of(numbers, marks)
+    spread_of(numbers, marks, False)

@@ -8,6 +8,7 @@ from combandit.service.domain.decision import Decision
 from combandit.service.domain.lifecycle import Rewards
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.quota import Quota
+from combandit.service.domain.rewards import YEAR
 from combandit.service.domain.scenario import Scenario
 from combandit.service.learning.scores import Scores
 from combandit.service.quotas.allowance import Allowance
@@ -16,14 +17,18 @@ from combandit.service.quotas.ledger import Ledger
 from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.live import LiveSession
 from combandit.service.store.quotas import UnitCounts
-from combandit.solvers import Infeasible, Restriction
+from combandit.solvers import Infeasible, InvalidProblem, Restriction
+
+LONGEST_RUN = 1_000 * YEAR
 
 
 def on_simulated_clock(scenario: Scenario) -> list[Quota]:
     """A run starts at time 0, and ends at the latest `until`."""
     if not (ends := [quota.until for quota in scenario.quotas if quota.until]):
         return scenario.quotas
-    last = datetime.fromtimestamp(scenario.rounds * scenario.seconds_per_round, UTC)
+    if (duration := scenario.rounds * scenario.seconds_per_round) > LONGEST_RUN:
+        raise InvalidProblem("with an `until`, `rounds` times `seconds_per_round` must be under 1,000 years")
+    last = datetime.fromtimestamp(duration, UTC)
     return [
         quota.model_copy(update={"until": last - (max(ends) - quota.until)}) if quota.until else quota
         for quota in scenario.quotas

@@ -55,6 +55,15 @@ def test_shares_for_each_value_and_of_a_sum(sqlite_api):
     )
 
 
+def test_a_share_is_kept_where_actions_may_be_of_any_size(sqlite_api):
+    items = [{"id": name, "prior": {"mean": 1e6 + n, "strength": 1e6}} for n, name in enumerate("abc")]
+    settings = {"actions": {"kind": "subset"}, "rewards": {"kind": "real", "default": 0, "sigma": 1}}
+    sqlite_api.create(items=items, quotas=[{"items": ["c"], "max_share": 0.2}], **settings)
+    counts = shown(batch(sqlite_api, 600))
+    assert (counts["a"], counts["b"]) == (600, 600)
+    assert 280 <= counts["c"] <= 303
+
+
 def test_a_route_keeps_a_share_without_negative_costs(sqlite_api):
     edges = {"fast": ("a", "z", 1), "out": ("a", "b", 1), "in": ("b", "z", 1.5)}
     items = [

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from combandit.service.quotas.allowance import Allowance
 from tests.support.api import Api, ok, refused
 from tests.support.files import imported, table, undo
 from tests.support.quotas import batch, change_item, ranked, shown, standing, void
@@ -120,6 +121,24 @@ def test_a_cap_holds_for_a_unit_that_a_new_process_has_never_seen(sqlite_api):
     assert visit(sqlite_api, "u") == ["i0", "i1"]
     sqlite_api.restart()
     assert visit(sqlite_api, "u") == ["i2", "i3"]
+
+
+def test_a_large_catalogue_finds_what_has_run_out_without_looking_at_every_item(sqlite_api, monkeypatch):
+    api, scans = sqlite_api, []
+    monkeypatch.setattr("combandit.service.decisions.shortlists.FEWEST_ITEMS", 0)
+    monkeypatch.setattr(
+        Allowance, "completed", lambda *given, real=Allowance.completed: scans.append(1) or real(*given)
+    )
+    quotas = [FATIGUE | {"max": 1}, STOCK | {"max": 1}, {"where": {"brand": "b2"}, "max": 1}]
+    api.create(**ranked(12, 3, actions={"kind": "subset", "slots": list("abc")}, quotas=quotas))
+    assert visit(api, "u") == ["i0", "i1", "i2"]
+    assert visit(api, "u") == ["i3", "i4", "i6"]
+    api.observe(sold := api.select(), {"i1": 1})
+    assert shown(batch(api, 10)) == {"i0": 10, "i3": 10, "i4": 10}
+    refused(api.post("/select", session="s", unit="u", pin=["i3"]), 409, "'fatigue'")
+    api.observe(sold, {"i1": 0}, replace=True)
+    assert api.select()["items"] == ["i0", "i1", "i3"]
+    assert len(scans) == 2
 
 
 def test_one_unit_many_times_in_a_batch(sqlite_api):
