@@ -42,6 +42,17 @@ def cli(server, tmp_path, monkeypatch):
     run("delete", "s", "--yes")
 
 
+def test_quotas_are_listed_with_their_groups(cli, tmp_path):
+    assert "has no quotas" in cli("quotas", "s")
+    quotas = [{"name": "brands", "per": "brand", "max": 2}, {"per": "id", "per_unit": True, "max": 3}]
+    (tmp_path / "change.json").write_text(json.dumps({"quotas": quotas}))
+    cli("change", "s", "change.json")
+    cli("select", "s", "--pin", "i0", "--pin", "i3")
+    rows = [line.split() for line in cli("quotas", "s", "--top", 1).splitlines()[1:]]
+    assert [row[:4] for row in rows[:2]] == [["brands", "ok", "2", "6"], ["b0", "exhausted", "2", "2"]]
+    assert rows[2][:4] == ["quota", "2", "(per", "unit)"]
+
+
 def learned(cli, session="s"):
     items = json.loads(cli("report", session, "--json"))["items"]
     return {item["id"]: (item["observations"], item["mean"]) for item in items if item["observations"]}

@@ -61,6 +61,12 @@ def test_what_can_just_hold_is_taken(sqlite_api, quota):
     assert len(sqlite_api.select()["items"]) == 4
 
 
+def test_an_empty_cell_in_a_file_does_not_let_an_item_escape(sqlite_api):
+    sqlite_api.create(quotas=[B0 | {"name": "q", "max": 900}])
+    file = "id,brand,price\ncoat,b0,3\ncoat-xl,,4\n"
+    refused(sqlite_api.post("/sessions/s/items/csv", csv=file), 422, "'coat-xl'", "quota 'q'")
+
+
 def test_no_change_of_items_lets_one_escape_a_max(sqlite_api):
     api = sqlite_api
     api.create(

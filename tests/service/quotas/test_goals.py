@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.api import ok
+from tests.support.api import ok, refused
 from tests.support.quotas import after, batch, change_item, ranked, shown, standing
 
 SPONSOR = {"name": "sponsor", "items": ["i5"], "min_share": 0.2}
@@ -62,6 +62,27 @@ def test_a_share_is_kept_where_actions_may_be_of_any_size(sqlite_api):
     counts = shown(batch(sqlite_api, 600))
     assert (counts["a"], counts["b"]) == (600, 600)
     assert 280 <= counts["c"] <= 303
+
+
+def test_prices_are_in_units_of_value(sqlite_api):
+    api = sqlite_api
+    api.create(**ranked(size=1, value="price", quotas=[SPONSOR]))
+    assert 200 * 0.99 <= shown(batch(api, 1_000))["i5"] <= 211
+    # The best items are worth 0.6 × 3 and 0.45 × 4, and the sponsor 0.15 × 6.
+    assert standing(api)["price"] == pytest.approx(-0.9, rel=0.2)
+
+
+def test_quotas_bind_a_session_with_one_reward_for_an_action(sqlite_api):
+    api = sqlite_api
+    api.create(
+        rewards={"per": "action"},
+        seed=1,
+        quotas=[SPONSOR | {"min_share": 0.4}, {"where": {"brand": "b0"}, "max": 31}],
+    )
+    counts = shown(batch(api, 300))
+    assert counts["i0"] + counts["i3"] == 31
+    assert counts["i5"] >= 240 * 0.98
+    refused(api.change(quotas=[{"counts": "rewards", "max": 5}]), 422, "quota 1", "only an action")
 
 
 def test_a_route_keeps_a_share_without_negative_costs(sqlite_api):

@@ -58,7 +58,7 @@ function row(tag, name, { state, used, max, share, pace, price }, detail) {
     cell("Used", used == null ? "by unit" : [number(used), max != null && ` of ${number(max)}`], bar),
     cell("Share", percent(share)),
     cell("Pace", percent(pace)),
-    cell("Price", signed(price)),
+    cell("Price", signed(state === "exhausted" ? null : price)),
   );
 }
 
