@@ -18,9 +18,9 @@ from tempfile import TemporaryDirectory
 from combandit import Client
 from tests.support.server import COMMAND, Server
 
-SIZES = {"small": (100, 1_000), "large": (20_000, 20_000)}
+SIZES = {"small": (100, 1_000), "large": (20_000, 10_000)}
 """Items, and closed decisions."""
-TURNS = 3
+TURNS = 2
 RULES = [{"per": "brand", "max": 1}, {"sum": "price", "max": 200}]
 
 
@@ -34,9 +34,14 @@ def filled(client, name, items, decisions):
     client.create(
         id=name, items=listed, actions=actions, features={"city": "categorical"}, holdout={"share": 0.1}
     )
+
+    def candidates(visit):
+        return [f"i{(visit * 7 + n) % items}" for n in range(40)]
+
     for start in range(0, decisions, 1_000):
         visitors = [
-            {"unit": f"{name}{n}", "context": {"city": f"c{n % 5}"}} for n in range(start, start + 1_000)
+            {"unit": f"{name}{n}", "context": {"city": f"c{n % 5}"}, "only": candidates(n)}
+            for n in range(start, start + 1_000)
         ]
         chosen = client.select_batch({"session": name} | visitor for visitor in visitors)
         client.observe_batch(
@@ -53,6 +58,9 @@ def features(client, name, items, decisions):
     weights = {item["id"]: n * 7_919 % 1_009 for n, item in enumerate(listed)}
     units = [f"{name}{n}" for n in range(decisions // 10)]
 
+    def visit():
+        return {"session": name, "unit": f"v{next(numbers)}"}
+
     def retract_and_undo():
         client.undo_retraction(name, client.retract(name, units=units).id)
 
@@ -62,8 +70,8 @@ def features(client, name, items, decisions):
         client.load(file.getvalue())
 
     return {
-        "select": (lambda: client.select(name), f"select {name}"),
-        "1,000 selects in a batch": (lambda: client.select_batch([{"session": name}] * 1_000), None),
+        "select": (lambda: client.select(name, unit=visit()["unit"]), f"select {name} --unit ann"),
+        "100 selects in a batch": (lambda: client.select_batch(visit() for _ in range(100)), None),
         "list sessions": (client.sessions, "sessions"),
         "read a session": (lambda: client.session(name), None),
         "read it without items": (lambda: client.session(name, items=False), None),
