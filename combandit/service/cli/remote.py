@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from combandit.service.api.settings import Settings
+from combandit.service.cli.importing import without_collections
 from combandit.service.cli.options import setting
 
 if TYPE_CHECKING:
@@ -28,8 +29,9 @@ def remote(command: Callable[..., None]) -> Callable[..., None]:
     @setting("--url", default=f"http://{Settings.host}:{Settings.port}", help="Where the service is.")
     @wraps(command)
     def connected(url: str, **arguments: Any) -> None:
-        from combandit import Client, CombanditError
-        from combandit.service.domain.bad_files import BadFile
+        with without_collections():
+            from combandit import Client, CombanditError
+            from combandit.service.domain.bad_files import BadFile
 
         try:
             client = Client(url, os.environ.get("COMBANDIT_API_KEY"), timeout=None)

@@ -1,6 +1,5 @@
 """`combandit serve`."""
 
-import gc
 import os
 from typing import Any
 
@@ -9,6 +8,7 @@ import click
 from combandit.service.api.settings import Settings
 from combandit.service.cli import options
 from combandit.service.cli.database import store_errors
+from combandit.service.cli.importing import without_collections
 from combandit.service.cli.options import setting
 
 
@@ -72,11 +72,9 @@ def serve(allowed_host: tuple[str, ...], **chosen: Any) -> None:
 
 
 def run(settings: Settings) -> None:
-    gc.disable()  # Imports make little garbage, and looking for it slows the start by a fifth.
-    from combandit.service.api import server
+    with without_collections():
+        from combandit.service.api import server
 
-    gc.freeze()
-    gc.enable()
     with store_errors():
         server.prepare(settings, click.echo)
     server.serve(settings)
