@@ -1,5 +1,6 @@
 """What reports say of the items: plain sums and averages, and the model's estimates with their intervals."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -102,10 +103,15 @@ class Estimates:
             exposure, np.clip(total / exposure, *(self._frame.range or (-np.inf, np.inf))), scatter
         )
 
+    @cached_property
+    def _gains(self) -> Floats:
+        gains: Floats = self.beliefs(None)[0] - self._origin
+        return gains
+
     def mean_intervals(self, averages: Averages, items: Indices) -> Floats:
         count, mean, scatter = (each[items] for each in averages)
         # An item that has yet to see a rare purchase may still vary as the others do.
-        gains = self.beliefs(None)[0] - self._origin
+        gains = self._gains
         gain = np.maximum(gains[items], max(gains.mean(), 0))
         noise = self.fit.posterior.items[posterior.DISPERSION, items] * gain
         return mean_intervals(

@@ -22,6 +22,7 @@ ITEMS_ON_LOOP = 100
 """A row takes some 20 µs to make."""
 
 _indexes: WeakKeyDictionary[LiveSession, tuple[int, SearchIndex]] = session_cache()
+_listings: "WeakKeyDictionary[LiveSession, tuple[object, tuple[_Figures, Indices]]]" = session_cache()
 
 
 async def item_page(session: LiveSession, decisions: int, query: ItemQuery) -> ItemPage:
@@ -35,13 +36,7 @@ async def item_page(session: LiveSession, decisions: int, query: ItemQuery) -> I
 def _page(
     session: LiveSession, decisions: int, query: ItemQuery, estimates: Estimates, audience: Audience | None
 ) -> ItemPage:
-    figures = _Figures(estimates, audience, session.engine.values())
-    found = _index(session).find(query.search) if query.search else np.arange(len(session.actions.ids))
-    keys = _sort_keys(session, found, query.order, figures)
-    if (query.direction or _usual_direction(session, query.order)) == "descending":
-        keys = -keys
-    # NaN sorts last, so items with no figure end the list in both directions.
-    listed = found[np.argsort(keys, kind="stable")]
+    figures, listed = _listing(session, query, estimates, audience)
     end = query.start + query.limit
     if not session.learner.frame.sizes_vary:
         # Void, retracted and frozen decisions are in the session's count, but hold no item's `selected`.
@@ -56,6 +51,24 @@ def _page(
         decisions=decisions,
         next=str(end) if end < len(listed) else None,
     )
+
+
+def _listing(
+    session: LiveSession, query: ItemQuery, estimates: Estimates, audience: Audience | None
+) -> "tuple[_Figures, Indices]":
+    """The last one is kept, so that each further page costs only its own rows."""
+    asked = estimates, audience, query.search, query.order, query.direction
+    if (known := _listings.get(session)) and known[0] == asked:
+        return known[1]
+    figures = _Figures(estimates, audience, session.engine.values())
+    found = _index(session).find(query.search) if query.search else np.arange(len(session.actions.ids))
+    keys = _sort_keys(session, found, query.order, figures)
+    if (query.direction or _usual_direction(session, query.order)) == "descending":
+        keys = -keys
+    # NaN sorts last, so items with no figure end the list in both directions.
+    listing = figures, found[np.argsort(keys, kind="stable")]
+    _listings[session] = asked, listing
+    return listing
 
 
 class _Figures:

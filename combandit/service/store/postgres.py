@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from time import monotonic
 
 from combandit.service.store.interface import Connection, Read, Store, T, TimedOut
@@ -10,6 +10,8 @@ from combandit.service.store.postgres_connection import PostgresConnection, conn
 from combandit.service.store.postgres_pool import COOL_DOWN, Pool
 
 READERS = 4
+SLOW_READERS = 2
+"""Slow reads get no more of the readers, so that the brief reads of selects never wait behind them."""
 
 
 class PostgresStore(Store):
@@ -18,6 +20,7 @@ class PostgresStore(Store):
     def __init__(self, url: str) -> None:
         self._pool = Pool(connection_string(url), lambda: self.on_new_server())
         self._readers = asyncio.Semaphore(READERS)
+        self._slow_readers = asyncio.Semaphore(SLOW_READERS)
         self._write_timed_out = -COOL_DOWN
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
@@ -36,7 +39,7 @@ class PostgresStore(Store):
 
     async def read(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         queued = monotonic()
-        async with self._readers:
+        async with nullcontext() if brief else self._slow_readers, self._readers:
             self._pool.check_available(queued)
             return await self._pool.run(work, brief=brief)
 

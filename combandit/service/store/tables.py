@@ -170,7 +170,13 @@ TABLES = {
         Table("erased_contexts", {"version": BigInteger}, {}),
         # An export carries the definition and the document in its header.
         Table("definitions", {}, {"body": Text}, exported=False),
-        Table("document_parts", {"part": BigInteger}, {"revision": BigInteger, "body": Text}, exported=False),
+        Table(
+            "document_parts",
+            {"part": BigInteger},
+            {"revision": BigInteger, "body": Text},
+            exported=False,
+            deleted_at_once=32,
+        ),
         # An idempotency key holds only in the database that it was sent to.
         Table(
             "replays",

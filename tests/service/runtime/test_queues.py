@@ -1,11 +1,16 @@
 import asyncio
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import httpx
 import pytest
+import uvicorn
 
 from combandit.service.api import app, intake
+from combandit.service.api.protocol import Http
+from combandit.service.api.settings import Settings
 from combandit.service.decisions import choosing
 from combandit.service.decisions.batches import only
 from combandit.service.domain.problems import Problem
@@ -14,7 +19,7 @@ from combandit.service.messages.decisions import ObserveRequest, SelectRequest
 from combandit.service.runtime import committer
 from combandit.service.runtime.queues import Origin, Shares, current_origin
 from combandit.service.runtime.threads import WorkerPool
-from tests.support.api import Api, ok, refused
+from tests.support.api import Api, document, ok, refused
 from tests.support.server import eventually
 
 
@@ -44,8 +49,10 @@ def test_a_backlog_of_selects_is_refused_for_its_own_session_only(tmp_path, monk
             flood = [pool.submit(api.post, "/select", session="s") for _ in range(8)]
             eventually(lambda: sum(call.done() for call in flood) + len(api.service.committer._waiting) == 8)
             refused(api.post("/select", session="s"), 429, "for this session")
-            other = pool.submit(api.select, "other")
             ok(api.http.get("/sessions/other/timeline"))
+            waiting = len(api.service.committer._waiting)
+            other = pool.submit(api.select, "other")
+            eventually(lambda: other.done() or len(api.service.committer._waiting) > waiting)
         finally:
             api.run(pause.release)
         assert len(other.result()["items"]) == 2
@@ -155,3 +162,38 @@ def test_a_select_waits_for_an_overdue_fit_and_other_sessions_do_not(sqlite_api,
         assert not waiting.done()
         go_on.set()
     assert waiting.result()["items"] == ["i7"]
+
+
+def test_the_server_sees_a_closed_connection(tmp_path):
+    application = app.create_app(Settings(database=f"sqlite:///{tmp_path}/combandit.db"))
+    server = uvicorn.Server(uvicorn.Config(application, http=Http, ws="none", log_config=None))
+
+    async def until(check):
+        async with asyncio.timeout(60):
+            while not check():
+                await asyncio.sleep(0.01)
+
+    async def leave_while_waiting(http):
+        committer = server.lifespan.state["service"].committer
+        await http.post("/sessions", json=document())
+        async with committer.between_commits:
+            select = asyncio.create_task(http.post("/select", json={"session": "s"}))
+            await until(lambda: committer._waiting)
+            select.cancel()
+            await until(lambda: not server.server_state.connections)
+        await http.post("/select", json={"session": "s"})
+        return ok(await http.get("/sessions/s"))["decisions"]
+
+    async def run(listener):
+        serving = asyncio.create_task(server.serve([listener]))
+        await until(lambda: server.started)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        try:
+            async with httpx.AsyncClient(base_url=url, timeout=60, trust_env=False) as http:
+                return await leave_while_waiting(http)
+        finally:
+            server.should_exit = True
+            await serving
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert asyncio.run(run(listener)) == 1
