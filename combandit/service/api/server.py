@@ -20,6 +20,7 @@ from combandit.service.api.app import create_app
 from combandit.service.api.protocol import Http
 from combandit.service.api.settings import Settings
 from combandit.service.api.workers import Heartbeat, supervise
+from combandit.service.runtime.heap import use_one_heap
 from combandit.service.runtime.maintenance import data_folder, prepare_database
 from combandit.service.runtime.warm_up import load_native_code
 from combandit.solvers.warm_up import import_libraries
@@ -89,6 +90,7 @@ def _run_worker(settings: Settings, listener: socket.socket | None, heartbeat: H
     )
     server = uvicorn.Server(config)
     with suppress(KeyboardInterrupt):
+        use_one_heap()
         load_native_code()
         tune_interpreter()
         importer = Timer(IMPORT_AFTER, import_libraries)

@@ -59,10 +59,10 @@ class Learner:
     ) -> None:
         """With a `background` for large fits, scores depend on its timing too."""
         self._policy = FROZEN if document.mode == "frozen" else POLICIES[document.policy.name]
-        self.frame = frame_of(document, action_set, largest, unusable)
         self._size = len(action_set.ids)
-        self._places = self.frame.resized(places_for(self._size))
+        self._places = frame_of(document, action_set, largest, unusable).resized(places_for(self._size))
         """The frame that the model has."""
+        self.frame = self._places.resized(self._size)
         self._last_snapshot: Snapshot | None = None
         self._has_context = bool(document.features or document.actions.slots)
         self.model = OnlineModel(

@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+FEWEST_WITHOUT_ORACLES = 50_000
+"""Selects from so many items seldom need the oracles, whose memory is therefore freed after the survey."""
 SEARCHES_BEFORE_ORACLES = 64
 """After so many answers from the whole catalogue without a change, oracles are worth building again."""
 
@@ -93,6 +95,8 @@ class Engine:
                     raise
                 self.failure = f"{error}; change the session's `solver` or restart the service"
         self._own_methods = document.solver == "auto" and not self.failure
+        if len(catalogue := self.actions.catalogue) >= FEWEST_WITHOUT_ORACLES and self.searches:
+            self._patch(ItemChanges(catalogue, catalogue, NO_ITEMS))
         if self.failure and stored:
             log.warning(
                 "a stored session cannot choose", extra={"session": document.id, "cause": self.failure}
@@ -114,13 +118,18 @@ class Engine:
         engine = copy(self)
         if not reads(self._spec, changes):
             engine.actions = self.actions.with_catalogue(changes.after)
-        elif not (self._own_methods and not self._bonus and engine._patch(changes)):
+        elif not engine._patch(changes):
             return None
         engine._check_values()
         return engine
 
     def _patch(self, changes: ItemChanges) -> bool:
-        if (found := patched(self.actions, self._spec, changes)) is None:
+        """Take in the changes and drop the oracles. False, with nothing done, if that takes a solver."""
+        if (
+            not self._own_methods
+            or self._bonus
+            or (found := patched(self.actions, self._spec, changes)) is None
+        ):
             return False
         actions, moved = found
         if not fits(actions.shape.largest, len(actions.by_item.value), actions.slots):

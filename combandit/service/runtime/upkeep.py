@@ -11,6 +11,7 @@ from combandit.service.runtime.closing import CLOSE_EVERY, Closer
 from combandit.service.runtime.committer import Committer
 from combandit.service.runtime.counting import COUNT_EVERY, VisitCounter
 from combandit.service.runtime.eviction import EVICT_EVERY, Evictor
+from combandit.service.runtime.heap import TRIM_EVERY, Heap
 from combandit.service.runtime.registry import Registry
 from combandit.service.store import purging, quotas, replays, transfer
 from combandit.service.store.interface import Connection, Store, StoreError
@@ -59,6 +60,7 @@ class Upkeep:
             every(COUNT_EVERY, self.counter.count_all),
             every(CHECKPOINT_EVERY, self._registry.save_checkpoints),
             every(EVICT_EVERY, self.evictor.evict_idle),
+            every(TRIM_EVERY, Heap().trim),
             every(PURGE_DELETED_EVERY, self.purge_deleted),
             every(PURGE_EVERY, self.purge_old),
             every(PURGE_EVERY, self.drop_abandoned),
@@ -72,6 +74,7 @@ class Upkeep:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+            await self._registry.stop_watching()
 
     async def close_due(self) -> None:
         await self._closer.close_due()

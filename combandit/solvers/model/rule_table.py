@@ -48,7 +48,7 @@ class RuleTable:
             return None
         was_active = np.append(changes.before.active[changes.known], np.zeros(changes.added, bool))
         moved = was_active != catalogue.active[changes.items]
-        moved |= [_entries_of(old, item) != _entries_of(new, item) for item in changes.items.tolist()]
+        moved |= np.array([_entries_of(old, i) != _entries_of(new, i) for i in changes.items.tolist()], bool)
         return table, changes.items[moved]
 
     def _enter(self, items: Indices, part: CompiledRules, numbers: dict[RowName, int]) -> None:
