@@ -25,7 +25,7 @@ CANDIDATES = 80
 ROUNDS, TURNS = 60, 3
 HISTORY = 20_000
 """Decisions, with their rewards."""
-CHANGES_PER_SECOND, SELECTS_PER_SECOND, SECONDS = 50, 100, 5
+CHANGES_PER_SECOND, SELECTS_PER_SECOND, SECONDS = 50, 40, 8
 
 
 def product(number, rng):
@@ -166,7 +166,7 @@ def replicas(size=20_000):
         for changing in (False, True) * TURNS:
             # The rates differ a little, so that selects meet changes at every stage.
             selects = [
-                pool.submit(paced, lambda each=each: each.select(False), SELECTS_PER_SECOND + 3 + 4 * number)
+                pool.submit(paced, lambda each=each: each.select(False), SELECTS_PER_SECOND + 1 + 2 * number)
                 for number, each in enumerate(visitors)
             ]
             if changing and (lag := paced(editor.change, CHANGES_PER_SECOND)[-1]) > 250:

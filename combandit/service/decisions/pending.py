@@ -112,6 +112,8 @@ class PendingSelect:
     """Under quotas: all the selects of its batch that have its unit, if there are several."""
     refusals: int = 0
     """How many of its drafts the quotas have refused."""
+    least_revision: int | None = None
+    """Once an attempt has failed: a revision that has every change which was answered before it arrived."""
 
     def __post_init__(self) -> None:
         try:
@@ -121,6 +123,24 @@ class PendingSelect:
 
     def refuse(self, error: SolverError | Problem) -> None:
         self.outcome = error if isinstance(error, Problem) else Problem.from_solver(error, "no_action")
+
+    def go_on_from(self, earlier: "PendingSelect") -> None:
+        """Keep the draft of an attempt that failed only for changes that came after the request.
+
+        Otherwise a select that takes longer than the time between two changes would never be committed.
+        The draft's own items must be unchanged, so that the log has no action that its time did not allow.
+        """
+        old, new, draft, least = earlier.session, self.session, earlier.outcome, earlier.least_revision
+        self.least_revision = old.latest_revision if least is None else least
+        if least is None or old.revision < least or old.key != new.key or self.outcome is not None:
+            return
+        if not isinstance(draft, Decision) or earlier.reused or earlier.scores or draft.narrowing:
+            return
+        if new.quotas or new.actions.has_helpers or (changes := old.small_changes(new.definition)) is None:
+            return
+        untouched = set(draft.items).isdisjoint(changes.items.tolist())
+        if untouched and new.actions.allows(draft.items, self.restriction, slots=draft.slots):
+            self.outcome = draft
 
     def _check(self) -> None:
         session, request = self.session, self.request

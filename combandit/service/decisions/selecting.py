@@ -67,7 +67,9 @@ class Selector:
                 await back_off(failures := failures + 1)
                 for place, entry in enumerate(entries):
                     if isinstance(entry, PendingSelect) and entry in redraw.refused:
-                        entries[place] = await self._pending(entry.request)
+                        entries[place] = again = await self._pending(entry.request)
+                        if isinstance(again, PendingSelect):
+                            again.go_on_from(entry)
             except _OverQuota as over:
                 await back_off(failures := failures + 1)
                 await rationing.start_again(self._registry, entries, over.refused)

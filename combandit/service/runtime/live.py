@@ -63,6 +63,8 @@ class LiveSession(SessionRevision):
         """Whether memory may differ from the store for good. This copy then counts as stale."""
         self.is_stale = False
         """Whether the store has been seen to differ. The registry then brings this copy up to date."""
+        self.latest_revision: int | None = None
+        """The store's, when `check` last failed."""
         self.units = FrequentUnits()
         self.unproven = 0.0
         """The share of recent answers that ran out of time."""
@@ -81,7 +83,7 @@ class LiveSession(SessionRevision):
     def check(self, state: SessionState | None) -> SessionState:
         """Raise Stale unless the store's state is of this revision."""
         if state is None or state.revision != self.revision or self.outdated:
-            self.is_stale = True
+            self.is_stale, self.latest_revision = True, state.revision if state else None
             raise Stale(self)
         return state
 

@@ -30,6 +30,8 @@ from combandit.service.store.interface import Store, StoreError, T
 
 ATTEMPTS = 40
 LONGEST_PAUSE = 0.2
+SHORTEST_WATCH, LONGEST_WATCH = 0.004, 0.1
+"""The bounds on the seconds between looks at a session that another replica keeps changing."""
 FEW_PARTS = 16
 """So many parts of a document are read on the event loop."""
 
@@ -71,6 +73,7 @@ class Registry:
         """A long request may still commit to an evicted copy. A second copy would miss what it teaches."""
         self._generators: dict[str, Generator] = {}
         """Those of evicted sessions that have a `seed`, so that eviction changes none of their choices."""
+        self._watches: dict[str, asyncio.Task[None]] = {}
         self._servers_seen = 0
         store.on_new_server = self._discard_all
 
@@ -131,7 +134,7 @@ class Registry:
         self._used.add(key)
         if (session := self._by_key.get(key) or self._readmit(key)) and not session.is_stale:
             return session
-        return await asyncio.shield(self._loading.get(key) or self._start(key, self._load(key)))
+        return await asyncio.shield(self._loading_of(key))
 
     def holds(self, key: str) -> bool:
         return key in self._by_key
@@ -161,6 +164,8 @@ class Registry:
 
     async def adopt(self, built: SessionRevision) -> None:
         """Serve a revision that was just built and committed, to spare building it again."""
+        if under_way := self._loading.get(built.key):
+            await asyncio.wait([under_way])
         known = self._by_key.get(built.key) or self._readmit(built.key)
         if not isinstance(built, LiveSession) and (known is None or known.outdated):
             return
@@ -218,7 +223,7 @@ class Registry:
             return
         session.is_stale = True
         # A long build goes on by itself, and the other sessions do not wait for it.
-        loaded = self._loading.get(session.key) or self._start(session.key, self._load(session.key))
+        loaded = self._loading_of(session.key)
         await asyncio.wait([loaded], timeout=LONGEST_PAUSE)
         if loaded.done() and (later := loaded.result()):
             await self.catch_up(later)
@@ -245,8 +250,11 @@ class Registry:
         if earlier is not None and earlier.outdated:
             self.forget(earlier)
             earlier = None
+        was_stale = earlier is not None and earlier.is_stale
         stored = await self._read(key, earlier)
         if earlier is not None and stored is not None and stored.state.revision == earlier.revision:
+            if earlier.is_stale and not was_stale:  # A commit has found a change since the read began.
+                return await self._load(key)
             earlier.is_stale = False
             return earlier
         if earlier is not None and (stored is None or stored.state.revision < earlier.revision):
@@ -254,10 +262,39 @@ class Registry:
             return await self._load(key)
         if stored is None:
             return None
+        if earlier is not None:
+            earlier.is_stale = True
         built = await asyncio.to_thread(_built, stored, earlier)
         session = await self._install(built, earlier, servers_seen)
         session.stored_version = stored.state.version
+        if earlier is not None and self._store.shared and key not in self._watches:
+            watch = self._watches[key] = asyncio.create_task(self._watch(key))
+            watch.add_done_callback(lambda _: self._watches.pop(key))
         return session
+
+    async def _watch(self, key: str) -> None:
+        """While changes come often, fetch each before a select finds it out and must be drawn again.
+
+        Looks are a quarter of the time between changes apart. Once they are rare, upkeep is enough.
+        """
+        clock = asyncio.get_running_loop().time
+        changed_at, gap = clock(), 4 * SHORTEST_WATCH
+        with suppress(Exception):  # The next request meets the same fault, and reports it.
+            while (pause := max(gap, clock() - changed_at) / 4) < LONGEST_WATCH and self.holds(key):
+                revision = self._by_key[key].revision
+                await asyncio.sleep(max(pause, SHORTEST_WATCH))
+                later = await asyncio.shield(self._loading_of(key)) if self.holds(key) else None
+                if later and later.revision > revision:
+                    changed_at, gap = clock(), (clock() - changed_at) / (later.revision - revision)
+
+    async def stop_watching(self) -> None:
+        watches = list(self._watches.values())
+        for watch in watches:
+            watch.cancel()
+        await asyncio.gather(*watches, *self._loading.values(), return_exceptions=True)
+
+    def _loading_of(self, key: str) -> asyncio.Task[LiveSession | None]:
+        return self._loading.get(key) or self._start(key, self._load(key))
 
     async def _read(self, key: str, earlier: LiveSession | None) -> documents.Stored | None:
         read = partial(documents.read, key=key, since=-1 if earlier is None else earlier.revision)

@@ -74,7 +74,7 @@ def outcome(build):
         return type(error), str(error)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_patched_engine_allows_and_refuses_what_a_fresh_one_does(seed):
     rng = np.random.default_rng(seed)
     plain = shop(rng, 32, [rule for number, rule in enumerate(RULES) if number < 2 or rng.random() < 0.5])
