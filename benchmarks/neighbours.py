@@ -1,11 +1,10 @@
 """A small session's selects while another session makes one heavy request after another.
 
 The selects are due at a steady pace, and each is timed from when it was due, so a stall counts for every
-select that it delays. `python -m benchmarks.neighbours [WORD ...]` runs the cases that have these words.
+select that it delays.
 """
 
 import json
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
@@ -45,13 +44,13 @@ class Caller:
         return content
 
 
-def products(cents):
+def products(items, cents):
     return [
         {
             "id": f"sku-{n}",
             "attributes": {"name": f"Item {n}", "brand": f"b{n % 500}", "price": n % 90 + cents},
         }
-        for n in range(ITEMS)
+        for n in range(items)
     ]
 
 
@@ -64,19 +63,21 @@ def hard_session():
     return document | {"actions": {"kind": "subset", "rules": rules}}
 
 
-def cases(call):
-    """Name → what to repeat, or to do once. Each needs the sessions of those before it that `make` one."""
+def cases(call, items=ITEMS, decisions=DECISIONS, seconds=SECONDS):
+    """Name → the heavy work. Later cases use the sessions that earlier ones create and fill."""
     rules = [{"per": "brand", "max": 1}, {"sum": "price", "max": 200}]
     actions = {"kind": "subset", "size": 5, "rules": rules}
-    huge = encoded({"id": "huge", "items": products(0.5), "actions": actions})
-    replaced = encoded({"items": products(0.99)})
+    huge = encoded({"id": "huge", "items": products(items, 0.5), "actions": actions})
+    replaced = encoded({"items": products(items, 0.99)})
     other_rules = encoded({"actions": {"rules": [{"per": "brand", "max": 2}]}})
-    units = [f"u{n}" for n in range(DECISIONS)]
+    units = [f"u{n}" for n in range(decisions)]
     batches = [
         encoded({"requests": [{"session": "busy", "unit": unit} for unit in units[start : start + BATCH]]})
-        for start in range(0, DECISIONS, BATCH)
+        for start in range(0, decisions, BATCH)
     ]
-    history = ("item,reward\n" + "".join(f"i{n % 300},{int(n % 7 == 0)}\n" for n in range(300_000))).encode()
+    history = (
+        "item,reward\n" + "".join(f"i{n % 300},{int(n % 7 == 0)}\n" for n in range(10 * decisions))
+    ).encode()
     some_units = encoded({"units": units[:BATCH]})
     call("POST", "/sessions", encoded(top_ten(300, "busy")))
     call("POST", "/sessions", encoded(hard_session()))
@@ -123,12 +124,12 @@ def cases(call):
         "a hard solve": lambda: call("POST", "/select", b'{"session": "hard"}'),
         "the log": lambda: call("GET", "/sessions/busy/log?format=csv"),
     }
-    return once | {name: repeating(work) for name, work in repeated.items()}
+    return once | {name: repeating(work, seconds) for name, work in repeated.items()}
 
 
-def repeating(work):
+def repeating(work, seconds):
     def repeat():
-        end = time.perf_counter() + SECONDS
+        end = time.perf_counter() + seconds
         while time.perf_counter() < end:
             work()
 
@@ -149,15 +150,24 @@ def waits_during(work, select):
     return np.array(waits)
 
 
-def compare(server, words):
+def rehearse(call):
+    """A process builds a route and imports its libraries on first use, which the cases should not count."""
+    for work in cases(call, 3_000, 200, 0.01).values():
+        work()
+    for session in ("huge", "busy", "hard"):
+        call("DELETE", f"/sessions/{session}")
+
+
+def compare(server):
     small, heavy = Caller(server.port), Caller(server.port)
     small("POST", "/sessions", encoded(top_ten(100, "small")))
 
     def select():
         small("POST", "/select", b'{"session": "small"}')
 
-    chosen = {name: work for name, work in cases(heavy).items() if not words or any(w in name for w in words)}
-    waits_during(lambda: time.sleep(2), select)  # The server is still importing libraries.
+    rehearse(heavy)
+    chosen = cases(heavy)
+    time.sleep(2)  # The rehearsal's rows are being deleted.
     quiet = np.percentile(waits_during(lambda: time.sleep(4), select), 99)
     print("| beside | which takes, s | p99, ms | ratio to quiet | longest, ms |")
     print(f"| --- | ---: | ---: | ---: | ---: |\n| nothing | | {quiet:.1f} | 1 | |")
@@ -170,7 +180,7 @@ def compare(server, words):
 
 def main():
     with TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as folder, Server(Path(folder)) as server:
-        compare(server, sys.argv[1:])
+        compare(server)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from combandit.service.runtime.committer import Committer
 from combandit.service.runtime.counting import COUNT_EVERY, VisitCounter
 from combandit.service.runtime.eviction import EVICT_EVERY, Evictor
 from combandit.service.runtime.heap import TRIM_EVERY, Heap
+from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.runtime.registry import Registry
 from combandit.service.store import purging, quotas, replays, transfer
 from combandit.service.store.interface import Connection, Store, StoreError
@@ -107,8 +108,10 @@ class Upkeep:
                 await self._committer.write(partial(transfer.abandon, key=key, token=token))
 
     async def _repeat(self, delete_some: Callable[[Connection], bool]) -> None:
+        pacer = Pacer(REST)
         while await self._committer.write(delete_some):
-            pass
+            self._store.write_back()
+            await pacer.pause()
 
 
 def _remove_from_answer(session: str, replay: Replay, db: Connection) -> None:

@@ -36,13 +36,14 @@ class Dictionary:
 
     def encode(self, values: Iterable[Value]) -> Indices:
         values = list(values)
-        keys = list(map(value_key, values)) if bool in set(map(type, values)) else values
+        keys = list(map(value_key, values)) if bool in {type(value) for value in values} else values
         with self._lock:
             for key, value in zip(keys, values, strict=True):
                 if key not in self.codes:
                     self.values.append(value)
                     self.codes[key] = len(self.values) - 1
-        return np.fromiter(map(self.codes.__getitem__, keys), np.intp, len(keys))
+        # Unlike `map`, a generator lets other threads run.
+        return np.fromiter((self.codes[key] for key in keys), np.intp, len(keys))
 
     def decode(self, codes: Indices) -> list[Value]:
         return [self.values[code] for code in codes.tolist()]
@@ -187,7 +188,7 @@ class Column:
 
 def _types_of(attributes: Sequence[Attribute]) -> Counter[str]:
     types: Counter[str] = Counter()
-    for kind, count in Counter(map(type, attributes)).items():
+    for kind, count in Counter(type(attribute) for attribute in attributes).items():
         types[type_of(kind())] += count
     return types
 
