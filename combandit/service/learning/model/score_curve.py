@@ -20,7 +20,7 @@ from combandit.service.learning.model.score_regression import (
     Showings,
     pooled,
 )
-from combandit.service.learning.standardizing import BIN_CENTRES
+from combandit.service.learning.standardizing import BIN_CENTRES, BINS_PER_DEVIATION
 
 SLOPE_NOISE = 0.4
 """A choice draws the slope with this share of its deviation."""
@@ -30,6 +30,8 @@ EARLY_EVENTS = 50
 that these are useless, and the sooner that is known, the more it is worth."""
 SPREAD_TILT = -0.4
 """Below 0, items of equal score are believed to be alike until their rewards differ."""
+FIXED_DEVIATION = 0.35
+"""A fixed score, once standardized, varies by less than this among 20 or more candidates."""
 USUAL_SHOWINGS = 5
 """After so many showings, an item's own scores count for half of its usual multiplier."""
 
@@ -88,16 +90,21 @@ def learn_curve(
     scored, dispersion = rows.score_bin > 0, noise.spread_of(rows.item)
     mean = (gain.sum() + noise.mean) / (exposure.sum() + 1)
     events, expected = np.maximum(gain, 0) / dispersion, mean * exposure / dispersion + 1e-100
-    keys = np.array([rows.item, rows.slot, rows.score_bin])[:, scored]
-    first, cell = distinct(keys)
-    showings = Showings(*keys[:, first], *sum_by(cell, np.array([events, expected])[:, scored], len(first)))
     other_events, other_expected = rows.by_item(events * ~scored), rows.by_item(expected * ~scored)
     other_means = _relative_means(other_events, other_expected)[0]
-    regression = Regression(showings, other_means, noise, frame, slot_effects)
+
+    def fitted(bins: Indices) -> tuple[Indices, Showings, Regression]:
+        keys = np.array([rows.item, rows.slot, bins])[:, scored]
+        first, cell = distinct(keys)
+        summed = Showings(*keys[:, first], *sum_by(cell, np.array([events, expected])[:, scored], len(first)))
+        return bins, summed, Regression(summed, other_means, noise, frame, slot_effects)
+
+    fits = map(fitted, _readings(rows))
+    bins, showings, regression = max(fits, key=lambda fit: frame.sign * fit[2].slope)
 
     scale = np.average(np.exp(regression.logs)[showings.score_bin], weights=showings.expected)
     logs = regression.logs - np.log(scale)
-    factors = np.exp(logs)[rows.score_bin]
+    factors = np.exp(logs)[bins]
     centre = np.average(BIN_CENTRES[showings.score_bin], weights=showings.expected)
     pivots, usual, variances = np.repeat(
         [[centre], [1], [regression.slope**2]], len(frame.active) + 1, axis=1
@@ -133,6 +140,21 @@ def pooled_beyond_scores(
     sums = (exposure[in_play], gain[in_play].clip(0), dispersion[in_play])
     guess = (float(sums[1].sum()) + noise.mean) / (float(sums[0].sum()) + 1)
     return pooled_prior(*sums, guess, NARROWEST_SPREAD * (1 - 1 / noise.rarity), SPREAD_TILT)
+
+
+def _readings(rows: Rows) -> list[Indices]:
+    """The rows' bins, and also their items' mean bins if each item may have one fixed score.
+
+    A fixed score still stands a little higher or lower in each request, by the luck of its rivals. That says
+    nothing of its reward, and a fit to it would flatten the curve more with every showing.
+    """
+    scored = rows.score_bin > 0
+    counts = rows.plain_count * scored
+    means = (rows.by_item(counts * rows.score_bin) / rows.by_item(counts).clip(1e-9))[rows.item]
+    degrees = counts.sum() - np.count_nonzero(rows.by_item(counts))
+    if counts @ (rows.score_bin - means) ** 2 >= degrees * (FIXED_DEVIATION * BINS_PER_DEVIATION) ** 2:
+        return [rows.score_bin]
+    return [rows.score_bin, np.rint(means).astype(np.intp) * scored]
 
 
 def _relative_means(events: Floats, expected: Floats) -> tuple[Floats, float, float]:
