@@ -28,6 +28,8 @@ EARLY_SLOPE_NOISE = 1.2
 EARLY_EVENTS = 50
 """The share is higher by `EARLY_SLOPE_NOISE` after so many events. Only choices that defy the scores can show
 that these are useless, and the sooner that is known, the more it is worth."""
+LEAST_EXPLORING = 0.4
+"""Scores that are worth something bring different items to the top, which explores those at no cost."""
 SPREAD_TILT = -0.4
 """Below 0, items of equal score are believed to be alike until their rewards differ."""
 FIXED_DEVIATION = 0.35
@@ -47,6 +49,8 @@ class ScoreCurve:
     """Of each bin's multiplier."""
     slope_noise: float
     """The standard deviation with which a choice draws the slope."""
+    exploring: float
+    """The share of `auto`'s usual noise and bonus that a choice with scores gives to each item."""
     pivots: Floats
     """For each item, the score at which its own rewards fix its estimate, whatever the slope is."""
     unscored: Floats
@@ -80,7 +84,7 @@ def first_curve(frame: Frame, believed: Posterior) -> ScoreCurve:
     dispersion, mean, strength = believed.items[[DISPERSION, PRIOR_MEAN, PRIOR_STRENGTH], 0]
     variation = min(math.sqrt(dispersion / mean * (1 + 1 / strength)), 1.0)
     logs = frame.sign * FIRST_SLOPE * variation * BIN_CENTRES
-    return ScoreCurve(logs, 0.0, np.zeros(1), np.array([[1.0], [0.0]]))
+    return ScoreCurve(logs, 0.0, LEAST_EXPLORING, np.zeros(1), np.array([[1.0], [0.0]]))
 
 
 def learn_curve(
@@ -125,7 +129,8 @@ def learn_curve(
     early = showings.events.sum() / EARLY_EVENTS
     slope_noise = regression.slope_deviation * (SLOPE_NOISE + EARLY_SLOPE_NOISE * early * math.exp(1 - early))
     tells_slots = regression.learns_slots and 2 * showings.expected.sum() > expected.sum()
-    curve = ScoreCurve(logs, slope_noise, pivots, np.array([usual, variances]))
+    exploring = max(1 - abs(regression.slope) / (FIRST_SLOPE * regression.variation), LEAST_EXPLORING)
+    curve = ScoreCurve(logs, slope_noise, exploring, pivots, np.array([usual, variances]))
     return CurveFit(curve, factors, regression.slot_effects if tells_slots else None)
 
 

@@ -74,11 +74,11 @@ class Regression:
         self._events = self._by_item(showings.events)
         # Gains that vary little, as those above a far origin do, leave a score little to explain.
         variance = noise.dispersion[-1] / noise.mean + np.var(noise.means) / noise.mean**2
-        self._variation = min(float(np.sqrt(variance)), 1.0)
+        self.variation = min(float(np.sqrt(variance)), 1.0)
         size = _COEFFICIENTS + len(slot_effects)
         self._parameters, self._believed = np.zeros((2, size))
         self._precision, self._covariance = np.zeros((2, size, size))
-        self._parameters[_SLOPE] = self._believed[_SLOPE] = frame.sign * FIRST_SLOPE * self._variation
+        self._parameters[_SLOPE] = self._believed[_SLOPE] = frame.sign * FIRST_SLOPE * self.variation
         self._parameters[_HEIGHT] = np.log((self._events.sum() + 1) / (self._by_the_curve().sum() + 1))
         self._free = np.arange(_COEFFICIENTS)
         self.learns_slots = not (frame.knows_slots or noise.origin)
@@ -122,8 +122,8 @@ class Regression:
         for _ in range(NEWTON_STEPS):
             self._fit_item_prior()
             gradient, information = self._derivatives()
-            deviations = np.full(_COEFFICIENTS, BEND_DEVIATION * (abs(self.slope) + 0.01 * self._variation))
-            deviations[[_HEIGHT, _SLOPE]] = 10, SLOPE_DEVIATION * self._variation
+            deviations = np.full(_COEFFICIENTS, BEND_DEVIATION * (abs(self.slope) + 0.01 * self.variation))
+            deviations[[_HEIGHT, _SLOPE]] = 10, SLOPE_DEVIATION * self.variation
             self._precision[:_COEFFICIENTS, :_COEFFICIENTS] = np.diag(deviations**-2)
             gradient -= self._precision @ (self._parameters - self._believed)
             # Rewards without noise would otherwise drown the prior in rounding, and leave no inverse.
@@ -132,7 +132,7 @@ class Regression:
             step = self._covariance @ gradient
             longest = np.abs(step).max()
             self._parameters += step / max(2 * longest, 1)
-            if longest < CLOSE_ENOUGH * self._variation:
+            if longest < CLOSE_ENOUGH * self.variation:
                 break
         self._fit_item_prior()
 
@@ -149,7 +149,7 @@ class Regression:
         if np.ptp(self._unscored_means):
             self._prior_means = self._from_unscored_means(self._by_item(self._expected))
             self._expected *= self._prior_means[self._showings.item]
-        narrowest = NARROWEST_SPREAD * self._variation**2
+        narrowest = NARROWEST_SPREAD * self.variation**2
         self._strength = 1 / pooled(self._events, self._by_item(self._expected), narrowest)[1]
 
     def _from_unscored_means(self, expected: Floats) -> Floats:

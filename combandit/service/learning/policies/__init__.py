@@ -1,7 +1,7 @@
 """Policies turn evidence into weights for the oracle. A new one is a file here and a line in `POLICIES`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -39,6 +39,10 @@ class Policy:
         drawn: Scores | None = None,
     ) -> Scores:
         """Weights of the given shape, each row an independent draw. They may be `drawn` by `of_normals`."""
+        if scored is not None and self.of_normals is not None:
+            share = scored.curve.exploring
+            calmer = replace(evidence, portions=share * evidence.portions)
+            drawn = self.of_normals(calmer, rng.normal(0, share, shape))
         scores = drawn or self.weigh(evidence, rng, shape)
         if values is not None and values.min() < 0:
             turn_optimism(scores, self._means(evidence, rng), values)

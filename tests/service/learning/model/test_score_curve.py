@@ -74,6 +74,20 @@ def test_the_score_the_slot_and_the_item_are_told_apart(slope):
     assert np.corrcoef(session.means(), means)[0, 1] > 0.75
 
 
+def test_the_luck_of_its_rivals_does_not_flatten_a_fixed_score():
+    rng, session, scores = np.random.default_rng(7), Session(200), np.random.default_rng(8).normal(0, 1, 200)
+    lessons = []
+    for _ in range(8_000):
+        items = rng.choice(200, 30, replace=False)
+        standard = standardized(scores[items])
+        shown = np.argsort(-standard)[:3]
+        rewards = (rng.random(3) < 0.15 * np.exp(0.6 * scores[items[shown]])).tolist()
+        bins = [bin_of(each) for each in standard[shown]]
+        lessons.append(Lesson(1, 0, 0.0, CLOSED, items[shown].tolist(), rewards, score_bins=bins))
+    session.learner.model.add(lessons)
+    assert slope_of(session.learner.model.current()) > 0.5
+
+
 def test_a_report_credits_an_item_with_its_usual_score():
     rng, session, qualities = np.random.default_rng(3), Session(30), np.linspace(-1.5, 1.5, 30)
     rates = 0.15 * np.exp(0.6 * qualities)
