@@ -1,9 +1,8 @@
-"""Quotas on the real service: reward beside the linear program's, pacing, and what they cost a select."""
+"""Quotas: reward beside the linear program's, pacing, and what they cost a select."""
 
 import asyncio
 import json
 from argparse import ArgumentParser
-from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
 from time import process_time
@@ -14,16 +13,21 @@ from scipy.optimize import linprog
 
 from benchmarks.load.wrk import in_turns, timed_load
 from benchmarks.serving import Servers
+from combandit.service.catalogue.building import first_revision
 from combandit.service.catalogue.changes import ItemsChange
 from combandit.service.domain.session import SessionDocument
 from combandit.service.facade import running
-from combandit.service.messages.decisions import ObserveRequest, SelectRequest
+from combandit.service.messages.decisions import SelectRequest
+from combandit.service.runtime.lessons import lessons_of
+from combandit.service.runtime.live import LiveSession
+from combandit.service.simulation.quotas import SimulatedQuotas
+from combandit.service.simulation.session import decision_in
+from combandit.solvers.spec import Rule
 
 SEEDS = range(1, 7)
 """The constants of the prices were tried on seeds from 101."""
-PACED_PROBLEMS = 3
 VISITS = 40_000
-DAY, START = 86_400, 1_800_000_000.0
+DAY = 86_400
 DAYS = 7
 MEMORY = 1_024
 
@@ -69,30 +73,38 @@ def optimum(world, shares):
 
 
 class Shop:
-    """A session of the service, in memory, with a clock that the benchmark moves."""
+    """The server's own model, prices and ledger, as the simulator plays them."""
 
-    def __init__(self, world, seed):
-        self.world, self.rng, self.now = world, np.random.default_rng([seed, 1]), START
+    def __init__(self, world, seed, quotas):
+        self.world, self.rng = world, np.random.default_rng([seed, 1])
         self.shown, self.earned = np.zeros(8), 0.0
-
-    @asynccontextmanager
-    async def open(self, quotas):
-        items = [{"id": str(n), "attributes": {"brand": int(b)}} for n, b in enumerate(self.world.brands)]
-        document = {"id": "s", "items": items, "actions": {"kind": "subset", "size": self.world.size}}
+        items = [{"id": str(n), "attributes": {"brand": int(b)}} for n, b in enumerate(world.brands)]
+        document = {"id": "s", "items": items, "actions": {"kind": "subset", "size": world.size}}
         document |= {"features": {"audience": "categorical"}, "quotas": quotas, "seed": 0}
-        async with running(None, 365 * DAY, MEMORY, lambda: self.now) as self.service:
-            await self.service.create_session(SessionDocument.model_validate(document), None)
-            yield self
+        self.session = LiveSession.of(first_revision(SessionDocument.model_validate(document), 0.0)[1])
+        self.quotas = SimulatedQuotas(self.session, self.session.quotas) if quotas else None
 
-    async def visit(self, **narrowing):
-        audience = int(np.searchsorted(self.world.audiences.cumsum(), self.rng.random()))
-        request = SelectRequest(session="s", context={"audience": f"a{audience}"}, **narrowing)
-        choice = await self.service.select(request, None)
-        items = [int(name) for name in choice.items]
-        rates = self.world.rates[audience, items]
-        clicks = dict(zip(choice.items, (self.rng.random(len(items)) < rates) * 1.0, strict=True))
-        await self.service.observe(ObserveRequest(decision=choice.decision, rewards=clicks), None)
-        self.shown += np.bincount(self.world.brands[items], minlength=8)
+    def visit(self, now, rules=None):
+        session, audience = self.session, self.world.audiences.cumsum().searchsorted(self.rng.random())
+        context = {"audience": f"a{audience}"}
+        session.advance(now)
+        scores = session.learner.scores(self.rng, context)
+        if self.quotas:
+            placed, allowance = self.quotas.choose(scores, None, None, now)
+        else:
+            placed = session.engine.solve(
+                session.question(scores, 1.0, session.actions.restrict(rules=rules))
+            )
+        decision = decision_in(session, session.learner.rounds, now, placed.answer.items.tolist())
+        if self.quotas:
+            self.quotas.enter(decision, allowance)
+        rates = self.world.rates[audience, decision.items]
+        clicks = (self.rng.random(len(rates)) < rates) * 1.0
+        decision.rewards = dict(zip(decision.items, clicks.tolist(), strict=True))
+        decision.context, decision.closed = context, True
+        session.learner.model.add(lessons_of(decision, session.definition))
+        session.learner.count_choices((), 1)
+        self.shown += np.bincount(self.world.brands[decision.items], minlength=8)
         self.earned += rates.sum()
 
     def cut_off(self):
@@ -100,20 +112,19 @@ class Shop:
         rules, whole = [], self.shown.sum() + self.world.size
         for brand, least, most in self.world.shares:
             if least is not None and self.shown[brand] < least * whole:
-                rules.append({"where": {"brand": brand}, "min": 1})
+                rules.append(Rule(where={"brand": brand}, min=1))
             if most is not None and (room := int(most * whole - self.shown[brand])) < self.world.size:
-                rules.append({"where": {"brand": brand}, "max": max(room, 0)})
-        return {"rules": rules} if rules else {}
+                rules.append(Rule(where={"brand": brand}, max=max(room, 0)))
+        return rules
 
 
-async def play_shares(seed, priced):
+def play_shares(seed, priced):
     """The part of the optimum that was earned, and the worst miss of a share, relative to its bound."""
     world = problem(seed)
     quotas = [{"where": {"brand": brand}, "min_share": a, "max_share": b} for brand, a, b in world.shares]
-    async with Shop(world, seed).open(quotas if priced else []) as shop:
-        for _ in range(VISITS):
-            shop.now += 1
-            await shop.visit(**({} if priced else shop.cut_off()))
+    shop = Shop(world, seed, quotas if priced else [])
+    for second in range(VISITS):
+        shop.visit(float(second), None if priced else shop.cut_off())
     got = shop.shown / shop.shown.sum()
     misses = [
         1 - got[brand] / least if least else got[brand] / most - 1 for brand, least, most in world.shares
@@ -127,7 +138,7 @@ def shares(seeds):
     rows = []
     for seed in seeds:
         world = problem(seed)
-        rows.append([figure for priced in (True, False) for figure in asyncio.run(play_shares(seed, priced))])
+        rows.append([figure for priced in (True, False) for figure in play_shares(seed, priced)])
         sizes = f"{len(world.brands)} | {len(world.audiences)} | {world.size}"
         print(f"| {seed} | {sizes} | {' | '.join(f'{each:.1%}' for each in rows[-1])} |", flush=True)
     print(f"| mean | | | | {' | '.join(f'{each:.1%}' for each in np.mean(rows, axis=0))} |\n")
@@ -139,26 +150,26 @@ def arrivals(rng):
     busy = (1 + 0.8 * np.sin(2 * np.pi * (minutes / 1440 + rng.random()))) * rng.uniform(1, 2, DAYS).repeat(
         1440
     )
-    return START + 60 * np.sort(rng.choice(minutes, VISITS, p=busy / busy.sum()) + rng.random(VISITS))
+    return 60 * np.sort(rng.choice(minutes, VISITS, p=busy / busy.sum()) + rng.random(VISITS))
 
 
-async def play_pacing(seed, paced):
+def play_pacing(seed, paced):
     """The best brand has a budget for a quarter of its natural use, and the worst is promised showings."""
     world = problem(seed)
     (sponsor, _, _), _, (favourite, _, half) = world.shares
     totals = {favourite: round(half / 2 * world.size * VISITS), sponsor: round(0.04 * world.size * VISITS)}
-    until = {"until": datetime.fromtimestamp(START + DAYS * DAY, UTC)} if paced else {}
+    until = {"until": datetime.fromtimestamp(DAYS * DAY, UTC)} if paced else {}
     quotas = [
         {"where": {"brand": favourite}, "max": totals[favourite], **until},
         {"where": {"brand": sponsor}, "min": totals[sponsor], **until},
     ]
     gaps, wanted = [], np.array(list(totals.values()))
-    async with Shop(world, seed).open(quotas) as shop:
-        for time in arrivals(shop.rng).tolist():
-            shop.now = time
-            await shop.visit()
-            progress = (shop.now - START) / (DAYS * DAY)
-            gaps.append([progress, *(shop.shown[list(totals)] / wanted - progress)])
+    shop = Shop(world, seed, quotas)
+    for now in arrivals(shop.rng).tolist():
+        shop.visit(now)
+        progress = now / (DAYS * DAY)
+        budget, promise = shop.shown[list(totals)] / wanted - progress
+        gaps.append([progress, budget, min(promise, 0)])  # A `min` is free to be ahead of its plan.
     table, whole = np.abs(gaps), world.size * VISITS
     later = table[table[:, 0] >= 1 / DAYS]
     bound = optimum(world, [(favourite, None, wanted[0] / whole), (sponsor, wanted[1] / whole, None)])
@@ -172,8 +183,8 @@ def pacing(seeds):
         "| not paced | off plan, of the total |"
     )
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
-    for seed in seeds[:PACED_PROBLEMS]:
-        figures = [*asyncio.run(play_pacing(seed, True)), *asyncio.run(play_pacing(seed, False))[:2]]
+    for seed in seeds:
+        figures = [*play_pacing(seed, True), *play_pacing(seed, False)[:2]]
         print(f"| {seed} | {' | '.join(f'{each:.1%}' for each in figures)} |", flush=True)
     print()
 
