@@ -16,7 +16,6 @@ from benchmarks.score_worlds import BIASED, GOOD, USELESS, Visits, World
 
 VISITS = 10_000
 WINDOW = 1_000
-FIRST_SEED = 100
 # The best of 17 on other problems: how seldom it explores, its learning rate, and the weight of an item's id.
 VOWPAL_SETTINGS = [
     partial(Vowpal, setting=f"--gamma_scale {gamma} --sgd --power_t 0 -l {rate}", item_weight=weight)
@@ -47,9 +46,9 @@ class Clicks(NamedTuple):
 
 
 class Trial:
-    def __init__(self, world: World, seeds: int) -> None:
-        self._world = world
-        self._visits = {seed: world.visits(VISITS, seed) for seed in range(FIRST_SEED, FIRST_SEED + seeds)}
+    def __init__(self, world: World, seeds: range, *, with_vowpal: bool) -> None:
+        self._world, self._with_vowpal = world, with_vowpal
+        self._visits = {seed: world.visits(VISITS, seed) for seed in seeds}
 
     def run(self, player: NewPlayer, seeds: int | None = None) -> Clicks:
         def windows(seed: int, visits: Visits) -> np.ndarray:
@@ -60,6 +59,8 @@ class Trial:
         return Clicks(*np.stack([windows(*each) for each in list(self._visits.items())[:seeds]], axis=1))
 
     def vowpal(self, merit: Callable[[Clicks], float]) -> Clicks:
+        if not self._with_vowpal:
+            return Clicks(*np.full((3, 1, VISITS // WINDOW), np.nan))
         return self.run(max(VOWPAL_SETTINGS, key=lambda player: merit(self.run(player, seeds=1))))
 
 
@@ -98,12 +99,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--table", choices=TABLES, action="append")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--without-vowpal", action="store_true")
     arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     for name in arguments.table or TABLES:
         worlds, row, columns = TABLES[name]
         print(f"\n| {name} scores | {columns} |\n|{' --- |' * (columns.count('|') + 2)}")
         for label, world in worlds.items():
-            print(f"| {' | '.join([label, *row(Trial(world, arguments.seeds))])} |", flush=True)
+            trial = Trial(world, seeds, with_vowpal=not arguments.without_vowpal)
+            print(f"| {' | '.join([label, *row(trial)])} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from combandit.service.learning.frame import Positions, Priors, frame_of
 from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.learning.model.online import OnlineModel
 from combandit.service.learning.model.refitting import Snapshot
-from combandit.service.learning.model.score_curve import first_curve
+from combandit.service.learning.model.score_curve import ScoreCurve, first_curve
 from combandit.service.learning.policies import FROZEN, POLICIES, Policy
 from combandit.service.learning.scaling import Scored
 from combandit.service.learning.scores import Scores
@@ -211,8 +211,11 @@ class Learner:
     def _scored(self, items: Indices | None, standard: Floats | None) -> Scored | None:
         if standard is None or items is None:
             return None
+        return Scored(self._curve(), items, standard)
+
+    def _curve(self) -> ScoreCurve:
         fit = self.model.fit
-        return Scored(fit.curve or first_curve(self.frame, fit.posterior), items, standard)
+        return fit.curve or first_curve(self.frame, fit.posterior)
 
     def _evidence(
         self, context: Context | None, items: Indices | None, *, scored: bool = False, refit: bool = True
@@ -224,6 +227,8 @@ class Learner:
         evidence = Evidence.of(
             self._known, self._places, fit.posterior, audience, model.recent.level, model.counted, items
         )
+        if scored:
+            evidence.portions = evidence.portions * self._curve().exploring
         plain_means_mislead = self._has_context or fit.curve is not None
         return evidence.by_the_model() if plain_means_mislead and not self._policy.reads_model else evidence
 

@@ -22,8 +22,13 @@ class Scored(NamedTuple):
 
 def scale_by_scores(scores: Scores, evidence: Evidence, scored: Scored, rng: Generator | None) -> None:
     """With `rng`, each row of weights draws a slope of its own, so that trust is explored too."""
-    normals = None if rng is None else rng.standard_normal((*scores.weights.shape[:-1], 1))
-    multipliers = scored.curve.multipliers(scored.items, scored.standard, normals)
+    curve, items, standard = scored
+    tilts = (
+        np.zeros(1) if rng is None else rng.normal(0, curve.slope_noise, scores.weights.size // len(items))
+    )
+    multipliers = curve.multipliers(items, standard, tilts)
+    if len(tilts) == 1:
+        multipliers = multipliers[0]
     origin = evidence.frame.sign * evidence.posterior.common[ORIGIN]
     scores.weights = (
         origin + (scores.weights - origin) * multipliers if origin else scores.weights * multipliers

@@ -35,7 +35,7 @@ def warm_up() -> None:
         learner.scores(rng, {"age": 30}, draws=2)
         weights = learner.scores(rng, {"age": 30}).weights
         Estimates(learner.model.snapshot(), learner.frame).beliefs(None)
-    standardized(np.ones(2))
+    learner.scores(rng, items=np.arange(2), standard=standardized(np.ones(2)))
     Screen(lambda normals: normals, actions.shape.usable, bands_of(actions), FIRST_CONTENDERS)
     oracle = SlotOracle(document.items, document.actions, Oracle(actions), "auto", bonus=False)
     oracle.quick(Query(weights), np.ones(2), {})

@@ -21,6 +21,7 @@ from combandit.service.learning.model.score_regression import (
     pooled,
 )
 from combandit.service.learning.standardizing import BIN_CENTRES, BINS_PER_DEVIATION
+from combandit.solvers.native.jit import entry
 
 SLOPE_NOISE = 0.4
 """A choice draws the slope with this share of its deviation."""
@@ -56,19 +57,27 @@ class ScoreCurve:
     unscored: Floats
     """Two rows: each item's multiplier where there is no score, and that factor's relative variance."""
 
-    def multipliers(self, items: Indices, standard: Floats, normals: Floats | None = None) -> Floats:
-        """For these items' standardized scores. Each of the standard `normals` draws one slope."""
-        logs = np.interp(standard, BIN_CENTRES, self.logs)
-        if normals is not None:
-            logs = logs + self.slope_noise * normals * (standard - self.pivots.take(items, mode="clip"))
-        multipliers: Floats = np.exp(logs)
-        return multipliers
+    def multipliers(self, items: Indices, standard: Floats, tilts: Floats) -> Floats:
+        """For these items' standardized scores: a row for each of the `tilts` of the slope."""
+        return _multipliers(self.logs, self.pivots, items, standard, tilts)
 
     def without_scores(self, audience: Floats, items: Indices | None = None) -> Floats:
         """An audience's factors and their relative variances, for a choice or a report that has no scores."""
         items = np.arange(audience.shape[1]) if items is None else items
         factors, variances = self.unscored.take(items, axis=1, mode="clip")
         return np.array([audience[0] * factors, audience[1] + variances])
+
+
+@entry
+def _multipliers(logs: Floats, pivots: Floats, items: Indices, standard: Floats, tilts: Floats) -> Floats:
+    multipliers = np.empty((len(tilts), len(items)))
+    for i, score in enumerate(standard):
+        place = (score - BIN_CENTRES[0]) * BINS_PER_DEVIATION
+        below = min(max(int(place), 0), len(logs) - 2)
+        log = logs[below] + (place - below) * (logs[below + 1] - logs[below])
+        for row, tilt in enumerate(tilts):
+            multipliers[row, i] = math.exp(log + tilt * (score - pivots[min(items[i], len(pivots) - 1)]))
+    return multipliers
 
 
 class CurveFit(NamedTuple):

@@ -92,7 +92,8 @@ class Regression:
     @property
     def logs(self) -> Floats:
         """Of each bin's multiplier."""
-        return _BASIS @ self._parameters[:_COEFFICIENTS]
+        logs: Floats = _BASIS @ self._parameters[:_COEFFICIENTS]
+        return logs
 
     @property
     def slope(self) -> float:
@@ -141,8 +142,8 @@ class Regression:
 
     def _by_the_curve(self) -> Floats:
         showings, corrections = self._showings, np.exp(self._parameters[_COEFFICIENTS:])
-        expected: Floats = showings.expected * np.exp(self.logs)[showings.score_bin]
-        return expected * corrections[showings.slot]
+        factors: Floats = np.exp(self.logs)[showings.score_bin] * corrections[showings.slot]
+        return showings.expected * factors
 
     def _fit_item_prior(self) -> None:
         self._expected, self._prior_means = self._by_the_curve(), np.ones(len(self._events))

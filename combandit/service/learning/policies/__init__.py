@@ -1,7 +1,7 @@
 """Policies turn evidence into weights for the oracle. A new one is a file here and a line in `POLICIES`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -40,9 +40,7 @@ class Policy:
     ) -> Scores:
         """Weights of the given shape, each row an independent draw. They may be `drawn` by `of_normals`."""
         if scored is not None and self.of_normals is not None:
-            share = scored.curve.exploring
-            calmer = replace(evidence, portions=share * evidence.portions)
-            drawn = self.of_normals(calmer, rng.normal(0, share, shape))
+            drawn = self.of_normals(evidence, rng.normal(0, scored.curve.exploring, shape))
         scores = drawn or self.weigh(evidence, rng, shape)
         if values is not None and values.min() < 0:
             turn_optimism(scores, self._means(evidence, rng), values)
