@@ -44,7 +44,8 @@ def _packed(column: Table) -> str:
 def unpacked(text: str, only: slice = slice(None)) -> Table:
     """Raises ValueError."""
     size, *columns = text.split(" ")
-    if not (0 < int(size) <= MOST_ROWS and all(column[:1] in _TYPES for column in columns)):
+    is_typed = len(columns) >= FEATURES and all(column[:1] in _TYPES for column in columns)
+    if not (is_typed and 0 < int(size) <= MOST_ROWS):
         raise ValueError("this is not a packed table")
     table = np.empty((len(columns[only]), int(size)))
     for values, column in zip(table, columns[only], strict=True):
@@ -61,6 +62,10 @@ def is_safe(table: Table, items: int, slots: int, features: Sequence[Feature]) -
     }
     return (
         all(((table[column] >= 0) & (table[column] < end)).all() for column, end in ends.items())
+        and all(
+            len({isinstance(each, str) for each in values or () if each is not None}) < 2
+            for _, values in features
+        )
         and bool(np.isfinite(table[:FEATURES]).all())
         and not (abs(table[[REWARD, *range(FEATURES, len(table))]]) > LARGEST_NUMBER).any()
     )

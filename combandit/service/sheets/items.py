@@ -4,6 +4,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -74,6 +75,7 @@ class _ItemReader:
         self._types = {name: kinds for name, kinds in types.items() if name not in self._retyped}
         self._plain = _without_lists(document) - self._retyped
         self._rules, self._all_names = document.labelled_rules(), {*types, *self._attributes.values()}
+        self._known_value = lru_cache(2**14)(self._value)  # Most columns repeat a few values.
 
     def _attributes_under(self, option: str, titles: list[str]) -> set[str]:
         places = {self._sheet.required(option, title, [title]) for title in titles}
@@ -114,12 +116,14 @@ class _ItemReader:
 
     def _item(self, id_: str, row: SheetRow) -> dict[str, Any]:
         values = {
-            name: self._value(name, row.cells[place])
+            name: self._known_value(name, row.cells[place])
             for place, name in self._attributes.items()
             if row.cells[place]
         }
-        retired, mean, strength = (values.pop(setting, None) for setting in _SETTINGS)
         item: dict[str, Any] = {"id": id_, "attributes": values}
+        if values.keys().isdisjoint(_SETTINGS):
+            return item
+        retired, mean, strength = (values.pop(setting, None) for setting in _SETTINGS)
         if retired is not None:
             item["retired"] = cells.truth(str(retired))
             if item["retired"] is None:
