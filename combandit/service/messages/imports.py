@@ -25,6 +25,7 @@ class ImportOptions(Document):
     history: bool = False
     """Take the rows as history. Needed for a file that names units or decisions, or may do so."""
     item_column: Name | None = None
+    """Where a reward is for a whole action, history lists all its items here, as `a|b` or in JSON."""
     reward_column: Name | None = None
     reward: Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)] | None = None
     """The reward of every row, for a file that lists only events such as clicks."""

@@ -168,6 +168,20 @@ def test_an_export_with_impossible_lessons_or_cells_is_refused(sqlite_api, targe
     ok(load(target, content), 201)
 
 
+def test_an_export_with_impossible_history_is_refused(sqlite_api, target):
+    api = sqlite_api
+    api.create(features={"device": "categorical"})
+    ok(api.http.post("/sessions/s/imports", content="item,device,reward\ni5,tv,1\n"))
+    content = export(api)
+    for old, new in (
+        (b"1 BBQ==", b"1 BBg=="),
+        (b"1 BBQ==", b"1 "),
+        (b'[\\"tv\\"]', b"[]"),
+    ):  # Item 5 becomes 6.
+        refused(load(target, edited(content, old, new)), 422, "invalid_file", "does not fit")
+    ok(load(target, content), 201)
+
+
 def test_ids_must_be_free(sqlite_api, target):
     api = sqlite_api
     api.create()
