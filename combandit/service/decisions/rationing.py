@@ -62,9 +62,8 @@ def allow(pending: PendingSelect, now: float) -> None:
     """Give the select its allowance, or else the draft of a sibling, which it will reuse under the lock."""
     session, own = pending.session, pending.unit_counts
     assert session.quotas is not None
-    if drafts := [
-        each.outcome for each in pending.siblings if each.allowance and isinstance(each.outcome, Decision)
-    ]:
+    if drafts := [draft for each in pending.siblings if (draft := _own_draft(each))]:
+        # The sibling's draft may keep giving way to a decision that does not fit this select.
         if pending.refusals < 2 and (earlier := _reusable(pending, drafts, now)):
             pending.outcome = replace(earlier, claim=None)
             return
@@ -72,6 +71,12 @@ def allow(pending: PendingSelect, now: float) -> None:
     pending.allowance = Allowance(
         session.quotas, session.actions, pending.restriction, own, now, partial=may_shortlist(pending)
     )
+
+
+def _own_draft(pending: PendingSelect) -> Decision | None:
+    """The draft that was drawn for this very select, if it has one."""
+    draft = pending.outcome
+    return draft if isinstance(draft, Decision) and draft.claim and not pending.reused else None
 
 
 def _reusable(pending: PendingSelect, rivals: list[Decision], now: float) -> Decision | None:
@@ -110,9 +115,8 @@ async def within(pending: PendingSelect, draw: Callable[[], Awaitable[Placed]]) 
         # The solvers take the items that the quotas closed for ones that the request excluded.
         conflict = [name for name in error.conflict if asked is not None or name != EXCLUDE]
         named = ", ".join(map(repr, conflict))
-        raise allowance.refusal(
-            "no action is allowed" + (f" by {named}" if named else ""), conflict=conflict
-        ) from None
+        detail = f"no action is allowed by {named}" if named else "no action is allowed"
+        raise allowance.refusal(detail, conflict=conflict) from None
     finally:
         pending.restriction = asked  # Whether a decision can be reused depends on the request alone.
     if placed.slots is not None:
@@ -157,5 +161,5 @@ async def start_again(
     for session in {pending.session for pending in refused}:
         await registry.catch_up(session)
     for kept in entries:
-        if isinstance(kept, PendingSelect) and kept.allowance and isinstance(kept.outcome, Decision):
-            kept.session.hold([kept.outcome])
+        if isinstance(kept, PendingSelect) and (draft := _own_draft(kept)):
+            kept.session.hold([draft])

@@ -21,7 +21,7 @@ def may_shortlist(pending: PendingSelect) -> bool:
     session, request = pending.session, pending.request
     if session.learner.frame.choices < FEWEST_ITEMS or pending.in_play is not None:
         return False
-    if session.quotas and session.quotas.has_prices:
+    if session.quotas and (session.quotas.has_prices or pending.refusals):
         return False
     if request.explain or request.resamples or session.learner.deterministic or not session.engine.searches:
         return False

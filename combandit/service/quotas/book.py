@@ -68,7 +68,9 @@ class QuotaBook:
         self.shared_meters = [meter for meter in self.meters if not meter.per_unit]
         self.unit_meters = [meter for meter in self.meters if meter.per_unit]
         self.has_prices = any(meter.priced for meter in self.meters)
-        self._reads_every_unit = any(each.priced or not each.per_id for each in self.unit_meters)
+        self._reads_every_unit = any(
+            each.priced or each.of_rewards or not each.per_id for each in self.unit_meters
+        )
         self.claims = Claims(self.meters)
 
     def meter_of(self, key: str) -> Meter | None:

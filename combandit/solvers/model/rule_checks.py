@@ -27,7 +27,7 @@ from combandit.solvers.spec import (
 
 _FAR_ABOVE = 10
 """A `max` so many times what one action can count was meant for many actions."""
-_ONE_ACTION = "a rule binds each action by itself, and sets no share or total over many decisions"
+_ONE_ACTION = "a rule binds each action by itself; for a share or a total over many decisions, use `quotas`"
 _SPELLING = "spell them alike, or give the rule `exact: true` if they differ"
 
 

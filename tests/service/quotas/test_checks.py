@@ -52,6 +52,7 @@ def test_each_is_refused_with_its_name_and_nothing_changes(sqlite_api):
         {"name": "two", "where": {"brand": "b2"}, "min_share": 0.3},
     ]
     refused(api.change(quotas=together), 422, "'one'", "'two'", "together")
+    refused(api.change(actions={"rules": [B0 | {"min": 0.15}]}), 422, "`quotas`")
     assert len(api.get("/revisions")["revisions"]) == 1
 
 
