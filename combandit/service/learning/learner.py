@@ -253,8 +253,6 @@ class Learner:
         scored: Scored | None = None,
         values: Floats | None = None,
     ) -> Scores:
-        if policy is POLICIES["random"]:
-            scored = values = None
         size, values = len(evidence.active), None if values is None else _for_places(values, evidence)
         scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size), scored, values)
         scores.items = items

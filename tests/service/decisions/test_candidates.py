@@ -163,3 +163,13 @@ def test_what_scores_taught_is_kept_moved_and_taken_back(api, policy):
     # The later visits let older periods be joined, which moves the fit a little. The sums are exact.
     assert estimates() == pytest.approx(before, rel=1e-3)
     assert sums_by_bin() == sums
+
+
+def test_a_route_is_chosen_by_scores_too(sqlite_api):
+    ends = {"direct": "sz", "first": "sm", "second": "mz", "back": "ms"}
+    items = [{"id": name, "attributes": {"from": start, "to": end}} for name, (start, end) in ends.items()]
+    route = {"kind": "path", "source": "s", "target": "z"}
+    shown = serve_baselines(sqlite_api, items=items, actions=route, goal="minimize", rewards={"kind": "real"})
+    assert shown(candidates={"direct": -9, "first": -4, "second": -4, "back": -1}) == ["first", "second"]
+    assert shown(candidates={"direct": -7, "first": -4, "second": -4, "back": -1}) == ["direct"]
+    assert shown(candidates={"direct": 1, "first": 9, "second": 8, "back": 9}) == ["first", "second"]

@@ -5,6 +5,9 @@ import io
 
 import pytest
 
+from combandit.service.domain.policy import PolicySettings
+from combandit.service.domain.scenario import Scenario
+from combandit.service.simulation.runner import simulate
 from tests.support.api import document, ok, refused
 
 RATES = {"cheap": 0.5, "dear": 0.2, "dull": 0.1}
@@ -108,3 +111,23 @@ def test_no_change_leaves_an_item_in_play_without_a_value(sqlite_api, count):
 def test_one_reward_for_an_action_has_no_value(sqlite_api):
     sent = document(value="price", rewards={"per": "action"})
     refused(sqlite_api.post("/sessions", **sent), 422, "`value`", "`rewards.per`")
+
+
+@pytest.mark.parametrize("actions", [{"size": 1}, {"slots": ["only"]}])
+def test_the_simulator_counts_regret_in_value(actions):
+    items = [{"id": name, "attributes": {"margin": margin}} for name, margin in MARGINS.items()]
+    scenario = Scenario.model_validate(
+        {
+            "items": items,
+            "actions": {"kind": "subset", **actions},
+            "value": "margin",
+            "means": RATES,
+            "rounds": 400,
+        }
+    )
+    results = simulate(
+        scenario, {name: PolicySettings(name=name) for name in ("auto", "random")}, 3, workers=1
+    )
+    regret = {name: result.curves[:, -1].mean() for name, result in results.items()}
+    assert regret["random"] == pytest.approx(400 * (4 - (1 + 4 + 0.5) / 3), rel=0.1)
+    assert regret["auto"] < regret["random"] / 4

@@ -26,6 +26,8 @@ class Policy:
     """For formulas that divide by N."""
     reads_model: bool = False
     """Whether it reads the posterior. The others read counts and means."""
+    blind: bool = False
+    """Whether it ignores scores and values, as it does rewards."""
     of_normals: Callable[[Evidence, Floats], Scores] | None = None
     """`weigh` for given standard normals, where each weight is a quadratic in its own. See `Screen`."""
 
@@ -39,6 +41,8 @@ class Policy:
         drawn: Scores | None = None,
     ) -> Scores:
         """Weights of the given shape, each row an independent draw. They may be `drawn` by `of_normals`."""
+        if self.blind:
+            scored = values = None
         if scored is not None and self.of_normals is not None:
             drawn = self.of_normals(evidence, rng.normal(0, scored.curve.exploring, shape))
         scores = drawn or self.weigh(evidence, rng, shape)
@@ -71,7 +75,7 @@ POLICIES: dict[PolicyName, Policy] = {
     "b-cts": Policy(b_cts.weigh),
     "g-cts": Policy(g_cts.weigh, favours_untried=True),
     "bg-cts": Policy(bg_cts.weigh, favours_untried=True),
-    "random": Policy(noise.weigh),
+    "random": Policy(noise.weigh, blind=True),
 }
 FROZEN = Policy(greedy.weigh, reads_model=True)
 """Stands in for the session's policy while its `mode` is `frozen`."""
