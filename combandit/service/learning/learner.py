@@ -22,6 +22,7 @@ from combandit.service.learning.scaling import Scored
 from combandit.service.learning.scores import Scores
 from combandit.service.learning.screening import ScreenedDraw, Screening
 from combandit.solvers import ActionSet
+from combandit.solvers.model.rule_table import table_of
 from combandit.solvers.model.splicing import padded
 
 Sampler = Callable[[Generator, int], Scores]
@@ -74,6 +75,7 @@ class Learner:
         self._known = known
         self._choices = [cast("memoryview[float]", row.data) for row in (known.selected, known.pending)]
         self._screening, self._random_screening = Screening(), Screening()
+        self._numbering = _numbering_of(action_set)
         self.needs_bonus = self._policy.needs_bonus
         self.deterministic = self._policy.deterministic
         """If so, many choices must be made one at a time, each counted before the next."""
@@ -93,6 +95,9 @@ class Learner:
             return None
         later = copy(self)
         later._size, later._places, later.frame = size, frame, frame.resized(size)
+        later._numbering = _numbering_of(action_set)
+        if later._numbering is not self._numbering:  # A screen names a rule's row by its number.
+            later._screening, later._random_screening = Screening(), Screening()
         # Requests under way may still use this learner. They must leave the later one's screens alone.
         self._screening, self._random_screening = Screening(), Screening()
         if size > self._size:
@@ -257,6 +262,10 @@ class Learner:
         scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size), scored, values)
         scores.items = items
         return _cut(scores, self._size) if size > self._size else scores
+
+
+def _numbering_of(action_set: ActionSet) -> object:
+    return table.numbering if (table := table_of(action_set.rows)) else action_set.rows
 
 
 def _cut(scores: Scores, items: int) -> Scores:

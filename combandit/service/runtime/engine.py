@@ -20,6 +20,7 @@ from combandit.solvers.compile import patched, reads
 from combandit.solvers.errors import Infeasible, InvalidProblem, SolverError, SolverFailed
 from combandit.solvers.methods.action_list import Extras
 from combandit.solvers.model.catalogue import ItemChanges
+from combandit.solvers.placing.bands import carry_bands
 from combandit.solvers.placing.expansion import fits
 from combandit.solvers.query import NO_ITEMS
 from combandit.solvers.slots import with_slot_size
@@ -121,6 +122,7 @@ class Engine:
         elif not engine._patch(changes):
             return None
         engine._check_values()
+        carry_bands(self.actions, engine.actions, changes.items)
         return engine
 
     def _patch(self, changes: ItemChanges) -> bool:

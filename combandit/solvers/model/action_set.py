@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -48,7 +48,7 @@ HelperSearch = Callable[[Task], Result]
 class ActionSet:
     kind: spec.Kind
     ids: list[str]
-    index: dict[str, int]
+    index: Mapping[str, int]
     active: Mask
     """The items that are not retired."""
     shape: Shape
@@ -267,7 +267,7 @@ class ActionSet:
         """The positions of the ids that are items. To ignore a near miss would serve what was excluded."""
         known = [item for item in map(self.index.get, ids) if item is not None]
         listed = set(ids) if len(known) < len(ids) else set()
-        for id_ in listed.difference(self.index):
+        for id_ in (each for each in listed if each not in self.index):
             if (near := self.catalogue.spelled_like(id_, caseless)) and listed.isdisjoint(near):
                 raise InvalidProblem(
                     f"`{field}` names {id_!r}, but the item is {near[0]!r}; ids must match exactly"

@@ -13,6 +13,7 @@ from combandit.solvers import limits
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.column import Column
 from combandit.solvers.model.held_values import HeldValues
+from combandit.solvers.model.index import extended
 from combandit.solvers.model.splicing import padded
 from combandit.solvers.query import Floats, Indices, Mask
 from combandit.solvers.spec import Attribute, Item, Value, Where
@@ -50,7 +51,7 @@ class Catalogue:
                 holders, attributes = given[name]
                 holders.append(position)
                 attributes.append(attribute)
-        self.index = {id_: position for position, id_ in enumerate(self.ids)}
+        self.index: Mapping[str, int] = {id_: position for position, id_ in enumerate(self.ids)}
         if len(self.index) < len(self.ids):
             repeated = next(id_ for position, id_ in enumerate(self.ids) if self.index[id_] != position)
             raise InvalidProblem(f"item id {repeated!r} is repeated; each item needs an id of its own")
@@ -104,7 +105,8 @@ class Catalogue:
 
     def _add_ids(self, added: list[str]) -> None:
         items = np.arange(len(self), len(self) + len(added))
-        self.ids, self.index = self.ids + added, self.index | dict(zip(added, items.tolist(), strict=True))
+        self.ids = self.ids + added
+        self.index = extended(self.index, dict(zip(added, items.tolist(), strict=True)))
         if "_id_column" in vars(self):
             self._id_column = self._id_column.changed(len(self), items, [], added)
         self._spellings = self._spellings.copy()

@@ -4,7 +4,7 @@ import operator
 import threading
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import cast
 
@@ -81,7 +81,8 @@ class Column:
         dictionary: Dictionary | None = None,
     ) -> "Column":
         dictionary, types = dictionary or Dictionary(), _types_of(attributes)
-        item, lists, values = np.array(holders, np.intp), NO_ITEMS, cast(Iterable[Value], attributes)
+        item = _counting(size) if len(holders) == size else np.array(holders, np.intp)
+        lists, values = NO_ITEMS, cast(Iterable[Value], attributes)
         if "list" in types:
             lists = item[[isinstance(attribute, list) for attribute in attributes]]
             distinct = [dict.fromkeys(members(attribute)) for attribute in attributes]
@@ -96,8 +97,8 @@ class Column:
         holding = np.flatnonzero([attribute is not None for attribute in new]).tolist()
         part = Column.of(len(items), holding, given, self.dictionary)
         types = self.types + part.types - Counter(type_of(each) for each in old if each is not None)
-        entries = Splice.of_items(self.item, items, items[part.item])
-        item, lists = entries(self.item, items[part.item]), NO_ITEMS
+        entries, lists = Splice.of_items(self.item, items, items[part.item]), NO_ITEMS
+        item = _counting(size) if self._one_each and part._one_each else entries(self.item, items[part.item])
         if "list" in types:
             lists = Splice.of_items(self.lists, items, items[part.lists])(self.lists, items[part.lists])
         code, dictionary = entries(self.code, part.code), self.dictionary
@@ -184,6 +185,16 @@ class Column:
     def _by_value(self) -> tuple[Indices, Indices]:
         order = np.argsort(self.code, kind="stable")
         return self.item[order], self.code[order]
+
+
+def _counting(size: int) -> Indices:
+    """The numbers below `size`. Columns of like size share them."""
+    return _numbers_below(size.bit_length())[:size]
+
+
+@cache
+def _numbers_below(power_of_two: int) -> Indices:
+    return np.arange(2**power_of_two)
 
 
 def _types_of(attributes: Sequence[Attribute]) -> Counter[str]:

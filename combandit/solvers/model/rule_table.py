@@ -26,6 +26,8 @@ class RuleTable:
 
     def __init__(self, rules: Sequence[Rule], compiled: CompiledRules, usable: Mask) -> None:
         self._rules, self._groups = rules, compiled.groups
+        self.numbering = object()
+        """Shared by the tables that are patched from this one, in which each row keeps its number."""
         self.by_item = ByItem.of(compiled.rows, usable)
         """An item that was retired later may keep its entries, and a group that was emptied keeps its row."""
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combandit.solvers.model.action_set import ActionSet
-from combandit.solvers.query import Ceilings, Floats, Mask
+from combandit.solvers.model.splicing import padded
+from combandit.solvers.query import Ceilings, Floats, Indices, Mask
 
 BANDS = 64
 _SMALLEST_SHARE = 1 / 200
@@ -43,6 +44,19 @@ def bands_of(actions: ActionSet) -> Bands:
     if actions not in _known:
         _known[actions] = _banded(actions)
     return _known[actions]
+
+
+def carry_bands(earlier: ActionSet, later: ActionSet, items: Indices) -> None:
+    """Spare a pass over the catalogue where only these items have changed, and rows keep their numbers."""
+    if (bands := _known.get(earlier)) is None:
+        return
+    rules, of_item = later.by_item, padded(bands.of_item, len(later.ids))
+    for item in items.tolist():
+        cells = slice(*rules.starts[item : item + 2])
+        of_item[item] = bands.floors[1:].searchsorted(
+            rules.value[cells] @ (rules.row[cells] == bands.row), "right"
+        )
+    _known[later] = bands._replace(of_item=of_item)
 
 
 def _banded(actions: ActionSet) -> Bands:

@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 
+import numpy as np
 import pytest
 
 from combandit.service.catalogue import revising
@@ -83,6 +84,30 @@ def test_a_changed_item_is_weighed_anew_in_a_screened_catalogue(sqlite_api):
         assert any(api.select()["items"] == [f"i{number}"] for _ in range(12))
         ok(change(api, {"id": f"i{number}", "retired": True}))
         assert api.select()["items"] != [f"i{number}"]
+
+
+def test_a_screened_catalogue_gives_the_best_action_after_each_change(sqlite_api):
+    """Before any reward, a prior this strong leaves each weight all but equal to its mean."""
+    api, rng = sqlite_api, np.random.default_rng(0)
+    prices, means = rng.uniform(1, 99, 8_100), rng.uniform(0.1, 0.5, 8_100)
+
+    def item(n):
+        return {
+            "id": f"i{n}",
+            "attributes": {"price": prices[n]},
+            "prior": {"mean": means[n], "strength": 1e14},
+        }
+
+    actions = {"kind": "subset", "size": 2, "rules": [{"sum": "price", "max": 60}]}
+    api.create(items=list(map(item, range(8_090))), actions=actions)
+    for count in range(8_091, 8_101):
+        chosen = [int(name[1:]) for name in api.select()["items"]]
+        prices[chosen[0]], means[count - 1] = rng.uniform(1, 99), rng.uniform(0.45, 0.55)
+        ok(change(api, item(chosen[0]), item(count - 1)))
+        top = means[:count].argsort()[-300:]
+        pairs = np.triu(means[top, None] + means[top], 1) * (prices[top, None] + prices[top] <= 60)
+        best = top[list(np.unravel_index(pairs.argmax(), pairs.shape))]
+        assert set(api.select()["items"]) == {f"i{n}" for n in best}
 
 
 def test_a_seeded_session_that_has_just_changed_goes_on_alike_after_an_export(sqlite_api, tmp_path):

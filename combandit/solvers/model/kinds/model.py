@@ -65,7 +65,7 @@ class Model(Shape):
         fixed = {name: variable.lower for name, variable in others.items() if variable.fixed}
         helpers = {name: variable for name, variable in others.items() if name not in fixed}
         count = len(catalogue)
-        columns = catalogue.index | {name: count + number for number, name in enumerate(helpers)}
+        columns = dict(catalogue.index) | {name: count + number for number, name in enumerate(helpers)}
 
         rows = _rows(file, columns, fixed)
         mixed = rows.totals(rows.column >= count) > 0
