@@ -7,14 +7,14 @@ those of the route's path, and `body`, `query`, `file`, `retry` and `if_match`. 
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import IO
 
 from combandit.service.catalogue.changes import ItemsChange, SessionChange
 from combandit.service.catalogue.etags import check_tag
 from combandit.service.catalogue.item_files import SessionWithItemsFile
-from combandit.service.decisions.batches import in_parts, only
+from combandit.service.decisions.batches import Deliver, in_parts, only, only_as_json
 from combandit.service.domain.bad_files import BadFile
 from combandit.service.domain.caller import current_caller
 from combandit.service.domain.problems import Problem
@@ -75,6 +75,7 @@ from combandit.service.runtime.audit import audit_page
 from combandit.service.runtime.idempotency import Retry
 from combandit.service.sheets.items import ItemsFile
 from combandit.service.store.interface import StoreError as StoreError
+from combandit.service.store.interface import T
 from combandit.service.store.opening import open_store
 from combandit.solvers import SolverError, list_solvers, solve_problem
 
@@ -86,12 +87,24 @@ class Service(Parts):
     # Decisions
 
     async def select(self, body: SelectRequest, retry: Retry | None) -> Selection:
+        return await self._select(body, retry, only)
+
+    async def select_as_json(self, body: SelectRequest, retry: Retry | None) -> bytes:
+        """The commit writes the JSON, once for both the caller and a retry."""
+        return await self._select(body, retry, only_as_json)
+
+    def _select(
+        self, body: SelectRequest, retry: Retry | None, deliver: Deliver[Selection, T]
+    ) -> Awaitable[T]:
         if body.explain:
             _check_may_explain()
-        return await self.selector.select([body], retry, only)
+        return self.selector.select([body], retry, deliver)
 
     async def observe(self, body: ObserveRequest, retry: Retry | None) -> Receipt:
         return await self.observer.observe([body], retry, only)
+
+    async def observe_as_json(self, body: ObserveRequest, retry: Retry | None) -> bytes:
+        return await self.observer.observe([body], retry, only_as_json)
 
     async def select_batch(self, body: SelectBatch, retry: Retry | None) -> bytes:
         """Gives JSON, because a part that is replayed exists only as JSON."""

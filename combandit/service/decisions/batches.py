@@ -34,6 +34,10 @@ def only(results: list[Answer | Problem]) -> Answer:
     return results[0]
 
 
+def only_as_json(results: list[Answer | Problem]) -> bytes:
+    return encode(only(results))
+
+
 async def in_parts(
     model: type[Request], entries: Sequence[Any], handle: Handler[Request], retry: Retry | None
 ) -> bytes:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from msgspec import structs
 
 from combandit.service.decisions.pending import PendingSelect
 from combandit.service.decisions.shortlists import may_shortlist
@@ -65,7 +66,7 @@ def allow(pending: PendingSelect, now: float) -> None:
     if drafts := [draft for each in pending.siblings if (draft := _own_draft(each))]:
         # The sibling's draft may keep giving way to a decision that does not fit this select.
         if pending.refusals < 2 and (earlier := _reusable(pending, drafts, now)):
-            pending.outcome = replace(earlier, claim=None)
+            pending.outcome = structs.replace(earlier)  # This copies the fields, and so no claim.
             return
         own = with_drafts(own, drafts, now)
     pending.allowance = Allowance(

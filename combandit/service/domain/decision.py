@@ -1,9 +1,8 @@
 """A decision as it is stored."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from pydantic import Field
+from msgspec import Struct
 
 from combandit.service.domain.features import Context
 from combandit.service.domain.rewards import Combine
@@ -22,8 +21,7 @@ class Report(NamedTuple):
     imported: bool
 
 
-@dataclass(slots=True)
-class Decision:
+class Decision(Struct, omit_defaults=True, dict=True):
     """One choice and its rewards. Items are positions in the session's catalogue, which never move."""
 
     id: str
@@ -65,8 +63,8 @@ class Decision:
     """By item, what a reward of 1 adds to them."""
     charged: float | None = None
     """When it was counted, which tells in which period."""
-    claim: Annotated[Any, Field(exclude=True)] = None
-    """Of a draft: those charges as a `Claim` on the counters in memory. It is not stored."""
+    claim = cast(Any, None)
+    """Of a draft: those charges as a `Claim` on the counters in memory. Not a field, so never stored."""
     layout: int = 0
     age: float = 0.0
     """The session's age in half-lives, which weights the rewards whenever they arrive."""

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from pydantic_core import from_json, to_json
 
 from combandit.service.domain.decision import Decision
-from combandit.service.domain.features import check_context
+from combandit.service.domain.features import Context, check_context
 from combandit.service.domain.ids import KEY_LENGTH, numbered_id
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.state import Definition, SessionState
@@ -24,7 +24,7 @@ from combandit.service.learning.memory import checkpoint, lessons
 from combandit.service.messages.encoding import items_in_pieces
 from combandit.service.messages.parsing import parse_any_size
 from combandit.service.runtime.upgrade import read_layer
-from combandit.service.store import comparisons, imported_rows, retractions
+from combandit.service.store import comparisons, decisions, imported_rows, retractions
 from combandit.service.store.imports import IMPORT
 from combandit.service.store.interface import Row
 from combandit.service.store.released_imports import RELEASED_PART, ReleasedPart
@@ -36,8 +36,8 @@ VERSION = 2
 LONGEST_LINE = 256 * 2**20
 
 _END = b'["end"]\n'
+_CONTEXT = TypeAdapter(Context)
 _BODIES: dict[str, TypeAdapter[Any]] = {
-    "decisions": TypeAdapter(Decision),
     "imports": IMPORT,
     "import_parts": RELEASED_PART,
     "imported_rows": imported_rows.EFFECTS,
@@ -180,6 +180,9 @@ class Inspector:
         if table.by_id and not row[0].startswith(self._key):
             return False
         body = _BODIES[table.name].validate_json(row[-1]) if table.name in _BODIES else None
+        if table.name == "decisions":
+            body = decisions.parse(row[-1])
+            _CONTEXT.validate_python(body.context or {})
         if isinstance(body, ReleasedPart):
             return self._effects_fit(imported_rows.Effects(body.history(0), body.changes))
         if isinstance(body, imported_rows.Effects):

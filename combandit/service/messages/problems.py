@@ -72,5 +72,5 @@ def problem_document(problem: Problem) -> ProblemDocument:
 
 
 def encode(answer: object) -> bytes:
-    """An answer as JSON, with any Problem in it as its document."""
-    return to_json(answer, fallback=problem_document)
+    """An answer as JSON, with any Problem in it as its document. Bytes are JSON already."""
+    return answer if isinstance(answer, bytes) else to_json(answer, fallback=problem_document)

@@ -10,8 +10,6 @@ from collections.abc import Collection, Iterable
 from copy import copy
 from typing import NamedTuple
 
-from pydantic_core import to_json
-
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.history import History
 from combandit.service.domain.lifecycle import Rewards
@@ -21,6 +19,7 @@ from combandit.service.runtime.lessons import history_lessons
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.session_update import NOTHING, Contribution, SessionUpdate, contribution_of
 from combandit.service.store import comparisons, decisions, journal, sessions, timeline
+from combandit.service.store.encoding import to_text
 from combandit.service.store.interface import Connection, Row
 from combandit.service.store.quotas import StoredCounts
 from combandit.service.store.sessions import SessionPart
@@ -211,10 +210,8 @@ class Transaction:
             if update.visits:
                 comparisons.queue(self.db, key, update.state.version, update.visit_changes())
             if update.lessons:
-                # Plain tuples are written in half the time of named ones.
-                lessons = list(map(tuple, update.lessons))
-                body = to_json((self.now, update.session.definition.age(self.now), lessons))
-                commits.append((key, placeholder or update.state.version, body.decode()))
+                body = to_text((self.now, update.session.definition.age(self.now), update.lessons))
+                commits.append((key, placeholder or update.state.version, body))
         journal.append(self.db, commits)
         self.db.send_rest_with_commit()
         if placeholder is None:

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable
 from functools import cache
 from hashlib import blake2b
 
-from pydantic import TypeAdapter
+import msgspec
 
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.ids import KEY_LENGTH, first_id
+from combandit.service.store.encoding import to_text
 from combandit.service.store.interface import Connection, replacing
 from combandit.service.store.sessions import due_ids
 from combandit.service.store.tables import AFTER_ALL_IDS
@@ -15,8 +16,7 @@ from combandit.service.store.tables import AFTER_ALL_IDS
 MOST_PER_UNIT = 100
 
 
-_adapter = TypeAdapter(Decision)
-_to_json, parse = _adapter.serializer.to_json, _adapter.validator.validate_json
+parse = msgspec.json.Decoder(Decision, strict=False).decode
 _REPLACE = replacing("id", ["due", "body"])
 
 
@@ -31,7 +31,7 @@ def save(db: Connection, decisions: Collection[Decision]) -> None:
             decision.id,
             None if decision.unit is None else unit_key(decision.id[:KEY_LENGTH], decision.unit),
             None if decision.closed else decision.expires,
-            _to_json(decision, exclude_defaults=True).decode(),
+            to_text(decision),
         )
         for decision in decisions
     ]

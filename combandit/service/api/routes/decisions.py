@@ -16,18 +16,18 @@ from combandit.service.messages.decisions import (
 router = APIRouter(route_class=Route, tags=["decisions"])
 
 
-@router.post("/select")
+@router.post("/select", response_model=Selection)
 @accepts("client", body_limit=4 * MIB, direct=True)
-async def select(body: SelectRequest, service: Serving, retry: Retrying) -> Selection:
+async def select(body: SelectRequest, service: Serving, retry: Retrying) -> bytes:
     """Choose the best allowed action. The decision is on disk before it is answered."""
-    return await service.select(body, retry)
+    return await service.select_as_json(body, retry)
 
 
-@router.post("/observe")
+@router.post("/observe", response_model=Receipt)
 @accepts("client", body_limit=4 * MIB, direct=True)
-async def observe(body: ObserveRequest, service: Serving, retry: Retrying) -> Receipt:
+async def observe(body: ObserveRequest, service: Serving, retry: Retrying) -> bytes:
     """Report rewards for some or all of a decision's items. They are learned together when it closes."""
-    return await service.observe(body, retry)
+    return await service.observe_as_json(body, retry)
 
 
 @router.post("/select/batch", response_model=Selections)
