@@ -154,11 +154,13 @@ class OnlineModel:
                 self._refit()
         return self.fit
 
-    def snapshot(self) -> Snapshot:
-        batches = [
-            Pending(np.array(each.records), list(each.audiences), [*each.audience_columns])
-            for each in self._batches
-        ]
+    def snapshot(self, *, closing: bool = False) -> Snapshot:
+        """Only a batch that may still grow is copied. None may if the last one is `closing`."""
+        batches = []
+        for each in self._batches:
+            is_closed = each.records and (closing or each is not self._batches[-1])
+            records = np.frombuffer(each.records) if is_closed else np.array(each.records)
+            batches.append(Pending(records, list(each.audiences), [*each.audience_columns]))
         return Snapshot(self._cells, batches, list(self._slots), self._age, self._shift, self._now)
 
     def _is_stale(self, patience: float) -> bool:
@@ -181,7 +183,7 @@ class OnlineModel:
             self._finish()
         self._tally()
         at_once = urgent or self.is_small
-        self.basis, self._inexact, self._changed_at = self.snapshot(), False, math.inf
+        self.basis, self._inexact, self._changed_at = self.snapshot(closing=True), False, math.inf
         self._batches, self._tallied = [*self._batches, Batch()], 0
         if self._background is None or at_once:
             self._adopt(*_fitted(self.basis, self._frame))
