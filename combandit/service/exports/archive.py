@@ -27,7 +27,7 @@ from combandit.service.runtime.upgrade import read_layer
 from combandit.service.store import comparisons, decisions, imported_rows, retractions
 from combandit.service.store.imports import IMPORT
 from combandit.service.store.interface import Row
-from combandit.service.store.released_imports import RELEASED_PART, ReleasedPart
+from combandit.service.store.released_imports import parse_released_part
 from combandit.service.store.tables import EXPORTED, Table
 
 FORMAT = "combandit-session"
@@ -39,8 +39,6 @@ _END = b'["end"]\n'
 _CONTEXT = TypeAdapter(Context)
 _BODIES: dict[str, TypeAdapter[Any]] = {
     "imports": IMPORT,
-    "import_parts": RELEASED_PART,
-    "imported_rows": imported_rows.EFFECTS,
     "retractions": retractions.RETRACTION,
     "retraction_parts": retractions.PART,
 }
@@ -183,12 +181,13 @@ class Inspector:
         if table.name == "decisions":
             body = decisions.parse(row[-1])
             _CONTEXT.validate_python(body.context or {})
-        if isinstance(body, ReleasedPart):
-            return self._effects_fit(imported_rows.Effects(body.history(0), body.changes))
-        if isinstance(body, imported_rows.Effects):
-            return (
-                row[1].startswith(self._key) and imported_rows.is_whole(row, body) and self._effects_fit(body)
-            )
+        if table.name == "import_parts":
+            part = parse_released_part(row[-1])
+            return self._effects_fit(imported_rows.Effects(part.history(0), part.changes))
+        if table.name == "imported_rows":
+            effects = imported_rows.parse_effects(row[-1])
+            is_own = row[1].startswith(self._key)
+            return is_own and imported_rows.is_whole(row, effects) and self._effects_fit(effects)
         if isinstance(body, retractions.Retraction):
             # A cursor or a part that named another session's decisions would have them changed.
             is_own = (body.after or self._key).startswith(self._key)

@@ -27,7 +27,7 @@ from combandit.service.runtime.lessons import lessons_of, row_lessons
 from combandit.service.runtime.live import LiveSession
 from combandit.service.store import decisions, journal, sessions
 from combandit.service.store.interface import Read, Row, Store
-from combandit.service.store.released_imports import RELEASED_PART
+from combandit.service.store.released_imports import parse_released_part
 from combandit.service.store.tables import TABLES
 
 _ROUND_NUMBERS = (1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9)
@@ -89,7 +89,7 @@ async def _stored_lessons(
 ) -> AsyncIterator[tuple[Layout, list[Lesson]]]:
     definition = session.definition
     async for _, body in _rows(read, session, "import_parts"):
-        if history := RELEASED_PART.validate_json(body).history(state.created):
+        if history := parse_released_part(body).history(state.created):
             yield definition.layouts[history.layout], row_lessons(history, definition, 1)
     async for *_, body in _rows(read, session, "decisions"):
         decision = decisions.parse(body)

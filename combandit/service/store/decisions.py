@@ -1,6 +1,6 @@
 """The log of decisions."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from functools import cache
 from hashlib import blake2b
 
@@ -72,23 +72,41 @@ def latest_for_unit(db: Connection, key: str, unit: str) -> list[Decision]:
 
 
 def latest_shown(
-    db: Connection, key: str, wanted: Iterable[tuple[str, int | None, float | None]]
+    db: Connection, key: str, wanted: Sequence[tuple[str, int | None, float | None]]
 ) -> list[Decision | None]:
     """For each unit, item and instant: its last decision by then that holds the item and is not void."""
+    bounds = {
+        (unit, by): (unit_key(key, unit), key + AFTER_ALL_IDS if by is None else first_id(key, by))
+        for unit, by in {(unit, by) for unit, _, by in wanted}
+    }
+    last = _last_before(db, set(bounds.values()))
 
     @cache
-    def last(unit: str, by: float | None, limit: int) -> list[Decision]:
-        end = key + AFTER_ALL_IDS if by is None else first_id(key, by)
-        return _where(db, "unit = ? AND id < ? ORDER BY id DESC LIMIT ?", unit_key(key, unit), end, limit)
+    def earlier(bound: tuple[str, str]) -> list[Decision]:
+        return _where(db, "unit = ? AND id < ? ORDER BY id DESC LIMIT ?", *bound, MOST_PER_UNIT)
 
-    def find(unit: str, item: int | None, by: float | None) -> Decision | None:
-        for limit in (1, MOST_PER_UNIT):  # It is nearly always the very last.
-            for each in last(unit, by, limit):
-                if not each.void and (item is None or item in each.items):
-                    return each
-        return None
+    def holds(decision: Decision, item: int | None) -> bool:
+        return not decision.void and (item is None or item in decision.items)
 
-    return [find(*each) for each in wanted]
+    found = []
+    for unit, item, by in wanted:
+        decision = last.get(bound := bounds[unit, by])
+        if decision is not None and not holds(decision, item):  # It is nearly always the very last.
+            decision = next((each for each in earlier(bound) if holds(each, item)), None)
+        found.append(decision)
+    return found
+
+
+def _last_before(db: Connection, bounds: Collection[tuple[str, str]]) -> dict[tuple[str, str], Decision]:
+    """For each unit's key and id, the unit's last decision before that id, if it has one."""
+    if not bounds:
+        return {}
+    # Both databases name the columns of VALUES so. Padding keeps the number of distinct statements small.
+    padded = [*bounds, *[("", "")] * (-len(bounds) % 8)]
+    last = "SELECT body FROM decisions WHERE unit = column1 AND id < column2 ORDER BY id DESC LIMIT 1"
+    sql = f"SELECT column1, column2, ({last}) FROM (VALUES {', '.join(['(?, ?)'] * len(padded))}) AS wanted"
+    rows = db.query(sql, [text for bound in padded for text in bound])
+    return {(unit, end): parse(body) for unit, end, body in rows if body}
 
 
 def page(db: Connection, key: str, after_id: str, limit: int) -> list[Decision]:

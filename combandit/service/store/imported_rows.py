@@ -6,17 +6,17 @@ of keys it meets. A row is counted in one part. Each other import that has it li
 
 from binascii import a2b_base64, b2a_base64
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
+from msgspec import Struct, json
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
 
 from combandit.service.domain.history import History
 from combandit.service.domain.ids import KEY_LENGTH, numbered_id
+from combandit.service.store.encoding import to_text
 from combandit.service.store.interface import Connection, Row, adding
 from combandit.service.store.tables import AFTER_ALL_IDS, TABLES
 
@@ -57,8 +57,7 @@ def keys_of(orders: NDArray[np.int64], digests: NDArray[np.int64], nth: NDArray[
     return keys
 
 
-@dataclass(slots=True)
-class Change:
+class Change(Struct, omit_defaults=True, gc=False):
     """What one row did to a decision."""
 
     decision: str
@@ -76,15 +75,14 @@ class Change:
     first: bool = False
 
 
-@dataclass(slots=True)
-class Effects:
+class Effects(Struct, omit_defaults=True):
     """What a part's rows did, in the order of its keys. Repeats did nothing."""
 
     history: History | None = None
     changes: list[Change] | None = None
 
 
-EFFECTS = TypeAdapter(Effects)
+parse_effects = json.Decoder(Effects).decode
 
 
 class Part(NamedTuple):
@@ -215,7 +213,7 @@ def keys_in(db: Connection, ids: Collection[str]) -> dict[str, Keys]:
 
 def fetch(db: Connection, part_id: str) -> Part | None:
     for space, keys, body in db.query("SELECT space, keys, body FROM imported_rows WHERE id = ?", (part_id,)):
-        return Part(space, decoded_keys(keys), EFFECTS.validate_json(body))
+        return Part(space, decoded_keys(keys), parse_effects(body))
     return None
 
 
@@ -235,7 +233,7 @@ def put(db: Connection, part_id: str, part: Part) -> None:
         len(part.keys),
         int(part.is_counted),
         b2a_base64(part.keys.tobytes(), newline=False).decode(),
-        EFFECTS.dump_json(part.effects, exclude_defaults=True).decode(),
+        to_text(part.effects),
     )
     db.insert("imported_rows", TABLES["imported_rows"].columns, [row])
 

@@ -1,11 +1,9 @@
 """Reads the parts and marks in which release 0.1.0 kept imported rows, and moves them to `imported_rows`."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
-from pydantic import TypeAdapter
+from msgspec import Struct, field, json
 
-from combandit.service.domain.features import Context
+from combandit.service.domain.features import FeatureValue
 from combandit.service.domain.history import Feature, History
 from combandit.service.domain.ids import KEY_LENGTH
 from combandit.service.store import decisions, imported_rows, imports
@@ -25,11 +23,12 @@ from combandit.service.store.interface import Connection, Row
 from combandit.service.store.tables import AFTER_ALL_IDS
 
 
-@dataclass(slots=True)
-class ReleasedPart:
+class ReleasedPart(Struct):
     layout: int
     marks: list[str] = field(default_factory=list)
-    observations: list[tuple[int, float, float, int | None, Context | None]] = field(default_factory=list)
+    observations: list[tuple[int, float, float, int | None, dict[str, FeatureValue] | None]] = field(
+        default_factory=list
+    )
     """Each has an item, a reward, an age, a slot and a context."""
     changes: list[Change] = field(default_factory=list)
 
@@ -45,7 +44,7 @@ class ReleasedPart:
         return History.of(self.layout, np.array(rows, float).T, features) if rows else None
 
 
-RELEASED_PART = TypeAdapter(ReleasedPart)
+parse_released_part = json.Decoder(ReleasedPart).decode
 
 
 def first_part(db: Connection, key: str) -> Row | None:
@@ -57,7 +56,7 @@ def move_first_part(db: Connection, key: str, created: float) -> None:
     """Call it under the session's lock, once the session has a checkpoint."""
     if (found := first_part(db, key)) is None:
         return
-    part_id, old = found[0], RELEASED_PART.validate_json(found[1])
+    part_id, old = found[0], parse_released_part(found[1])
     if record := imports.fetch(db, key, int(part_id[KEY_LENGTH:-8], 16)):
         history = old.history(created)
         for part in (
