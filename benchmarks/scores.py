@@ -108,7 +108,8 @@ def main() -> None:
         print(f"\n| {name} scores | {columns} |\n|{' --- |' * (columns.count('|') + 2)}")
         for label, world in worlds.items():
             trial = Trial(world, seeds, with_vowpal=not arguments.without_vowpal)
-            print(f"| {' | '.join([label, *row(trial)])} |", flush=True)
+            cells = ["" if "nan" in cell else cell for cell in row(trial)]
+            print(f"| {' | '.join([label, *cells])} |", flush=True)
 
 
 if __name__ == "__main__":
