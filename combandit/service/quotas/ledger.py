@@ -141,7 +141,9 @@ class Ledger:
         """The unit's counts of this quota, about to be changed, and when their period began."""
         held = self.changed_units[unit] = self._units[unit]
         start, end = self._periods[meter]
-        held.expires = max(held.expires, end)
+        if held.expires < end:
+            # The small delay rises with time, so the index of expiries grows at its end and not at random.
+            held.expires = end + max(self._now - start, 0) / 1_000
         if meter.number not in held.tallies or held.tallies[meter.number][0] < start:
             held.tallies[meter.number] = start, {}
         return held.tallies[meter.number]

@@ -26,7 +26,7 @@ Tallies = dict[str, tuple[float, dict[str, float]]]
 class UnitCounts:
     tallies: Tallies
     expires: float = 0.0
-    """When the last of their periods ends. It is infinite if one of them is for good."""
+    """Soon after the last of their periods ends. It is infinite if one of them is for good."""
 
 
 @dataclass(slots=True)
