@@ -25,6 +25,8 @@ CANDIDATES = 80
 ROUNDS, TURNS = 60, 3
 HISTORY = 20_000
 """Decisions, with their rewards."""
+SETTLING = 3
+"""Seconds in which a server ends its imports, or frees what a request has used."""
 CHANGES_PER_SECOND, SELECTS_PER_SECOND, SECONDS = 50, 40, 8
 
 
@@ -180,11 +182,14 @@ def replicas(size=20_000):
 
 def memory(size=200_000):
     def megabytes(server):
+        time.sleep(SETTLING)
         status = Path(f"/proc/{server.process.pid}/status").read_text()
         return [int(status.partition(f"{field}:")[2].split()[0]) / 1024 for field in ("VmRSS", "VmHWM")]
 
     def measured(server):
-        caller, found = Caller(server, size), {}
+        server.kill()  # A first start may compile, which takes memory of its own.
+        caller, found = Caller(server.start(), size), {}
+        found["with no session"], _ = megabytes(server)
         caller.post("/sessions", shop(size))
         caller.select(False)
         found["once created"], found["peak while it is created"] = megabytes(server)

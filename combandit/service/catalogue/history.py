@@ -11,6 +11,7 @@ from combandit.service.domain.items import Items
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.session import SessionDocument
 from combandit.service.messages.encoding import read_abridged, with_items
+from combandit.service.domain.state import SessionState
 from combandit.service.messages.fields import instant
 from combandit.service.messages.queries import PageQuery
 from combandit.service.messages.revisions import Revision, RevisionPage
@@ -19,7 +20,7 @@ from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.registry import Registry
 from combandit.service.runtime.revision import SessionRevision
 from combandit.service.runtime.threads import WorkerPool
-from combandit.service.store import revisions
+from combandit.service.store import revisions, sessions
 from combandit.service.store.interface import Connection, Store
 
 _ABOVE_ALL_NUMBERS = 2**31 - 1
@@ -40,14 +41,17 @@ class History:
             revisions=found[:limit], next=str(found[limit - 1].number) if len(found) > limit else None
         )
 
-    async def last_number(self, session: LiveSession) -> int:
-        """The number of this copy's document. Raises Stale if the store has a later one."""
-        stored = await self._store.read(partial(revisions.last_number, key=session.key))
-        await self._registry.check_current([session])
-        return max(stored, 1)
+    async def latest(self, session: LiveSession) -> tuple[int, SessionState]:
+        """The number of this copy's document, and the session's state. Raises Stale if the copy is behind."""
+
+        def read(db: Connection) -> tuple[int, SessionState | None]:
+            return revisions.last_number(db, session.key), sessions.states(db, [session.key]).get(session.key)
+
+        stored, state = await self._store.read(read)
+        return max(stored, 1), session.check(state)
 
     async def document_at(self, session: LiveSession, number: int) -> SessionDocument:
-        last = await self.last_number(session)
+        last, _ = await self.latest(session)
         if number > last:
             raise Problem("not_found", f"session {session.id!r} has no revision {number}; its last is {last}")
         rewinding = await self._workers.run(partial(Rewinding, session.document))

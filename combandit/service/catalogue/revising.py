@@ -135,9 +135,10 @@ class Reviser:
 
         Under the session's lock, the commit checks that the copy is still current. If not, all starts again.
         """
-        session, state = await self._registry.current(session_id)
+        session = await self._registry.named(session_id)
+        number, state = await self._history.latest(session)
         first, started = waiting[0], asyncio.get_running_loop().time()
-        drafts = {first: await self._draft(first, session, session, await self._history.last_number(session))}
+        drafts = {first: await self._draft(first, session, session, number)}
         if first.dry_run:
             return _settle(first, first.answer(drafts[first], state))
         for change in list(waiting)[1:MOST_MERGED] if first.is_small else ():
