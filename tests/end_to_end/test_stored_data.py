@@ -113,6 +113,20 @@ def test_a_released_database(sample, answers, database):
         check_sessions(api, answers)
 
 
+def test_a_released_document_is_split_at_its_first_change(sample, database):
+    restore(sample, database)
+    with Api(database) as api:
+        before = api.get(session="plain")
+        for price in (8, 9):
+            ok(api.post("/sessions/plain/items", items=[{"id": "i1", "attributes": {"price": price}}]))
+            api.restart()
+            before["items"][1]["attributes"]["price"] = price
+            after = api.get(session="plain")
+            assert (after["items"], after["actions"]) == (before["items"], before["actions"])
+        restored = ok(api.post("/sessions/plain/revisions/1/restore"))
+        assert restored["items"][1]["attributes"]["price"] == 2
+
+
 def test_released_decisions_can_be_repaired(sample, answers, tmp_path):
     database = f"sqlite:///{tmp_path}/combandit.db"
     restore(sample, database)

@@ -10,8 +10,8 @@ from combandit.service.domain.caller import current_caller
 from combandit.service.domain.items import Items
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.session import SessionDocument
-from combandit.service.messages.encoding import read_abridged, with_items
 from combandit.service.domain.state import SessionState
+from combandit.service.messages.encoding import read_abridged, with_items
 from combandit.service.messages.fields import instant
 from combandit.service.messages.queries import PageQuery
 from combandit.service.messages.revisions import Revision, RevisionPage

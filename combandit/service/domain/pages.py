@@ -1,7 +1,7 @@
 """Long lists of documents, kept as pages of JSON. As objects they would take ten times the memory."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import chain
 from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
 from pydantic import BaseModel, GetCoreSchemaHandler, ValidationError
@@ -38,6 +38,7 @@ class Pages(Sequence[Entry], Generic[Entry]):
     def __init__(self, pages: Iterable[bytes] = ()) -> None:
         self.pages = tuple(pages)
         """Each is a JSON array. All but the last have `PAGE_LENGTH` entries."""
+        self._last_read: tuple[int, list[bytes]] = -1, []
         self._length = (
             (len(self.pages) - 1) * PAGE_LENGTH + len(lines_of(self.pages[-1])) if self.pages else 0
         )
@@ -70,9 +71,11 @@ class Pages(Sequence[Entry], Generic[Entry]):
         return repr(list(self)) if len(self.pages) < 2 else f"[{self[0]!r}, and {len(self) - 1:,} more]"
 
     def lines(self, positions: Iterable[int]) -> Iterator[bytes]:
-        for number, on_page in groupby(positions, lambda position: position // PAGE_LENGTH):
-            lines = lines_of(self.pages[number])
-            yield from (lines[position % PAGE_LENGTH] for position in on_page)
+        for position in positions:
+            number, place = divmod(position, PAGE_LENGTH)
+            if (last := self._last_read)[0] != number:
+                last = self._last_read = number, lines_of(self.pages[number])
+            yield last[1][place]
 
     def records(self, positions: Iterable[int] | None = None) -> Iterator[dict[str, Any]]:
         """All the entries, or some, as plain data. This is several times as quick as making objects."""
