@@ -25,12 +25,14 @@ class Auto:
     """With default settings."""
 
     def __init__(self, problem, seed, **fields):
-        document = SessionDocument.model_validate(page_document(problem.options, seed=seed, **fields))
+        self.document = document = SessionDocument.model_validate(
+            page_document(problem.options, seed=seed, **fields)
+        )
         self.learner = ActionLearner(
             document, compile_actions(document.items.catalogue, document.actions), len(problem.options)
         )
         self._rng, self._batch = np.random.default_rng([seed, 2]), 0
-        starts = np.cumsum([0, *problem.options[:-1]])
+        self.starts = starts = np.cumsum([0, *problem.options[:-1]])
         listed = self.learner.frame.design.listed.table
         self.page_of = np.ravel_multi_index((listed - starts).T, problem.options)
         """Each listed action's place among the world's pages."""

@@ -19,7 +19,7 @@ SLATES_SETTINGS = (
 )
 """The best of 14 that were tried on other seeds, and their neighbours. Each problem reports its own best."""
 KEPT = Path(gettempdir()) / "combandit-benchmark-pages.json"
-"""The peers take ten minutes and never change, so their results are kept. Delete this to run them again."""
+"""The peers take 12 minutes and never change, so their results are kept. Delete this to run them again."""
 
 
 def peers_regret(problem):

@@ -40,7 +40,7 @@ SEEDS = range(5)
 
 
 def rates_of(problem, seed):
-    """With an axis for each part. Effects add up in log odds, which is not the scale that the model uses."""
+    """With an axis for each part. Effects add up in log odds."""
     rng, parts = np.random.default_rng([seed, *problem.options]), range(len(problem.options))
 
     def effects(spread, *axes):
@@ -52,11 +52,12 @@ def rates_of(problem, seed):
     return expit(odds)
 
 
-def regret_of(player, problem, seed):
+def regret_of(player, problem, seed, after_batch=lambda visits: None):
     """Conversions lost against always showing the best page. A page is its place in the flattened rates."""
     rates, rng, regret = rates_of(problem, seed).ravel(), np.random.default_rng([seed, 1]), 0.0
-    for _ in range(problem.visits // BATCH):
+    for visits in range(BATCH, problem.visits + 1, BATCH):
         pages = player.choose(BATCH)
         player.learn(pages, (rng.random(BATCH) < rates[pages]).astype(float))
         regret += (rates.max() - rates[pages]).sum()
+        after_batch(visits)
     return regret

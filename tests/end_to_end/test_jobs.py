@@ -1,4 +1,4 @@
-"""The examples of the three jobs, through the API and the commands, against a real server with a key."""
+"""The examples of the worked jobs, through the API and the commands, against a real server with a key."""
 
 import os
 import re
@@ -73,3 +73,17 @@ def test_routing_from_the_shell(example):
     output = example("routing/run.sh")
     assert "2 decisions (1 open, 0 with late rewards), 183 observations" in output
     assert best_action(output) == ["ring-north", "ring-east", "tunnel"]
+
+
+def test_the_landing_page_finds_the_pair_that_works(example):
+    output = example("landing/run.py")
+    assert "the same page: True" in output
+    assert "Best of 21 pages: try-free, video, trial" in output
+    assert "Strongest pair: try-free + trial" in output
+
+
+def test_the_landing_page_from_the_shell(example):
+    output = example("landing/run.sh")
+    assert re.findall(r'"status": "(\w+)"', output) == ["accepted", "accepted", "late", "duplicate"]
+    assert "2 decisions (0 open, 1 with late rewards)" in output
+    assert "chance of best" in output

@@ -17,7 +17,7 @@ from combandit.service.learning.intervals import CONFIDENCE
 from combandit.service.learning.memory.lessons import Audience
 from combandit.service.reports.outlook import DRAWING_TIME, FEWEST_DRAWS, WIDENING, Choice, upper_bound
 from combandit.service.runtime.engine import Placed, Question
-from combandit.solvers import Answer
+from combandit.solvers import Answer, libraries
 from combandit.solvers.errors import OutOfTime
 from combandit.solvers.methods.action_list import ActionList, Extras
 
@@ -157,9 +157,7 @@ class ActionOutlook:
 
     def _drawn_scores(self, groups: list[Matrix], draws: int) -> list[Floats]:
         """For each group of actions, their signed scores with a row for each world."""
-        from scipy.sparse import vstack
-
-        rows = vstack(groups, format="csr")
+        rows = libraries.vstack(groups, format="csr")
         _, first, place = np.unique(keys_of(rows), return_index=True, return_inverse=True)
         scores = self._parts.scores_of(rows[first], self._view)
         own = np.random.default_rng(1).standard_normal((draws, len(first))) * np.sqrt(scores.variance)

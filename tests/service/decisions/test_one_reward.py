@@ -237,6 +237,16 @@ def test_every_kind_of_action_learns_from_its_total(api, actions, goal, best):
     assert api.get("/trend")["points"]
 
 
+def test_showing_nothing_is_an_action_with_a_reward_of_its_own(api):
+    rewards = ONE_REWARD | {"kind": "real", "default": None}
+    api.create(count=2, actions={"kind": "subset"}, rewards=rewards, features={"plan": "categorical"}, seed=1)
+    play(api, lambda shown: 5 - 2 * len(shown), 5, 10)
+    best = api.get("/best")
+    assert (best["items"], best["value"]) == ([], pytest.approx(5, abs=0.1))
+    ok(api.post("/sessions/s/items", items=[{"id": item, "retired": True} for item in ("i0", "i1")]))
+    assert api.select()["items"] == api.get("/effects")["items"] == []
+
+
 def test_a_stated_prior_is_a_roads_own_cost(api):
     items = [
         {"id": edge, "attributes": {"from": edge[0], "to": edge[1]}, "prior": {"mean": cost, "strength": 50}}

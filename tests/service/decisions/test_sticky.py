@@ -1,6 +1,8 @@
 """`sticky` keeps a unit on its decision after that has closed."""
 
-from tests.support.api import document, ok, refused
+import pytest
+
+from tests.support.api import Api, document, ok, refused
 
 DAY = 86_400
 
@@ -58,3 +60,16 @@ def test_it_cannot_outlast_the_log(api):
     refused(api.post("/sessions", **document(sticky=31 * DAY)), 422, "sticky", "--retention")
     api.create()
     refused(api.change(sticky=31 * DAY), 422, "sticky", "--retention")
+
+
+def test_replicas_keep_one_page_and_learn_the_same(postgres):
+    url = postgres.new_database()
+    with Api(url) as first, Api(url, first.clock) as second:
+        first.create(sticky=DAY, rewards={"per": "action"})
+        chosen = first.select(unit="ann")
+        first.wait(3_600)
+        assert second.select(unit="ann")["decision"] == chosen["decision"]
+        ok(second.post("/observe", session="s", unit="ann", reward=1))
+        assert ok(first.post("/observe", session="s", unit="ann", reward=1))["status"] == "duplicate"
+        assert first.learned() == second.learned() == dict.fromkeys(chosen["items"], (1, 1))
+        assert first.get("/best")["value"] == pytest.approx(second.get("/best")["value"])

@@ -114,5 +114,5 @@ class Residuals(NamedTuple):
         score = (score_inside * outside - score_outside * inside) / total
         each = (score**2 / (information + 1 / variance) - np.log1p(information * variance)) / 2
         # Either all items differ, or one does.
-        evidence: Floats = np.maximum(each.sum(axis=1), each.max(axis=1) - np.log(each.shape[1]))
+        evidence: Floats = np.maximum(each.sum(axis=1), each.max(axis=1, initial=0) - np.log1p(each.shape[1]))
         return evidence

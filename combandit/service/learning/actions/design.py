@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from combandit.service.learning.arrays import Floats, Indices
-from combandit.solvers import ActionSet
+from combandit.solvers import ActionSet, libraries
 from combandit.solvers.methods.action_list import ActionList, list_actions
 
 Matrix = Any
@@ -25,9 +25,9 @@ BASE, SIZE, FIRST_PAIR = range(3)
 
 def matrix_of(values: Any, rows: Any, columns: Any, shape: tuple[int, int]) -> Matrix:
     """Entries in the same place are added up."""
-    from scipy.sparse import csr_array
-
-    return csr_array((np.broadcast_to(values, np.shape(rows)).astype(float), (rows, columns)), shape=shape)
+    return libraries.csr_array(
+        (np.broadcast_to(values, np.shape(rows)).astype(float), (rows, columns)), shape=shape
+    )
 
 
 class Design:

@@ -14,6 +14,7 @@ from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.model.noise import FINEST, POOLED_EVENTS, Noise
 from combandit.service.learning.model.rows import Rows
+from combandit.solvers import libraries
 
 # These standard deviations are believed before any reward.
 ACTION_SPREAD = 0.6
@@ -96,14 +97,12 @@ class Estimator:
 
     def arrange(self, strata: Strata, conditions: Conditions) -> None:
         """Lay out the rows and columns for these strata. What was learned of the spreads stays."""
-        from scipy.sparse import vstack
-
         design, typical, segmentation = self._design, self._typical, conditions.segmentation
         rows, held = self._actions[strata.action], conditions.held_by(strata.classes, strata.period)
         if conditions.size:
             rows = beside(rows, conditions.columns(held, rows[:, design.first_item : design.width]))
         stated, self._stated_sums = self._stated_priors(rows.shape[1])
-        self._rows, self._conditions = vstack([rows, stated], format="csr"), conditions
+        self._rows, self._conditions = libraries.vstack([rows, stated], format="csr"), conditions
         self._action = np.append(strata.action, self._actions.shape[0] + np.arange(stated.shape[0]))
         self._scores: Floats | None = None
 

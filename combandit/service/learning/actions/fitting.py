@@ -184,7 +184,7 @@ class _Fitting(Fitting):
                 (inside.weight[:, -1] > 0) & (inside.weight[:, -1] < 0.999 * whole.weight[0, -1])
             )
             likeliest = np.argsort(-inside.evidence(whole, estimator.item_variance)[seen], kind="stable")
-            detailed = np.sort(seen[likeliest[: MOST_DETAIL // len(design.items)]])
+            detailed = np.sort(seen[likeliest[: MOST_DETAIL // max(len(design.items), 1)]])
 
         steps = _level_steps(track, self._present)
         evidence = until.evidence(whole, 2 * estimator.item_variance)[: self._present]

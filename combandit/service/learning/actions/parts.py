@@ -139,7 +139,8 @@ class Parts:
         shifts = mean[len(mean) - self.conditions.size - len(self.conditions.detailed) * len(design.items) :]
         shifts, details = shifts[: self.conditions.size].copy(), shifts[self.conditions.size :]
         shifts[self.conditions.detailed] += (
-            details.reshape(-1, len(design.items)) @ self.usual[design.first_item :]
+            details.reshape(len(self.conditions.detailed), len(design.items))
+            @ self.usual[design.first_item :]
         )
         scores = self.usual @ mean[: design.width] + held @ shifts
         gains, traffic = self.scale.gain(scores), segmentation.traffic + 1e-300

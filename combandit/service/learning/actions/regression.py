@@ -11,6 +11,7 @@ import numpy as np
 
 from combandit.service.learning.actions.design import Matrix, matrix_of
 from combandit.service.learning.arrays import Floats, Indices
+from combandit.solvers import libraries
 
 PRIOR_DEGREES = 2.0
 """The first guess at a spread counts as so many well-measured effects. It keeps the spread above 0."""
@@ -55,8 +56,6 @@ def solve(
     rows: Matrix, action: Indices, actions: int, weight: Floats, target: Floats, spreads: Spreads
 ) -> Solution:
     """Each row has a `target` that was measured with the precision `weight`. The prior's mean is 0."""
-    from scipy.linalg import cholesky, lapack
-
     weighed = matrix_of(weight, action, np.arange(len(action)), (actions, len(action)))
     by_action, total = weighed @ rows, np.bincount(action, weight, actions)
     own_variance = 1 / (total + 1 / spreads.current[-1])
@@ -67,8 +66,8 @@ def solve(
         precision = rows.T @ _scaled(rows, weight) - by_action.T @ own_slope
     precision = precision.toarray()
     np.fill_diagonal(precision, precision.diagonal() * (1 + STIFFENING) + 1 / spreads.current[spreads.block])
-    upper = cholesky(precision, overwrite_a=True, check_finite=False)
-    root = lapack.dtrtri(upper, overwrite_c=True)[0]
+    upper = libraries.cholesky(precision, overwrite_a=True, check_finite=False)
+    root = libraries.dtrtri(upper, overwrite_c=True)[0]
     mean = root @ (root.T @ (rows.T @ (weight * (target - own_mean[action]))))
     return Solution(mean, root, own_mean, own_slope, own_variance)
 

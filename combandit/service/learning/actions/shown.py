@@ -9,6 +9,7 @@ from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import actions, lessons
 from combandit.service.learning.memory.cells import Cells
+from combandit.solvers import libraries
 
 MOST_FORMER = 300
 """So many retired items keep a column, and so many pairs that are no longer allowed. Without it, their merits
@@ -69,9 +70,7 @@ def keys_of(rows: Matrix) -> Floats:
 
 
 def beside(*matrices: Matrix) -> Matrix:
-    from scipy.sparse import hstack
-
-    return hstack(matrices, format="csr")
+    return libraries.hstack(matrices, format="csr")
 
 
 def _former(action: Indices, names: Indices, values: Floats, actions: int) -> tuple[Matrix, Mask]:

@@ -53,10 +53,12 @@ def categories_of(audiences: Audiences) -> tuple[list[str], Indices]:
 
 def compacted_actions(cells: Cells, opens: Mask, slots: list[str]) -> Cells:
     """Where the actions alone are too many, they are forgotten first. Otherwise the features are."""
+    cells = cells.compacted(opens, {}, most=cells.keys.shape[1])
     categories, own = categories_of(cells.audiences)[0], int((cells.keys[SLOT] == slots.index("")).sum())
     most = min(MOST_ACTION_CELLS, MOST_ACTION_CHARACTERS * own // (sum(map(len, categories)) + 1))
     importance = {ACTION: -np.inf if 2 * len(categories) > most else np.inf}
-    return cells.compacted(opens, importance, max(most, 1) + min(len(cells.keys[SLOT]) - own, MOST_CELLS))
+    joined = np.ones(len(cells.periods.start), bool)
+    return cells.compacted(joined, importance, max(most, 1) + min(len(cells.keys[SLOT]) - own, MOST_CELLS))
 
 
 def tabulated(categories: Sequence[str]) -> tuple[Indices, dict[tuple[str, ...], list[int]]]:
