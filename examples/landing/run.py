@@ -39,8 +39,10 @@ again = bandit.select(session, unit=f"{WAVES - 1}-0")
 print("A returning visitor sees the same page:", again.decision == pages[0].decision)
 
 report = bandit.effects(session)
-best, pair = report.actions[0], report.pairs[0]
+best = report.actions[0]
 print(f"Best of {report.action_count} pages: {', '.join(best.items)}")
 print(f"It converts {best.value:.1%}, and is the best with a chance of {best.chance_of_best:.0%}.")
-print(f"Strongest pair: {' + '.join(pair.items)}, {100 * pair.effect:+.1f} points")
+for item in sorted(report.items, key=lambda item: -item.effect):
+    low, high = item.interval
+    print(f"  {item.name}: {100 * item.effect:+.1f} points ({100 * low:+.1f} to {100 * high:+.1f})")
 print(f"Lift over the usual page: {bandit.lift(session).relative:+.0%}")

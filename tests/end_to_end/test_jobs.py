@@ -75,11 +75,11 @@ def test_routing_from_the_shell(example):
     assert best_action(output) == ["ring-north", "ring-east", "tunnel"]
 
 
-def test_the_landing_page_finds_the_pair_that_works(example):
+def test_the_landing_page_finds_the_best_page(example):
     output = example("landing/run.py")
     assert "the same page: True" in output
     assert "Best of 21 pages: try-free, video, trial" in output
-    assert "Strongest pair: try-free + trial" in output
+    assert "Buy now: -" in output
 
 
 def test_the_landing_page_from_the_shell(example):

@@ -21,6 +21,8 @@ ACTION_SPREAD = 0.6
 """Among actions, in log odds or as a share of the mean gain. The rest are shares of it."""
 PAIRS_SHARE = 0.25
 """Of all of an action's pairs together."""
+STRONG_PAIR_ODDS = 0.05
+"""That a pair matters as much as whole actions differ."""
 OWN_SHARE = 0.08
 SEGMENT_SHARE = 0.6
 ERA_SHARE = 1.0
@@ -123,7 +125,11 @@ class Estimator:
         ])  # fmt: skip
         guessed = self._guessed_spreads(segmentation.term.max(initial=-1) + 1) ** 2
         current = guessed.copy() if self._spreads is None else self._spreads.current
-        self._spreads = Spreads(block.astype(np.intp), guessed, current, _PAIR)
+        added = np.zeros(len(block))
+        if self._spreads is not None:
+            kept = slice(self._actions.shape[1])
+            added[kept] = (self._spreads.by_column - current[self._spreads.block])[kept]
+        self._spreads = Spreads(block.astype(np.intp), guessed, current, _PAIR, added)
 
     def _guessed_spreads(self, terms: int) -> Floats:
         """The standard deviation in each block."""
@@ -178,11 +184,20 @@ class Estimator:
         weight, actions = exposure * self.precision(expected), self._actions.shape[0] + len(gain) - strata
         self._own_spread = float(self._spreads.current[-1])
         self._solution = regression.solve(self._rows, self._action, actions, weight, target, self._spreads)
+        prior = self._spreads.by_column
         self._degrees = regression.update(self._spreads, self._solution)
+        self._widen_strong_pairs(self._spreads, prior)
         scores = self._rows @ (self._centre + self._solution.mean) + self._solution.own[self._action]
         if scale.odds:
             scores = scores.clip(around - LONGEST_STEP, around + LONGEST_STEP).clip(-30, 30)
         self._scores, self.gains = scores, scale.gain(scores[:strata])
+
+    def _widen_strong_pairs(self, spreads: Spreads, prior: Floats) -> None:
+        """One spread for all pairs would hide a strong one among many that do nothing."""
+        usual = float(spreads.current[_PAIR])
+        wide = float(max(spreads.guessed[_SEGMENT_SHIFT], usual))
+        chance = regression.chance_of_standing_out(self._solution, prior, usual, wide, STRONG_PAIR_ODDS)
+        spreads.added = (spreads.block == _PAIR) * (chance - STRONG_PAIR_ODDS).clip(0) * (wide - usual)
 
     def learn_noise(self, squares: float, showings: float) -> None:
         """From the squared residuals. Where actions seldom repeat, only the regression can measure it."""

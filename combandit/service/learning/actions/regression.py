@@ -31,6 +31,12 @@ class Spreads:
     current: Floats
     fixed: int
     """The first so many blocks keep their guess."""
+    added: Floats | float = 0.0
+    """To the variance of each column, where it stands out from its block."""
+
+    @property
+    def by_column(self) -> Floats:
+        return self.current[self.block] + self.added
 
 
 class Solution(NamedTuple):
@@ -65,7 +71,7 @@ def solve(
     else:
         precision = rows.T @ _scaled(rows, weight) - by_action.T @ own_slope
     precision = precision.toarray()
-    np.fill_diagonal(precision, precision.diagonal() * (1 + STIFFENING) + 1 / spreads.current[spreads.block])
+    np.fill_diagonal(precision, precision.diagonal() * (1 + STIFFENING) + 1 / spreads.by_column)
     upper = libraries.cholesky(precision, overwrite_a=True, check_finite=False)
     root = libraries.dtrtri(upper, overwrite_c=True)[0]
     mean = root @ (root.T @ (rows.T @ (weight * (target - own_mean[action]))))
@@ -75,16 +81,35 @@ def solve(
 def update(spreads: Spreads, solution: Solution) -> float:
     """One of MacKay's (1992) steps towards the spreads with most evidence. Gives the degrees of freedom."""
     variances = np.einsum("ij,ij->i", solution.root, solution.root)
-    measured = (1 - variances / spreads.current[spreads.block]).clip(0)
+    measured = (1 - variances / spreads.by_column).clip(0)
+    usual = spreads.current[spreads.block] / spreads.by_column
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(variances), PROBES))
     through_columns = np.square(solution.own_slope @ (solution.root @ probes)).sum() / PROBES
     own = len(solution.own_variance) - (solution.own_variance.sum() + through_columns) / spreads.current[-1]
     blocks = len(spreads.current) - 1
-    degrees = np.append(np.bincount(spreads.block, measured, blocks), max(own, 0))
-    squares = np.append(np.bincount(spreads.block, solution.mean**2, blocks), solution.own @ solution.own)
+    degrees = np.append(np.bincount(spreads.block, usual * measured, blocks), max(own, 0))
+    squares = np.append(
+        np.bincount(spreads.block, (usual * solution.mean) ** 2, blocks), solution.own @ solution.own
+    )
     updated = (squares + PRIOR_DEGREES * spreads.guessed) / (degrees + PRIOR_DEGREES)
     spreads.current[spreads.fixed :] = updated[spreads.fixed :]
     return float(degrees.sum())
+
+
+def chance_of_standing_out(
+    solution: Solution, prior: Floats, usual: float, wide: float, odds: float
+) -> Floats:
+    """For each column, that its effect was drawn with the `wide` variance and not the `usual` one.
+
+    `prior` has the variances that the solution was found with, and `odds` are those before any reward.
+    """
+    variances = np.einsum("ij,ij->i", solution.root, solution.root)
+    information, score = (1 / variances - 1 / prior).clip(0), solution.mean / variances
+    narrow, broad = (
+        (score**2 / (information + 1 / v) - np.log1p(information * v)) / 2 for v in (usual, wide)
+    )
+    chance: Floats = np.exp(-np.logaddexp(0, narrow - broad - np.log(odds)))
+    return chance
 
 
 def _scaled(matrix: Matrix, by_row: Floats) -> Matrix:

@@ -130,3 +130,15 @@ def test_memory_is_bounded_where_actions_never_repeat_and_the_counts_stay_exact(
     effects, low, high = estimates.effects(None).items
     assert effects == pytest.approx(parts - parts.mean(), abs=0.2)
     assert (high - low).max() < 0.5
+
+
+def test_one_strong_pair_is_not_hidden_by_those_that_do_nothing():
+    items = [{"id": str(n), "attributes": {"part": f"p{n // 6}"}} for n in range(12)]
+    session, pages = Session(items=items), list(product(range(6), range(6, 12)))
+    session.step(session.converting(lambda page: 0.15 if page == (2, 9) else 0.05, pages, times=400))
+    estimates = session.estimates()
+    effects = estimates.effects(None).pairs
+    strongest = np.abs(effects[0]).argmax()
+    assert estimates.parts.design.pairs[strongest].tolist() == [2, 9]
+    # An analysis of variance leaves it 25/36 of its 1.21 in log odds, which is 6 points on an average page.
+    assert effects[1, strongest] < 0.06 < effects[2, strongest] < 0.12
