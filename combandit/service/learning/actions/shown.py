@@ -36,13 +36,13 @@ def shown_in(cells: Cells, frame: Frame, design: Design, slots: list[str]) -> Sh
     exposure = np.ones(table.shape)
     if frame.slot_names:
         effects = np.append(frame.slot_effects, frame.slot_effects.mean())
-        exposure = exposure * effects[-1]
+        exposure *= effects[-1]
         for names, holders in slot_names.items():
             exposure[holders, : len(names)] = effects[frame.places_of(names)]
-    complete = np.ones(len(table), bool)
+    complete: Mask = np.ones(len(table), bool)
     if len(design.pairs):
         # An action from when they were far larger has too many pairs to go through.
-        complete = (table[:, LARGEST_PAIRED:] < 0).all(axis=1)
+        complete &= (table[:, LARGEST_PAIRED:] < 0).all(axis=1)
         table, exposure = table[:, :LARGEST_PAIRED], exposure[:, :LARGEST_PAIRED]
     gone = (table >= 0) & (design.place[table] < 0)
     retired, has_columns = _former(gone.nonzero()[0], table[gone], exposure[gone], len(table))
