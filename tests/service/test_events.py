@@ -104,9 +104,9 @@ def test_an_item_that_joins_during_a_sale(sqlite_api, head_start):
         shop.scale(sale)
         shop.visit(head_start)
         shop.add("poor", 0.07 * sale)
-        shop.visit(1_500)
+        shown = shop.visit(1_500)
         shop.scale(1 / sale)
-        return shop, share("poor", shop.visit(6_000))
+        return shop, share("poor", shown + shop.visit(6_000))
 
     shop, got = play("s", sale=3)
     assert_not_taken_over(got, lambda: play("usual", sale=1)[1])
@@ -143,8 +143,7 @@ def test_visitors_who_all_share_one_unit(sqlite_api):
         sqlite_api.observe(choice, {item: 1})
         shown[item] += visits
 
-    # Each try of the poor item lasts until it is clicked, so a few tries take many visits.
-    assert shown["poor"] / shown.total() < 0.15
+    assert shown["poor"] / shown.total() <= 0.1
     assert shop.best() == ["good"]
     assert "unit_dominates" in shop.notices()
     for name, item in shop.items().items():

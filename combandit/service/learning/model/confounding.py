@@ -1,59 +1,85 @@
 """While one item has all the traffic, a change in what it earns may be its own or the level's.
 
-Only showing the others can tell which. So what is known of them is discounted until they are shown again.
+Only showing the others can tell which. Until then they get the benefit of the doubt: they share in part of a
+newcomer's rise, and are spared part of a fall. Nothing is forgotten, so showing them puts everything right.
+
+The open question is one factor. It multiplies the level, and divides each item's mean as far as the item is
+*tied* to it, by what was learned of the item since the question arose. Rises and falls are logarithms.
 """
 
-from combandit.service.learning.arrays import Floats
+import math
+from typing import NamedTuple
+
+from combandit.service.learning.arrays import Floats, Indices
 from combandit.solvers.native.jit import in_place
 
 CONCENTRATION_POWER = 10
 """Of the chance that two showings are of one item. A tenth of the traffic on others leaves little doubt."""
-SURPRISE_WEIGHT = 0.3
-"""Of a change from what the item was expected to earn. The level is a little the less likely cause."""
-RISE_WEIGHT = 6.0
-"""Of a little-known item that earns more than the traffic did before. Being wrong about that costs most."""
-SLIGHT_CHANGE = 0.05
-"""The square of a relative change that is too small to matter. Smaller ones count far less."""
+FALL_SPARED, FALL_VARIANCE = 0.5, 0.4
+"""Either cause of a fall is about as likely."""
+RISE_SHARED, RISE_VARIANCE = 0.7, 1.5
+"""A newcomer's rise is doubted more, since it would keep the traffic if it were believed wrongly."""
+MOST_VARIANCE = 0.7
+SLIGHT = 0.05
+"""A variance, or the square of a rise, that is too small to matter. Smaller ones count far less."""
+
+
+class Doubt(NamedTuple):
+    variance: float
+    """Of the factor's logarithm."""
+    fall: float
+    """The part of the question that a recovery of the level would take back."""
 
 
 @in_place
-def doubt_of(concentration: float, surprise: float, rise: float, events: float) -> float:
-    """A relative variance, from two relative changes that rest on so many events.
-
-    A surprise counts from two standard errors on, and a rise from one.
-    """
-    weighed = SURPRISE_WEIGHT * _beyond_chance(surprise, 4 / (events + 1))
-    weighed += RISE_WEIGHT * _beyond_chance(max(rise, 0.0), 1 / (events + 1))
-    return concentration**CONCENTRATION_POWER * weighed
+def fall_of(before: float, after: float, doubt: Doubt) -> float:
+    """Of the level, where more is better. One back to the usual level is none: that is how a sale ends."""
+    return max(before - after, -doubt.fall) if after > before else min(before, 0.0) - min(after, 0.0)
 
 
 @in_place
-def relative_change(before: float, after: float) -> float:
-    return 2 * (after - before) / (after + before + 1e-300)
+def beyond_chance(rise: float, events: float) -> float:
+    square = max(max(rise, 0.0) ** 2 - 1 / (events + 1), 0.0)
+    return square / math.sqrt(square + SLIGHT)
 
 
 @in_place
-def _beyond_chance(change: float, by_chance: float) -> float:
-    square = max(change**2 - by_chance, 0.0)
-    return square**2 / (square + SLIGHT_CHANGE)
+def questioned(
+    doubt: Doubt, fall: float, rise: float, ties: Floats, shown: Indices, exposure: Floats
+) -> tuple[float, Doubt]:
+    """The logarithm of the factor to settle on for now, and the new doubt. Ties the items shown to it."""
+    added = FALL_VARIANCE * fall + RISE_VARIANCE * rise
+    if added > 0:
+        share, total = added / (doubt.variance + added), exposure.sum()
+        for i in range(len(ties)):
+            ties[i] *= 1 - share
+        for cell, i in enumerate(shown):
+            ties[i] += share * exposure[cell] / total
+    variance = min(max(doubt.variance + added, 0.0), MOST_VARIANCE)
+    return FALL_SPARED * fall + RISE_SHARED * rise, Doubt(variance, doubt.fall + fall)
 
 
 @in_place
-def discount_the_others(
-    mean: Floats,
-    inverse: Floats,
-    doubt: float,
-    shown: Floats,
-    prior_mean: Floats,
-    prior_inverse: Floats,
-    dispersion: Floats,
-) -> None:
-    """`shown` has each item's exposure in this period. What that taught is not discounted."""
-    total = shown.sum()
-    for i in range(len(shown)):
-        new, strength = shown[i] * mean[-1], 1 / prior_inverse[i]
-        before = max(1 / inverse[i] - new, strength)
-        added = doubt * (1 - shown[i] / total) ** 2 * mean[i] / dispersion[i]
-        known = max(1 / (1 / before + added), strength) + new
-        kept = (1 - strength / known) / max(1 - strength * inverse[i], 1e-12)
-        mean[i], inverse[i] = prior_mean[i] + kept * (mean[i] - prior_mean[i]), 1 / known
+def answered(doubt: Doubt, earned: float, expected: float) -> tuple[float, Doubt]:
+    """The factor, and the doubt that is left, from the events that untied items earned and should have."""
+    left = 1 / (1 + doubt.variance * (earned + expected) / 2)
+    factor = (1 + doubt.variance * earned) / (1 + doubt.variance * expected)
+    return factor, Doubt(left * doubt.variance, left * doubt.fall)
+
+
+@in_place
+def settle(means: Floats, inverses: Floats, ties: Floats, factor: float) -> None:
+    """Multiply the level, which is the last column, and leave what tied items are expected to earn alone."""
+    for i in range(len(ties)):
+        own = factor ** -ties[i]
+        for row in range(len(means)):
+            means[row, i] *= own
+            inverses[row, i] *= own
+    for row in range(len(means)):
+        means[row, -1] *= factor
+
+
+@in_place
+def variance_of(doubt: Doubt, tie: float) -> float:
+    """What is added to an item's relative variance."""
+    return (doubt.variance * (1 - tie)) ** 2 / (doubt.variance + SLIGHT)

@@ -29,7 +29,9 @@ HABIT = 20.0
 RECENT_DECISIONS = 200.0
 """What the traffic usually earns is averaged over so many."""
 _LARGEST_SHARE = 0.999
-_NEGLIGIBLE_DOUBT = 1e-6
+_NEGLIGIBLE_DOUBT = 1e-4
+_NEGLIGIBLE_SHARE = 1e-3
+_SETTLED = 1e-12
 _LEVEL, _LEVEL_VARIANCE, _EXPECTED, _EARNED, _WATCHED_MEAN, _WATCHED_INVERSE = range(_BY_PERIOD := 6)
 
 
@@ -64,6 +66,8 @@ class Track(NamedTuple):
     mean: Floats
     """Of each item, now and at the level 1."""
     inverse: Floats
+    doubt: Floats
+    """The relative variance that each item has besides, because another has had all the traffic."""
     level: Floats
     """This and the rest have an entry for each period."""
     level_variance: Floats
@@ -81,8 +85,8 @@ def follow(history: History, prior: Prior, shortest: float, watched: int = 0) ->
     speeds = int(max(math.log(reach, SPEED_RATIO) + 1, 0))
     rates = np.append(0, 1 / (shortest * SPEED_RATIO ** np.arange(speeds)))
     odds = np.append(STILL, np.full(speeds, (1 - STILL) / max(speeds, 1)))
-    mean, inverse, by_period = _filter(*history, *prior, rates, odds / odds.sum(), watched)
-    return Track(mean, inverse, *by_period)
+    mean, inverse, doubt, by_period = _filter(*history, *prior, rates, odds / odds.sum(), watched)
+    return Track(mean, inverse, doubt, *by_period)
 
 
 @entry
@@ -102,71 +106,87 @@ def _filter(
     rates: Floats,
     odds: Floats,
     watched: int,
-) -> tuple[Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats]:
     speeds, items, lifetime = len(rates), len(prior_mean), durations.sum()
-    # For each speed, the last entry is the level: its mean, and its variance over the square of that.
-    means, inverses = np.ones((speeds, items + 1)), np.full((speeds, items + 1), 1e-12)
-    prior_inverse, exposure_now, was_shown = 1 / prior_strength, np.zeros(items), np.zeros(items)
-    for speed in range(speeds):
+    # A row for each speed, and last their mixture. The last column is the level, with its relative variance.
+    means, inverses = np.ones((speeds + 1, items + 1)), np.full((speeds + 1, items + 1), _SETTLED)
+    prior_inverse, was_shown, ties = 1 / prior_strength, np.zeros(items), np.zeros(items)
+    for row in range(speeds + 1):
         for i in range(items):
-            means[speed, i], inverses[speed, i] = prior_mean[i], prior_inverse[i]
-    mean, inverse = means[0].copy(), inverses[0].copy()
+            means[row, i], inverses[row, i] = prior_mean[i], prior_inverse[i]
+    mean, inverse = means[-1], inverses[-1]
     weights, habit, evidence = odds.copy(), odds.copy(), np.zeros(speeds)
     chances, moves_seen, moved = np.zeros(level.MOVES), np.zeros(level.MOVES), np.zeros((speeds, level.MOVES))
     by_period, elapsed, usual = np.zeros((_BY_PERIOD, len(durations))), 0.0, 0.0
+    doubt = confounding.Doubt(0.0, 0.0)
     for period, duration in enumerate(durations):
         step, found = (duration + durations[max(period - 1, 0)]) / 2, by_period[:, period]
-        for speed in range(speeds):
-            habit[speed] += HABIT * weights[speed] * step / lifetime
-        switching = -math.expm1(-SWITCHES * step / lifetime)
-
         cells = slice(starts[period], starts[period + 1])
         shown, own, gains = item[cells], exposure[cells], gain[cells]
+        if doubt.variance > _NEGLIGIBLE_DOUBT:
+            earned, expected = _events(mean, inverse, shown, own, gains, dispersion, companions, ties)
+            factor, doubt = confounding.answered(doubt, earned, expected * mean[-1])
+            confounding.settle(means, inverses, ties, factor)
+
         total, concentration, novelty, familiar = own.sum(), 0.0, 0.0, 0.0
         for cell, i in enumerate(shown):
-            exposure_now[i] = own[cell]
-            familiar += own[cell] / total * was_shown[i]
-            was_shown[i] = 1
-            concentration += (own[cell] / total) ** 2
-            novelty += own[cell] / total * (1 - 1 / (1 + own[cell] * mean[-1] * inverse[i]))
+            share, new = own[cell] / total, 1 - 1 / (1 + own[cell] * mean[-1] * inverse[i])
+            concentration, novelty = concentration + share**2, novelty + share * new
+            familiar, was_shown[i] = familiar + share * was_shown[i], 1
+            ties[i] += (1 - ties[i]) * new
             found[_EXPECTED] += own[cell] * mean[i] / dispersion[i]
             found[_EARNED] += gains[cell] / dispersion[i]
+        alone, before = concentration**confounding.CONCENTRATION_POWER, mean[-1]
         # Only items that were shown before can tell that the level has moved.
         level.set_chances(chances, moves_seen, step * (familiar if len(shown) else 1.0) + 1e-200, elapsed)
+        if period == 0:
+            level.set_first_chances(chances, concentration * companions.max())
         elapsed += step
 
+        switching = -math.expm1(-SWITCHES * step / lifetime)
+        for speed in range(speeds):
+            habit[speed] += HABIT * weights[speed] * step / lifetime
         for speed in range(speeds):
             arriving = switching * habit[speed] / habit.sum()
             weights[speed] = (1 - switching) * weights[speed] + arriving + 1e-300
             m, v, kept = means[speed], inverses[speed], math.exp(-rates[speed] * step)
             _predict(m, v, mean, inverse, arriving / weights[speed], kept, prior_mean, prior_inverse)
-            evidence[speed], before, after = _update(
-                m, v, shown, own, gains, dispersion, span, companions, chances, moved[speed]
+            earned, expected = _events(m, v, shown, own, gains, dispersion, companions, ties[:0])
+            m[-1], v[-1], of_level = level.moved_level(m[-1], v[-1], earned, expected, chances, moved[speed])
+            # One familiar item alone can hardly tell its own drift from the level's.
+            evidence[speed] = (1 - alone * (1 - novelty) / 2) * (
+                of_level + _update(m, v, shown, own, gains, dispersion, span)
             )
-            rise = sign * novelty * confounding.relative_change(usual * total, after) if usual else 0.0
-            events = min(found[_EARNED], found[_EXPECTED] * mean[-1])
-            surprise = confounding.relative_change(before, after)
-            doubt = confounding.doubt_of(concentration, surprise, rise, events)
-            if telling[period] and doubt > _NEGLIGIBLE_DOUBT:
-                confounding.discount_the_others(
-                    m, v, doubt, exposure_now, prior_mean, prior_inverse, dispersion
-                )
+            if period == 0:
+                v[-1] = _SETTLED  # The first level sets the scale that the items are measured on.
         _mix(weights, evidence, means, inverses, mean, inverse)
-
         for speed in range(speeds):
             for move in range(level.MOVES):
                 moves_seen[move] += weights[speed] * moved[speed, move]
-        share, earning = -math.expm1(-duration / RECENT_DECISIONS) if usual else 1.0, 0.0
-        for i in shown:
-            earning, exposure_now[i] = earning + exposure_now[i] / total * mean[i] * mean[-1], 0
-        usual += share * (earning - usual) * (len(shown) > 0)
+
+        earning = 0.0
+        for cell, i in enumerate(shown):
+            earning += own[cell] / total * mean[i]
+        # In a session's first decisions, a change is only the items turning out to differ.
+        alone *= telling[period] * math.expm1(-durations[:period].sum() / RECENT_DECISIONS) ** 4
+        if usual and alone > _NEGLIGIBLE_SHARE:
+            fall = confounding.fall_of(sign * math.log(before), sign * math.log(mean[-1]), doubt)
+            events = min(found[_EARNED], found[_EXPECTED] * mean[-1])
+            rise = novelty * confounding.beyond_chance(sign * math.log(earning / usual), events)
+            benefit, doubt = confounding.questioned(doubt, alone * fall, alone * rise, ties, shown, own)
+            factor = math.exp(sign * benefit)
+            confounding.settle(means, inverses, ties, factor)
+            earning /= factor
+        if len(shown):
+            usual += (earning - usual) * (-math.expm1(-duration / RECENT_DECISIONS) if usual else 1.0)
         # However unsure the split between level and items, the period's own events pin down their product.
         found[_LEVEL], found[_LEVEL_VARIANCE] = mean[-1], min(inverse[-1], 1 / (found[_EARNED] + 1))
         found[_WATCHED_MEAN], found[_WATCHED_INVERSE] = mean[watched], inverse[watched]
-    for speed in range(speeds):
-        for i in range(items):
+    for i in range(items):
+        ties[i] = confounding.variance_of(doubt, ties[i])
+        for speed in range(speeds):
             inverse[i] += weights[speed] * (means[speed, i] - mean[i]) ** 2 / (mean[i] * dispersion[i])
-    return mean[:-1], inverse[:-1], by_period
+    return mean[:-1], inverse[:-1], ties, by_period
 
 
 @in_place
@@ -190,6 +210,27 @@ def _predict(
 
 
 @in_place
+def _events(
+    mean: Floats,
+    inverse: Floats,
+    shown: Indices,
+    exposure: Floats,
+    gain: Floats,
+    dispersion: Floats,
+    companions: Floats,
+    ties: Floats,
+) -> tuple[float, float]:
+    """What a period earned, and should have at the level 1. With `ties`, only what untied items did."""
+    earned = expected = 0.0
+    for cell, i in enumerate(shown):
+        # An item of which little is known says little about the level.
+        weight = 1 / (1 + companions[i] * exposure[cell] * mean[-1] * inverse[i]) / dispersion[i]
+        weight *= (1 - ties[i]) ** 2 if len(ties) else 1.0
+        earned, expected = earned + weight * gain[cell], expected + weight * exposure[cell] * mean[i]
+    return earned, expected
+
+
+@in_place
 def _update(
     mean: Floats,
     inverse: Floats,
@@ -198,20 +239,9 @@ def _update(
     gain: Floats,
     dispersion: Floats,
     span: float,
-    companions: Floats,
-    chances: Floats,
-    moved: Floats,
-) -> tuple[float, float, float]:
-    """Learn from one period. Gives its log evidence, and its expected total before and after."""
-    earned = expected = before = 0.0
-    for cell, i in enumerate(shown):
-        # An item of which little is known says little about the level.
-        weight = 1 / (1 + companions[i] * exposure[cell] * mean[-1] * inverse[i]) / dispersion[i]
-        earned, expected = earned + weight * gain[cell], expected + weight * exposure[cell] * mean[i]
-        before += exposure[cell] * mean[i] * mean[-1]
-    now, inverse[-1], evidence = level.moved_level(mean[-1], inverse[-1], earned, expected, chances, moved)
-    mean[-1], after = now, 0.0
-    evidence += expected * now - earned * math.log(now)
+) -> float:
+    """Learn of the items from one period, whose level is known. Gives its log evidence."""
+    now, evidence = mean[-1], 0.0
     for cell, i in enumerate(shown):
         known, own, events = 1 / inverse[i], exposure[cell] * now, gain[cell] / dispersion[i]
         if span < math.inf:
@@ -222,8 +252,7 @@ def _update(
             evidence += log_evidence(events, exposure[cell] / dispersion[i], shape, rate)
         inverse[i] = 1 / (known + own)
         mean[i] = (known * mean[i] + gain[cell]) * inverse[i]
-        after += own * mean[i]
-    return evidence, before, after
+    return evidence
 
 
 @in_place

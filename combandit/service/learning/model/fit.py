@@ -210,7 +210,8 @@ class Fitting:
         items[posterior.DISPERSION], items[posterior.USUAL] = noise.dispersion[-1], 1
         for field, values in (
             (posterior.COUNT, count / level),
-            (posterior.GAIN, gain),
+            (posterior.GAIN, gain.clip(0)),
+            (posterior.DOUBT, track.doubt),
             (posterior.DISPERSION, noise.dispersion[:-1]),
             (posterior.AWAITED, rows.by_item(placed * factors * (1 - self.arrived[rows.period]))),
             (posterior.PENDING, rows.by_item(rows.plain_count * is_open)),

@@ -15,6 +15,8 @@ FIRST_MOVES, FIRST_DECISIONS = 0.1, 2_000.0
 """Each kind of move is first believed to have happened so often in so many decisions."""
 CREDIT = 0.5
 """How much a move that was seen adds to that. One real move often shows as two, in neighbouring periods."""
+UNUSUAL_START = 0.3
+"""The chance that a session starts at an unusual level, as in a sale or before tracking is connected."""
 _MOST_VARIANCE = 10.0
 
 
@@ -28,10 +30,20 @@ def set_chances(chances: Floats, seen: Floats, step: float, elapsed: float) -> N
 
 
 @in_place
+def set_first_chances(chances: Floats, concentration: float) -> None:
+    """Only many unrelated items that are all off alike can tell that the first level was unusual."""
+    chances[STEP], chances[JUMP] = 0, UNUSUAL_START * max(1 - concentration, 0.0) ** 2
+    chances[STAY] = 1 - chances[JUMP]
+
+
+@in_place
 def moved_level(
     level: float, variance: float, earned: float, expected: float, chances: Floats, moved: Floats
 ) -> tuple[float, float, float]:
-    """The level's new mean and relative variance, and the log evidence. `moved` gets each move's chance."""
+    """The level's new mean and relative variance, and the log evidence beyond that of knowing this mean.
+
+    `moved` gets each move's chance.
+    """
     shapes = (1 / variance, 1 / (variance + STEP_VARIANCE), 1 / JUMP_VARIANCE)
     rates = (shapes[STAY] / level, shapes[STEP] / level, shapes[JUMP])
     for move in range(MOVES):
@@ -48,4 +60,5 @@ def moved_level(
     for move in range(MOVES):
         own = (shapes[move] + earned) / (rates[move] + expected)
         scatter += moved[move] * (own**2 / (shapes[move] + earned) + (own - mean) ** 2)
-    return mean, min(scatter / mean**2, _MOST_VARIANCE), top + math.log(total)
+    at_mean = earned * math.log(mean) - expected * mean
+    return mean, min(scatter / mean**2, _MOST_VARIANCE), top + math.log(total) - at_mean

@@ -79,7 +79,13 @@ def unit_weights(rows: Rows, exposure: Floats, gain: Floats, noise: Noise) -> Fl
     item, group = np.divmod(pairs, UNIT_GROUPS + 1)
     own_exposure, own_gain = np.bincount(pair, exposure) + 1e-300, np.bincount(pair, gain)
     others = np.maximum(rows.by_item(exposure)[item] - own_exposure, 1e-300)
-    own, usual = own_gain / own_exposure, np.maximum(rows.by_item(gain)[item] - own_gain, 0) / others
+    others_gain = np.maximum(rows.by_item(gain)[item] - own_gain, 0)
+    all_others = exposure.sum() - np.bincount(group, own_exposure)[group]
+    pooled = (gain.sum() - np.bincount(group, own_gain)[group]).clip(0) / np.maximum(all_others, 1)
+    # Where few others have seen the item, one event's worth of what they give any item stands in for them.
+    borrowed = (noise.rarity - 1) * (others < FEWEST_WITNESSES)
+    own, usual = own_gain / own_exposure, (others_gain + borrowed * pooled) / (others + borrowed)
+    others += borrowed
     # Frequent visitors may all click more than others. That is allowed for, as far as other groups show it.
     earned, due = (
         np.bincount(group, each * (others >= FEWEST_WITNESSES), UNIT_GROUPS + 1)
@@ -88,7 +94,7 @@ def unit_weights(rows: Rows, exposure: Floats, gain: Floats, noise: Noise) -> Fl
     steady = FEWEST_WITNESSES * noise.mean * noise.rarity
     keenness = (earned[1:].sum() - earned + steady) / (due[1:].sum() - due + steady)
     usual = usual * np.clip(keenness[group], 1 / MOST_KEENNESS, MOST_KEENNESS)
-    tested = (group > 0) & (others >= FEWEST_WITNESSES)
+    tested = (group > 0) & (others >= 1) & (all_others >= FEWEST_WITNESSES)
     own, usual, own_exposure, dispersion = (
         own[tested],
         usual[tested],

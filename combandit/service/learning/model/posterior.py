@@ -33,7 +33,9 @@ USUAL = 9
 """The mean multiplier of the audiences that it is shown to."""
 PLACING = 10
 """The relative variance that doubt about the slots adds. It keeps close items changing places."""
-FIELDS = 11
+DOUBT = 11
+"""The relative variance that is added while another item has all the traffic."""
+FIELDS = 12
 
 # The entries of `Posterior.common`. `REMEMBERED` is the share of all showings that has not been forgotten.
 ORIGIN, SPAN, REMEMBERED, LEVEL_VARIANCE, RARITY = range(5)
@@ -118,7 +120,7 @@ def belief_of(
     noise = items[DISPERSION, i] * max(steady * (1 - steady / span), 0.0)
     variance = (
         factor * noise / known
-        + AUDIENCE_CAUTION * audience[1, i] * steady**2
+        + (AUDIENCE_CAUTION * audience[1, i] + items[DOUBT, i]) * steady**2
         + (items[EXCESS, i] / (known + 1)) ** 2
     )
     variance += items[PLACING, i] * (steady + common[ORIGIN]) ** 2

@@ -1,7 +1,7 @@
 """The default policy: an optimistic draw from each item's posterior.
 
     θ = mean + deviation × z + skew × z²,    z = bonus + NOISE × Normal(0, 1)
-    bonus = NEGLECT × ln(1 + due / count)
+    bonus = OPTIMISM + NEGLECT × ln(1 + due / count)
 
 Where a better action needs several items changed at once, they share the prior and the bonus. A large set
 then gets one of each in all, not one for each item: too much prior is what makes B-CTS stick, and too much
@@ -20,12 +20,14 @@ from combandit.service.learning.native import formula, rough_log
 from combandit.service.learning.scores import Scores
 from combandit.solvers.native.jit import entry
 
-NOISE = 0.4
+NOISE = 0.25
+"""Enough to spread a batch over close items. More of it spends showings on items that have little chance."""
+OPTIMISM = 0.5
 NEGLECT = 0.3
 """The bonus grows without end while an item is left out, so nothing is left for good."""
 DUE_SHARE = 0.1
 """An item's due, as a share of the average item's count."""
-HEAD_START = 20_000.0
+HEAD_START = 10_000.0
 """Decisions that the average counts in advance. Exploring costs the same at any time, and pays most early."""
 
 
@@ -104,7 +106,8 @@ def _fill_terms(
         )
         # Optimism is a reason to try an item, so it is spent by the showings whose rewards are on their way.
         awaited = items[posterior.AWAITED, i] + max(pending[i] - items[posterior.PENDING, i], 0.0)
-        bonus = portions[i] * NEGLECT * rough_log(1 + due / (count + 1)) * known / (known + awaited)
+        bonus = OPTIMISM + NEGLECT * rough_log(1 + due / (count + 1))
+        bonus *= portions[i] * known / (known + awaited)
         skew *= sign
         if skew < 0:
             # Near the good end of the range, a larger bonus gains less and less, but never turns back.
