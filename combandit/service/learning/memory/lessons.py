@@ -125,7 +125,7 @@ class Batch:
     def __init__(self) -> None:
         self.records = array("d")
         self.lessons = 0.0
-        """How many were added. One that brings no new reward counts a quarter."""
+        """How many were added. One that brings no new reward counts a quarter, and a new repeat one."""
         self.has_scores = False
         self.audiences: dict[tuple[tuple[str, str | float], ...], int] = {(): 0}
         self.audience_columns: list[AudienceColumns] = []
@@ -134,7 +134,7 @@ class Batch:
         self, lessons: Iterable[AnyLesson], slot_ids: dict[str, int], latest: float, shift: float
     ) -> None:
         """No lesson counts as made after the age `latest`. All ages are then moved by `shift`."""
-        append, audiences = self.records.fromlist, self.audiences
+        append, audiences, repeats = self.records.fromlist, self.audiences, 0
         for lesson in cast(Iterable[Lesson], lessons):
             if len(lesson) == _HISTORY_FIELDS:
                 self._add_history(HistoryLessons._make(lesson), slot_ids, latest, shift)
@@ -153,6 +153,9 @@ class Batch:
             header = (size, times, time, min(age, latest) + shift, status, delay, group, number)
             append([*header, *items, *rewards, *places])  # type: ignore[list-item]
             self.lessons += times if rewarded and times > 0 else 0.25
+            if status == REPEATED:
+                repeats += times
+        self.lessons += max(repeats, 0)
 
     def _add_history(
         self, lessons: HistoryLessons, slot_ids: dict[str, int], latest: float, shift: float

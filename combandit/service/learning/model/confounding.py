@@ -15,6 +15,8 @@ from combandit.solvers.native.jit import in_place
 
 CONCENTRATION_POWER = 10
 """Of the chance that two showings are of one item. A tenth of the traffic on others leaves little doubt."""
+TURNS = 10.0
+"""Shares are of about so many decisions, since items that take turns do tell the level."""
 FALL_SPARED, FALL_VARIANCE = 0.5, 0.4
 """Either cause of a fall is about as likely."""
 RISE_SHARED, RISE_VARIANCE = 0.7, 1.5
@@ -29,6 +31,18 @@ class Doubt(NamedTuple):
     """Of the factor's logarithm."""
     fall: float
     """The part of the question that a recovery of the level would take back."""
+
+
+@in_place
+def aloneness(shares: Floats, shown: Indices, exposure: Floats, duration: float) -> float:
+    """From 0 to 1, how far one item has all the traffic. Adds a period to each item's `shares` of it."""
+    kept, total, concentration = math.exp(-duration / TURNS), exposure.sum(), 0.0
+    for i in range(len(shares)):
+        shares[i] *= kept
+    for cell, i in enumerate(shown):
+        shares[i] += (1 - kept) * exposure[cell] / total
+        concentration += shares[i] ** 2
+    return concentration**CONCENTRATION_POWER
 
 
 @in_place

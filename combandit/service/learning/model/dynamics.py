@@ -118,7 +118,7 @@ def _filter(
     weights, habit, evidence = odds.copy(), odds.copy(), np.zeros(speeds)
     chances, moves_seen, moved = np.zeros(level.MOVES), np.zeros(level.MOVES), np.zeros((speeds, level.MOVES))
     by_period, elapsed, usual = np.zeros((_BY_PERIOD, len(durations))), 0.0, 0.0
-    doubt = confounding.Doubt(0.0, 0.0)
+    doubt, shares = confounding.Doubt(0.0, 0.0), np.zeros(items)
     for period, duration in enumerate(durations):
         step, found = (duration + durations[max(period - 1, 0)]) / 2, by_period[:, period]
         cells = slice(starts[period], starts[period + 1])
@@ -136,7 +136,7 @@ def _filter(
             ties[i] += (1 - ties[i]) * new
             found[_EXPECTED] += own[cell] * mean[i] / dispersion[i]
             found[_EARNED] += gains[cell] / dispersion[i]
-        alone, before = concentration**confounding.CONCENTRATION_POWER, mean[-1]
+        alone, before = confounding.aloneness(shares, shown, own, duration), mean[-1]
         # Only items that were shown before can tell that the level has moved.
         level.set_chances(chances, moves_seen, step * (familiar if len(shown) else 1.0) + 1e-200, elapsed)
         if period == 0:
@@ -164,14 +164,14 @@ def _filter(
             for move in range(level.MOVES):
                 moves_seen[move] += weights[speed] * moved[speed, move]
 
-        earning = 0.0
+        earning = events = 0.0
         for cell, i in enumerate(shown):
             earning += own[cell] / total * mean[i]
+            events += own[cell] / total * mean[i] / (inverse[i] * dispersion[i])
         # In a session's first decisions, a change is only the items turning out to differ.
         alone *= telling[period] * math.expm1(-durations[:period].sum() / RECENT_DECISIONS) ** 4
         if usual and alone > _NEGLIGIBLE_SHARE:
             fall = confounding.fall_of(sign * math.log(before), sign * math.log(mean[-1]), doubt)
-            events = min(found[_EARNED], found[_EXPECTED] * mean[-1])
             rise = novelty * confounding.beyond_chance(sign * math.log(earning / usual), events)
             benefit, doubt = confounding.questioned(doubt, alone * fall, alone * rise, ties, shown, own)
             factor = math.exp(sign * benefit)

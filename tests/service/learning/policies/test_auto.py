@@ -118,7 +118,7 @@ def test_a_strong_prior_is_followed():
 @pytest.mark.parametrize("history", [[clicks(5, 10), clicks(990, 1000)], [clicks(0, 30), clicks(500, 1000)]])
 def test_an_unlucky_item_grows_more_attractive_while_it_is_neglected(history):
     weights = []
-    for growth in (1, 1e3, 1e6):
+    for growth in (1, 1e4, 1e8):
         learner = learner_with(history, size=1)
         learner.model.add(lessons_for([[], history[1]], growth))
         weights.append(explained(learner, 2000)[:, 0].mean())
