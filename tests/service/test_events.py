@@ -128,7 +128,20 @@ def test_a_unit_that_always_clicks_the_worst_item(sqlite_api):
     shop, got = play("s", bot=True)
     assert_not_taken_over(got, lambda: play("usual", bot=False)[1])
     assert shop.best() != ["poor"]
+
+
+@pytest.mark.parametrize("before", [600, 3_000])
+def test_a_unit_that_asks_for_the_worst_item_and_clicks_it_in_one_burst(sqlite_api, before):
+    """Others have hardly seen that item, so what they give any item must serve as the witness."""
+    shop = Shop(sqlite_api, "s", {"poor": 0.0, "fair": 0.1, "good": 0.25})
+    shop.visit(before, 50, lambda number: {"unit": f"u{number}"})
+    for _ in range(60):
+        sqlite_api.observe(sqlite_api.select(unit="bot", pin=["poor"]), {"poor": 1})
+
     assert "unit_dominates" in shop.notices()
+    assert shop.best() == ["good"]
+    assert shop.items()["good"]["estimate"] == pytest.approx(0.25, abs=0.07)
+    assert share("poor", shop.visit(1_000, 10)) <= 0.1
 
 
 def test_visitors_who_all_share_one_unit(sqlite_api):
