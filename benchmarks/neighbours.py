@@ -141,11 +141,14 @@ def waits_during(work, select):
     waits = []
     with ThreadPoolExecutor(1) as pool:
         running, due = pool.submit(work), time.perf_counter()
-        while not running.done() or due < time.perf_counter() - PACE:
+        while not running.done() or not waits:
             time.sleep(max(due - time.perf_counter(), 0))
             select()
-            waits.append(1_000 * (time.perf_counter() - due))
-            due += PACE
+            answered = time.perf_counter()
+            # Those that fell due meanwhile would have shared its commit.
+            overdue = np.arange(due, answered, PACE)
+            waits += (1_000 * (answered - overdue)).tolist()
+            due += PACE * len(overdue)
         running.result()
     return np.array(waits)
 
@@ -170,7 +173,7 @@ def compare(server):
     time.sleep(2)  # The rehearsal's rows are being deleted.
     quiet = np.percentile(waits_during(lambda: time.sleep(4), select), 99)
     print("| beside | which takes, s | p99, ms | ratio to quiet | longest, ms |")
-    print(f"| --- | ---: | ---: | ---: | ---: |\n| nothing | | {quiet:.1f} | 1 | |")
+    print(f"| --- | ---: | ---: | ---: | ---: |\n| nothing | | {quiet:.1f} | 1 | |", flush=True)
     for name, work in chosen.items():
         waits = waits_during(work, select)
         p99 = np.percentile(waits, 99)
