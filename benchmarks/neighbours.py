@@ -5,6 +5,7 @@ select that it delays.
 """
 
 import json
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
@@ -182,6 +183,7 @@ def compare(server):
 
 
 def main():
+    sys.setswitchinterval(0.0001)  # The thread that makes the heavy requests must not delay the selects.
     with TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as folder, Server(Path(folder)) as server:
         compare(server)
 
