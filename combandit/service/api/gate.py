@@ -1,5 +1,6 @@
 """What every request passes through: access, limits, a request id, metrics and the log."""
 
+import asyncio
 import logging
 import re
 import secrets
@@ -29,6 +30,8 @@ from combandit.service.runtime.queues import Origin, current_origin
 
 SLOW = 1.0
 """Seconds. A request that takes longer is always logged."""
+BUSY = 8
+"""A session is busy with so many requests under way."""
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,128}")
 
 log = logging.getLogger(__name__)
@@ -123,7 +126,14 @@ class Gate:
             scope["combandit.request"] = Decoded(content, body, retry)
             await self._app(scope, receive, exchange.send)
             return
+        # Each pause lets a busy session's other requests reach the same point. Parsing them all, then
+        # choosing for all and then writing all keeps each step's code in the processor's caches.
+        is_busy = self._intake.requests.held_by(admission.session) >= BUSY
+        if is_busy:
+            await asyncio.sleep(0)
         answer = encode(await route.endpoint(body, service, retry))
+        if is_busy:
+            await asyncio.sleep(0)
         if connection and connection.answer(scope, answer, exchange.request_id):
             exchange.status = 200
         else:

@@ -52,6 +52,9 @@ class Shares:
         self._held[session] = held + amount
         self._free -= amount
 
+    def held_by(self, session: str) -> int:
+        return self._held.get(session, 0)
+
     def give_back(self, session: str, amount: int = 1) -> None:
         self._free += amount
         if left := self._held.pop(session) - amount:
