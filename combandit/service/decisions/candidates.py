@@ -1,6 +1,7 @@
 """What a request says of the caller's own recommender: its scored `candidates`, and its `baseline`."""
 
 from collections.abc import Collection, Iterable
+from itertools import repeat
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def offered_by(request: SelectRequest, session: LiveSession, *, gets_baseline: b
 
 def check_baseline(names: list[str], session: LiveSession) -> None:
     """For every unit alike, since refusing only those that are held out would bias the lift."""
-    if not any(name in session.actions.index for name in names):
+    if not session.actions.known(names, "baseline"):
         raise Problem("invalid_request", f"baseline: it names no known item; the first is {names[0]!r}")
 
 
@@ -41,7 +42,8 @@ class Candidates:
         self._standard: dict[str, float] = dict(zip(scores, standard.tolist(), strict=True))
 
     def standard(self, names: Iterable[str]) -> Floats:
-        return np.fromiter(map(self._standard.__getitem__, names), float)
+        """An item of the caller's `baseline` may have no score, and then stands at the mean."""
+        return np.fromiter(map(self._standard.get, names, repeat(0.0)), float)
 
     def record(self, decision: Decision, names: list[str]) -> None:
         """An item of the caller's `baseline` may have no score."""

@@ -210,7 +210,7 @@ class ActionSet:
             return None
         if where:
             self._checks.check_filter(where)
-        excluded = np.array(self._known(exclude, "exclude"), np.intp) if exclude else NO_ITEMS
+        excluded = np.array(self.known(exclude, "exclude"), np.intp) if exclude else NO_ITEMS
         pinned = np.unique([self.index.get(id_, -1) for id_ in pin]) if pin else NO_ITEMS
         ends = self.shape.move_ends(source, target) if moved else None
         restriction: Restriction
@@ -218,7 +218,7 @@ class ActionSet:
             allowed = self.shape.usable & self.catalogue.matching(where) if where else self.shape.usable
             restriction = Restriction(allowed, pinned, ends)
         else:
-            items = np.array(self._known(only, only_field), np.intp)
+            items = np.array(self.known(only, only_field), np.intp)
             items.sort()
             kept = self.shape.usable[items]
             kept[1:] &= items[1:] != items[:-1]
@@ -263,7 +263,7 @@ class ActionSet:
         """Where a request's rules made these actions: each oracle's counterpart for them, by that oracle."""
         return {}
 
-    def _known(self, ids: Collection[str], field: str) -> list[int]:
+    def known(self, ids: Collection[str], field: str) -> list[int]:
         """The positions of the ids that are items. To ignore a near miss would serve what was excluded."""
         known = [item for item in map(self.index.get, ids) if item is not None]
         listed = set(ids) if len(known) < len(ids) else set()

@@ -46,6 +46,7 @@ def test_candidates_narrow_as_only_does(sqlite_api):
         ({"candidates": {"I0": 1, "i1": 0}}, 422, ["`candidates`", "'I0'", "'i0'"]),
         ({"baseline": []}, 422, ["baseline"]),
         ({"baseline": ["i0", "i0"]}, 422, ["baseline", "'i0'", "twice"]),
+        ({"baseline": ["I0", "i1"]}, 422, ["`baseline`", "'I0'", "'i0'"]),
         ({"baseline": ["x", "y"]}, 422, ["baseline", "'x'"]),
     ],
 )
@@ -84,6 +85,22 @@ def test_the_holdout_gets_the_requests_baseline_and_the_others_do_not(sqlite_api
     assert {each["holdout"] for each in chosen} == {True, False}
     for each in chosen:
         assert each["items"] == ["i3", "i2"] if each["holdout"] else set(each["items"]) <= set(SCORES)
+
+
+def test_a_baseline_without_scores_has_its_probabilities(sqlite_api):
+    sqlite_api.create(holdout={"share": 0.5}, mode="baseline")
+    chosen = sqlite_api.select(unit="u", candidates=SCORES, baseline=["i3", "i2"], resamples=5, time_limit=5)
+    assert chosen["probabilities"] == {"i3": 1, "i2": 1}
+
+
+def test_a_baseline_path_is_answered_in_travel_order(sqlite_api):
+    items = [
+        {"id": edge, "attributes": {"from": edge[0], "to": edge[1]}} for edge in ("ab", "bc", "cd", "ad")
+    ]
+    path = {"kind": "path", "source": "a", "target": "d"}
+    shown = serve_baselines(sqlite_api, items=items, actions=path, goal="minimize")
+    assert shown(baseline=["cd", "ab", "bc"]) == ["ab", "bc", "cd"]
+    assert shown(baseline=["cd", "bc"], source="b") == ["bc", "cd"]
 
 
 def test_a_baseline_that_is_not_allowed_is_mended_by_score(sqlite_api):

@@ -247,6 +247,13 @@ def test_showing_nothing_is_an_action_with_a_reward_of_its_own(api):
     assert api.select()["items"] == api.get("/effects")["items"] == []
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_retired_part_has_no_interval_and_raises_no_warning(sqlite_api):
+    sqlite_api.create(rewards={"per": "action"})
+    ok(sqlite_api.post("/sessions/s/items", items=[{"id": "i0", "retired": True}]))
+    assert sqlite_api.items()["i0"]["interval"] is None
+
+
 def test_a_stated_prior_is_a_roads_own_cost(api):
     items = [
         {"id": edge, "attributes": {"from": edge[0], "to": edge[1]}, "prior": {"mean": cost, "strength": 50}}

@@ -77,9 +77,10 @@ class ActionEstimates(Estimates):
             margin = DEVIATIONS * np.sqrt((scale.level * deviation) ** 2 + self.level_variance * mean**2)
             return np.array([mean - margin, mean + margin])
         gain = (mean - scale.origin) / scale.level
-        return self.reward_intervals(
-            scale.score(gain.clip(1e-15, 1 - 1e-15) if scale.odds else gain), deviation**2
-        )
+        with np.errstate(invalid="ignore"):  # A retired item's mean is NaN, and so are its ends.
+            return self.reward_intervals(
+                scale.score(gain.clip(1e-15, 1 - 1e-15) if scale.odds else gain), deviation**2
+            )
 
     def reward_intervals(self, score: Floats, variance: Floats) -> Floats:
         """Two rows of ends, which allow for doubt about the level too."""
