@@ -18,6 +18,8 @@ from benchmarks.traffic.players import COUNTING_SETTINGS, Counting, Player, play
 from benchmarks.traffic.worlds import DATA, WORLDS, Retail, World, headline_tests, simulated
 
 RETAIL_SEEDS = 2
+MORE_RETAIL_SEEDS = 10
+"""Runs on 1,000 products differ much by luck. Vowpal Wabbit is too slow to play so many."""
 SINCE_TRACKING = "late start, once tracking begins"
 
 NewPlayer = Callable[[World, int], Player]
@@ -54,12 +56,14 @@ class Peers:
         }
         vowpals = {setting: partial(vowpal.Vowpal, setting=setting) for setting in row.vowpal_settings}
         scores = {name: self._score(row, name, player) for name, player in (counting | vowpals).items()}
-        tuned, best_vowpal = (row.best(players, key=scores.get) for players in (counting, vowpals))
-        self.winners[row.name] = tuned, best_vowpal
+        tuned, best_vowpal = (
+            row.best(players, key=scores.get, default="") for players in (counting, vowpals)
+        )
+        self.winners[row.name] = tuned, best_vowpal or "–"
         return {
             "Thompson": scores["Thompson"],
             "tuned peer": scores[tuned],
-            "Vowpal Wabbit": scores[best_vowpal],
+            "Vowpal Wabbit": scores.get(best_vowpal),
         }
 
     def _score(self, row: Row, name: str, player: NewPlayer) -> float:
@@ -93,6 +97,9 @@ def _real_rows(seeds: range) -> list[Row]:
         )
         for chosen, products in ((6, 200), (10, 1_000))
     ]
+    later = range(seeds.start + RETAIL_SEEDS, seeds.start + RETAIL_SEEDS + MORE_RETAIL_SEEDS)
+    runs = [(Retail(10, range(1_000), seed), seed) for seed in later]
+    retail.append(Row(f"the same, over {MORE_RETAIL_SEEDS} more runs", runs, (), best=max))
     tests = [(test, seed) for seed, test in enumerate(headline_tests(), seeds.start)]
     return [*retail, Row("Upworthy: clicks lost", tests, vowpal.HEADLINE_SETTINGS, sum)]
 
@@ -144,7 +151,7 @@ def _print_real(seeds: range, peers: Peers, columns: list[str]) -> None:
     _print_header("real traffic", columns)
     for row in _real_rows(seeds):
         figures = peers.figures(row) | ({"auto": row.score(Auto)} if "auto" in columns else {})
-        _print_row(row.name, [f"{figures[column]:,.0f}" for column in columns])
+        _print_row(row.name, [f"{figures[column]:,.0f}" if figures[column] else "–" for column in columns])
 
 
 def main() -> None:

@@ -125,7 +125,7 @@ class Estimates:
         """
         effects, size = self.fit.effects, len(self._frame.active)
         if effects is None:
-            factors = np.repeat([[1.0], [0.0]], size, axis=1)
+            factors = posterior.no_audience(size)
         else:
             factors = effects.for_audience(audience) if audience is not None else effects.for_everyone
         if self.fit.curve:

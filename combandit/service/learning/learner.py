@@ -15,6 +15,7 @@ from combandit.service.learning.evidence import Evidence
 from combandit.service.learning.frame import Positions, Priors, frame_of
 from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.learning.model.online import OnlineModel
+from combandit.service.learning.model.posterior import no_audience
 from combandit.service.learning.model.refitting import Snapshot
 from combandit.service.learning.model.score_curve import ScoreCurve, first_curve
 from combandit.service.learning.policies import FROZEN, POLICIES, Policy
@@ -69,7 +70,7 @@ class Learner:
         self.model = OnlineModel(
             self._places, background, eager=self._policy.reads_model or self._has_context
         )
-        self._no_audience = np.repeat([[1.0], [0.0]], places_for(self._size), axis=1)
+        self._no_audience = no_audience(places_for(self._size))
         # For the few items of a decision, single numbers through these beat any NumPy call.
         known = self.model.statistics
         self._known = known

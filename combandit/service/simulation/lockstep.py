@@ -13,7 +13,7 @@ from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory.cells import NO_CELLS
 from combandit.service.learning.memory.lessons import records_of
 from combandit.service.learning.memory.statistics import RecentRule, Statistics, tally
-from combandit.service.learning.model.posterior import COUNT, Posterior, levels_of_runs
+from combandit.service.learning.model.posterior import COUNT, Posterior, levels_of_runs, no_audience
 from combandit.service.learning.model.refitting import Pending, Snapshot, rounds_served
 from combandit.service.learning.policies import POLICIES
 from combandit.service.runtime.lessons import lessons_of
@@ -104,6 +104,6 @@ class _StackedModels:
         since = self._now if all(fit.course for fit in fits) else np.inf
         self._rule: RecentRule = (since, frame.last_status, max(fit.ceiling for fit in fits))
         posterior = Posterior(*map(np.array, zip(*(fit.posterior for fit in fits), strict=True)))
-        no_audience = np.repeat([[1.0], [0.0]], len(frame.active), axis=1)
+        audience = no_audience(len(frame.active))
         level, counted = np.ones(len(fits)), posterior.items[:, COUNT].sum(axis=1)
-        self._evidence = Evidence.of(self._statistics, frame, posterior, no_audience, level, counted)
+        self._evidence = Evidence.of(self._statistics, frame, posterior, audience, level, counted)

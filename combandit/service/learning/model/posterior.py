@@ -48,6 +48,11 @@ class Posterior(NamedTuple):
     common: Floats
 
 
+def no_audience(items: int) -> Floats:
+    """Multipliers of 1, with no variance."""
+    return np.repeat([[1.0], [0.0]], items, axis=1)
+
+
 class Belief(NamedTuple):
     """About one item's gain, for one audience."""
 
@@ -123,7 +128,8 @@ def belief_of(
         + (AUDIENCE_CAUTION * audience[1, i] + items[DOUBT, i]) * steady**2
         + (items[EXCESS, i] / (known + 1)) ** 2
     )
-    variance += items[PLACING, i] * (steady + common[ORIGIN]) ** 2
+    # Doubt about the slots concerns only the part of the belief that rests on showings.
+    variance += items[PLACING, i] * ((steady + common[ORIGIN]) * count / (count + strength)) ** 2
     worth = noise / variance if noise > 0 else known
     skew = items[DISPERSION, i] * (0.5 - steady / span) / (worth + (1 - share) * strength + 1)
     return Belief(mean, math.sqrt(variance), skew, count * worth / known, worth)

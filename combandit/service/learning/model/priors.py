@@ -31,12 +31,18 @@ def pooled(
     rows: Rows, exposure: Floats, gain: Floats, noise: Noise, frame: Frame, caution: int = 1
 ) -> tuple[float, float]:
     """The mean and relative variance of the items in play, from the sums of each that was seen."""
-    in_play, narrowest = frame.active[rows.seen], caution * (1 - 1 / noise.rarity) / MOST_EVENTS
-    dispersion = noise.spread_of(slice(len(rows.seen)))
+    mean, spread = pooled_within(rows, exposure, gain, noise, frame, caution / MOST_EVENTS, caution / 2)
+    return mean, caution * spread
+
+
+def pooled_within(
+    rows: Rows, exposure: Floats, gain: Floats, noise: Noise, frame: Frame, narrowest: float, tilt: float
+) -> tuple[float, float]:
+    """The same, with the least variance for rare events, and how far the variance is taken to lean wide."""
+    in_play, dispersion = frame.active[rows.seen], noise.spread_of(slice(len(rows.seen)))
     sums = (exposure[in_play], gain[in_play].clip(0), dispersion[in_play])
     guess = (float(sums[1].sum()) + noise.mean) / (float(sums[0].sum()) + 1)
-    mean, spread = pooled_prior(*sums, guess, narrowest, caution / 2)
-    return mean, caution * spread
+    return pooled_prior(*sums, guess, narrowest * (1 - 1 / noise.rarity), tilt)
 
 
 def for_filtering(

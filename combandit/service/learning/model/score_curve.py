@@ -9,9 +9,9 @@ import numpy as np
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory.grouping import distinct, sum_by
-from combandit.service.learning.model.gamma import pooled_prior
 from combandit.service.learning.model.noise import Noise
 from combandit.service.learning.model.posterior import DISPERSION, PRIOR_MEAN, PRIOR_STRENGTH, Posterior
+from combandit.service.learning.model.priors import pooled_within
 from combandit.service.learning.model.rows import Rows
 from combandit.service.learning.model.score_regression import (
     FIRST_SLOPE,
@@ -150,10 +150,7 @@ def pooled_beyond_scores(
 
     Good scores leave little between the items, and exploring must then shrink, or it upsets their order.
     """
-    in_play, dispersion = frame.active[rows.seen], noise.spread_of(slice(len(rows.seen)))
-    sums = (exposure[in_play], gain[in_play].clip(0), dispersion[in_play])
-    guess = (float(sums[1].sum()) + noise.mean) / (float(sums[0].sum()) + 1)
-    return pooled_prior(*sums, guess, NARROWEST_SPREAD * (1 - 1 / noise.rarity), SPREAD_TILT)
+    return pooled_within(rows, exposure, gain, noise, frame, NARROWEST_SPREAD, SPREAD_TILT)
 
 
 def _readings(rows: Rows) -> list[Indices]:
