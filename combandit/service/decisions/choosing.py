@@ -42,11 +42,13 @@ class Chooser:
         self._solving, self._clock = solving, clock
         # Resampling must not disturb the draws of a seeded session.
         self._resampler = np.random.default_rng()
+        self._gathering: dict[LiveSession, list[PendingSelect]] = {}
 
     async def choose_all(self, selects: list[PendingSelect]) -> None:
         """Give each select its outcome. Plain ones that follow the same distribution share their solves."""
         if len(selects) == 1:
-            return await self._choose(selects[0])
+            (pending,) = selects
+            return await (self._choose_together if _may_gather(pending) else self._choose)(pending)
         pacer = Pacer()
         alike: defaultdict[object, list[PendingSelect]] = defaultdict(list)
         for pending in selects:
@@ -63,6 +65,21 @@ class Chooser:
                 self._choose_like(first, others[start : start + step])
                 await pacer.pause()
         return None
+
+    async def _choose_together(self, pending: PendingSelect) -> None:
+        """A busy session's requests arrive in waves. The first to resume chooses for those behind it too."""
+        gathered = self._gathering.setdefault(pending.session, [])
+        gathered.append(pending)
+        try:
+            await asyncio.sleep(0)
+        finally:
+            gathered.remove(pending)
+            if not gathered:
+                del self._gathering[pending.session]
+        if pending.outcome is None:
+            await self._choose(pending)
+            if others := [each for each in gathered if each.outcome is None]:
+                self._choose_like(pending, others[: _draws_at_once(pending.session)])
 
     async def _choose(self, pending: PendingSelect) -> None:
         session = pending.session
@@ -212,6 +229,11 @@ def _is_plain(pending: PendingSelect) -> bool:
     special = _is_special(pending) or request.explain or request.resamples
     special = special or may_shortlist(pending)
     return not special and not session.learner.deterministic and session.engine.vectorized
+
+
+def _may_gather(pending: PendingSelect) -> bool:
+    session = pending.session
+    return session.is_busy and not pending.context and session.document.seed is None and _is_plain(pending)
 
 
 def _draws_at_once(session: LiveSession) -> int:

@@ -92,6 +92,11 @@ class LiveSession(SessionRevision):
         """Whether replicas may enter its decisions side by side, since none depends on another unit's."""
         return self.quotas is None
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether other selects are on their way to a commit."""
+        return bool(self._held)
+
     def slot_names(self, decision: Decision) -> list[str] | None:
         names = self.definition.layouts[decision.layout].slots
         return [names[slot] for slot in decision.slots] if names and decision.slots else None

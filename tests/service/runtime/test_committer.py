@@ -24,7 +24,27 @@ def test_concurrent_requests_share_a_commit(api):
         return (await api.service.registry.current("s"))[1]
 
     head = api.run(select_at_once)
-    assert (head.decisions, head.version) == (50, 1)
+    # The first does not wait to see whether others follow.
+    assert (head.decisions, head.version) == (50, 2)
+
+
+def test_selects_that_are_drawn_together_differ_and_count_once_even_if_some_are_cancelled(api):
+    api.create()
+
+    async def select_at_once():
+        tasks = [asyncio.create_task(selecting(api)()) for _ in range(60)]
+        await asyncio.sleep(0)
+        for task in tasks[1::3]:
+            task.cancel()
+        answers = await asyncio.gather(*tasks, return_exceptions=True)
+        await api.service.committer.finish()
+        counts = (await api.service.registry.named("s")).learner.model.statistics.selected.tolist()
+        return [each.items for each in answers if not isinstance(each, BaseException)], counts
+
+    shown, counts = api.run(select_at_once)
+    assert len(shown) == api.get()["decisions"] == 40
+    assert len({frozenset(items) for items in shown}) > 2
+    assert counts == [sum(f"i{item}" in items for items in shown) for item in range(6)]
 
 
 def test_a_failed_write_leaves_memory_as_it_was(api, monkeypatch):
