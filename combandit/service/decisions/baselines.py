@@ -32,7 +32,8 @@ async def as_stated(pending: PendingSelect, baseline: Indices) -> Placed | None:
         return None
     if session.document.actions.kind == "path":
         # A path is answered in the order of travel, however its edges were listed.
-        route = session.actions.shape.arrange(baseline, pending.restriction and pending.restriction.ends)
+        ends = None if pending.restriction is None else pending.restriction.ends
+        route = session.actions.shape.arrange(baseline, ends)
         assert route is not None
         baseline = route
     return Placed(Answer(baseline, 0.0, True, 0.0, "baseline", False), slots)
