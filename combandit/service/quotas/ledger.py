@@ -40,7 +40,7 @@ class Ledger:
         self._units: dict[str, UnitCounts] = {}
         self._periods = {meter: meter.period(now) for meter in book.meters}
         self._later: list[tuple[str | None, str, float, float]] = []
-        """Rewards and voids: a unit, a counter's key, an amount, and the time in whose period it counts."""
+        """Rewards and voids: a unit, a counter's key, an amount, and when the decision was counted."""
         self.changed: dict[str, Count] = {}
         self.changed_units: dict[str, UnitCounts] = {}
 
@@ -150,35 +150,47 @@ class Ledger:
 
     def note_change(self, decision: Decision, rewards: Rewards, *, void: bool = False) -> None:
         """Call this before the decision changes. A difference in its rewards counts in the present period."""
+        made = decision.charged or decision.created
         if void and not decision.void:
             for key, amount in (decision.charges or {}).items():
-                self._later.append((decision.unit, key, -amount, decision.charged or decision.created))
+                self._later.append((decision.unit, key, -amount, made))
         before = decision.rewards or {}
         for item, links in (decision.reward_charges or {}).items():
             if gain := (rewards.get(item) or 0.0) - (before.get(item) or 0.0):
-                self._later += [(decision.unit, key, gain * each, self._now) for key, each in links.items()]
+                self._later += [(decision.unit, key, gain * each, made) for key, each in links.items()]
 
     def settle(self) -> bool:
         """Call this once, last. True if any count has changed."""
         if self._later:
             self._fetch({entry[1] for entry in self._later}, {entry[0] for entry in self._later})
-        for unit, key, amount, time in self._later:
+        for unit, key, amount, made in self._later:
             if (meter := self._book.meter_of(key)) is None:
                 continue
             if not meter.per_unit:
-                self._correct(meter, key, amount, time)
+                self._correct(meter, key, amount, made)
             elif unit is not None:
                 start, tally = self._tally(meter, unit)
-                if amount > 0 or meter.period(time)[1] > start:
-                    tally[key] = max(tally.get(key, 0.0) + amount, 0.0)
+                used = tally.get(key, 0.0)
+                tally[key] = used + _counted(meter, amount, used, is_over=meter.period(made)[1] <= start)
         return bool(self.changed or self.changed_units)
 
-    def _correct(self, meter: Meter, key: str, amount: float, time: float) -> None:
+    def _correct(self, meter: Meter, key: str, amount: float, made: float) -> None:
         count = self._count(key, meter)
-        if amount < 0 and meter.period(time)[1] <= count[START]:
-            return  # It was counted in a period that is over.
-        self._add(meter, key, max(amount, -count[USED]))
-        if time < meter.record.changed:
+        amount = _counted(meter, amount, count[USED], is_over=meter.period(made)[1] <= count[START])
+        if not amount:
+            return
+        self._add(meter, key, amount)
+        if not meter.of_rewards and made < meter.record.changed:
             count[BASE] = max(count[BASE] + amount, 0.0)
         if amount > 0:
             count[SIZE] += (amount - count[SIZE]) / (SIZE_MEMORY if count[SIZE] else 1)
+
+
+def _counted(meter: Meter, amount: float, used: float, *, is_over: bool) -> float:
+    """How much of a reward or a void to add to a count. `is_over` is of the period of its decision."""
+    if meter.of_rewards and not is_over:
+        # A refund may be reported before its sale, so the count may pass below 0 until both are in.
+        return amount
+    if not meter.of_rewards and is_over:
+        return 0.0
+    return max(amount, -max(used, 0.0))

@@ -268,3 +268,16 @@ def test_random_traffic_agrees_with_a_plain_recount(sqlite_api, seed):
         del made[voided]
         api.wait(601)
     assert max(own.values()) == 4
+
+
+@pytest.mark.parametrize("per_unit", [False, True])
+def test_a_refund_that_is_reported_before_its_sale_cancels_it(sqlite_api, per_unit):
+    api, sold = sqlite_api, {"name": "sold", "items": ["i0"], "counts": "rewards", "max": 2}
+    rewards = {"kind": "real", "default": 0, "combine": "sum"}
+    api.create(rewards=rewards, quotas=[sold | {"per_unit": per_unit}])
+    selection = api.select(unit="u", pin=["i0"])
+    for reward in (-1, 1, 1):
+        api.observe(selection, {"i0": reward})
+    assert "i0" in api.select(unit="u", pin=["i0"])["items"]
+    api.observe(selection, {"i0": 1})
+    refused(api.post("/select", session="s", unit="u", pin=["i0"]), 409, "'sold'")
