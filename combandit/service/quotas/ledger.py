@@ -14,6 +14,8 @@ from combandit.service.store.quotas import UnitCounts
 
 MOST_OWED = 5_000
 """In typical uses. A share that falls further behind is forgiven the rest, or it would take over for long."""
+MOST_OWED_AT_FIRST = 10
+"""The same, for a group of `per` when it is first counted. It may have only just joined the catalogue."""
 SCALE_MEMORY = 50
 """Decisions over which the unit of prices is averaged."""
 SIZE_MEMORY = 10
@@ -131,7 +133,8 @@ class Ledger:
         """Whatever adds to a share adds to its whole too, so that count has been fetched."""
         whole, quota = self._count(meter.whole_key, meter), meter.quota
         total, own = whole[USED] - whole[BASE], count[USED] - count[BASE] + count[FORGIVEN]
-        most = MOST_OWED * (whole[SIZE] or meter.typical)
+        is_new = quota.per and not own
+        most = (MOST_OWED_AT_FIRST if is_new else MOST_OWED) * (whole[SIZE] or meter.typical)
         if quota.min_share and (owed := quota.min_share * total - own) > most:
             count[FORGIVEN] += owed - most
         elif quota.max_share is not None and (excess := own - quota.max_share * total) > most:
