@@ -57,7 +57,9 @@ class ActionLearner(Learner):
     ) -> Scores:
         mean, root = parts.solution.mean, parts.solution.root
         normals = rng.standard_normal(len(mean) if draws is None else (draws, len(mean)))
-        usual = NARROWEST + (1 - NARROWEST) / (1 + parts.events / HALFWAY_EVENTS)
+        # On a route one trip tells much, so exploring is cheap and the draws keep their width.
+        narrowest = 1.0 if self.frame.floored and not self.frame.binary else NARROWEST
+        usual = narrowest + (1 - narrowest) / (1 + parts.events / HALFWAY_EVENTS)
         width = usual + (1 - usual) * (rng.random(draws and (draws, 1)) < FULL_DRAWS)
         coefficients = mean + (0 if self._policy is FROZEN else width) * normals @ root.T
         weights = parts.weights(view, self.frame, coefficients)
