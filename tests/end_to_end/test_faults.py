@@ -274,7 +274,7 @@ def test_input_past_the_limits_is_refused_under_a_memory_cap(tmp_path):
         (
             "/sessions",
             {"json": {"items": [{"id": str(n)} for n in range(200_001)], "actions": subset}},
-            "200000",
+            "200,000",
         ),
         (
             "/sessions",

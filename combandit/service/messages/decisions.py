@@ -58,7 +58,7 @@ class SelectRequest(Narrowing):
     Under the session's `sticky`, they keep it for that long, in any context."""
     context: Context | None = None
     """Values of the session's `features`."""
-    candidates: Annotated[dict[Id, Number], Field(max_length=MOST_ITEMS, fail_fast=True)] | None = None
+    candidates: Annotated[dict[Id, Number], Field(max_length=MOST_ITEMS)] | None = None
     """Item → the caller's own score, on any scale, where higher is better. It narrows as `only` does."""
     baseline: Annotated[Ids, Field(min_length=1), AfterValidator(_without_repeats)] | None = None
     """What the caller would have shown, in slot order. A held-out unit gets it."""

@@ -154,7 +154,7 @@ def test_asking_leaves_a_seeded_sessions_draws_alone(api):
 @pytest.mark.parametrize("count", [5, 25, 79])
 def test_a_bound_from_few_draws_holds_as_often_as_it_says(count):
     draws = np.random.default_rng(0).normal(size=(2_000, count + 1))
-    held = np.mean([row[0] <= outlook._upper_bound(row[1:], 0.95) for row in draws])
+    held = np.mean([row[0] <= outlook.upper_bound(row[1:], 0.95) for row in draws])
     assert 0.935 < held < 0.975
 
 
