@@ -48,6 +48,8 @@ class Chooser:
         """Give each select its outcome. Plain ones that follow the same distribution share their solves."""
         if len(selects) == 1:
             (pending,) = selects
+            if pending.session.is_busy and pending.session.document.seed is None:
+                pending.session.learner.model.note_rush()
             return await (self._choose_together if _may_gather(pending) else self._choose)(pending)
         pacer = Pacer()
         alike: defaultdict[object, list[PendingSelect]] = defaultdict(list)

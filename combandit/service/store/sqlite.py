@@ -29,7 +29,7 @@ QUICK_COMMIT = 0.001
 """Seconds. While commits take less, handing them to a thread and back would cost more than it frees."""
 BETWEEN_WRITE_BACKS = 0.03
 """Seconds. The log starts again only once a commit has copied its end, which the thread would prevent."""
-FEW_ROWS = 40
+FEW_ROWS = 7
 """A commit of more comes from a busy service, which has other requests to work on while the disk writes."""
 
 

@@ -16,13 +16,21 @@ from combandit.service.learning.model.fit import Fit
 from combandit.service.learning.model.posterior import COUNT
 from combandit.service.learning.model.priors import with_stated
 from combandit.service.learning.model.recent import Recent
-from combandit.service.learning.model.refitting import Pending, Snapshot, rounds_served, work_of
+from combandit.service.learning.model.refitting import (
+    Pending,
+    Snapshot,
+    rounds_served,
+    rounds_to_outgrow,
+    work_of,
+)
 
 BACKGROUND_WORK = 15_000
 """From this much work, some 3 ms of it, the next fit is made in the background."""
 WORK_WAITED_FOR = 300_000
 """Up to this much, a choice waits for a fit that is long overdue, as after an import."""
 OVERDUE = 3
+RUSH_SECONDS = 0.25
+"""While selects arrive together, a fit serves this long, unless the session has outgrown it."""
 MOST_RECORDS = 500_000
 """So many numbers of lessons may wait while no choice needs a fit."""
 MOST_UNTALLIED = 20_000
@@ -51,6 +59,7 @@ class OnlineModel:
         self.lessons = 0.0
         """Grows with every lesson, as `Batch.lessons` does."""
         self._coming: Future[tuple[Cells, Fit, Floats]] | None = None
+        self._rushed_at = -math.inf
         self._changed_at = math.inf
         """When the items first changed after the last fit was begun."""
         self.start_from(Snapshot(NO_CELLS, [], [""], 0.0, 0.0, 0.0))
@@ -66,6 +75,10 @@ class OnlineModel:
         self._eager |= bool(cells.keys[SCORE_BIN].any())
         self._statistics.table[:] = totals
         self._adopt(cells, fit, totals)
+
+    def note_rush(self) -> None:
+        """Several selects have arrived at once. Fits would take a tenth of the time that they need."""
+        self._rushed_at = self._now
 
     def change_items(self, frame: Frame, items: Indices) -> None:
         """Go on with a frame of the same size, in which these items differ. None may have lost its prior.
@@ -165,6 +178,9 @@ class OnlineModel:
 
     def _is_stale(self, patience: float) -> bool:
         waited, faded = self.lessons - self._lessons_fitted, self._age - self._cells.age
+        is_fresh = self._fitted_at < self._rushed_at <= self._now < self._fitted_at + RUSH_SECONDS
+        if is_fresh and waited < self._outgrown_after:
+            waited = 0
         return self._inexact or (
             self._eager and (waited > patience * self._patience or faded > patience * STALE_HALF_LIVES)
         )
@@ -204,6 +220,7 @@ class OnlineModel:
         self._cells, self.fit, self._batches = cells, fit, self._batches[-1:]
         self._lessons_fitted = self.lessons - self._batches[0].lessons
         self._patience, self._work = rounds_served(cells, fit, self._frame), work_of(cells, fit)
+        self._fitted_at, self._outgrown_after = self._now, rounds_to_outgrow(cells, self._frame)
         since = float(cells.periods.end[-1]) if fit.course else math.inf
         self._rule: RecentRule = (since, self._frame.last_status, fit.ceiling)
         self._slot_effects = fit.slot_effects[self._frame.places_of(list(self._slots))]

@@ -85,12 +85,17 @@ def _wide_work(result: Fit) -> float:
     return max(result.posterior.items.shape[1] - NARROW, 0) / 4 + 1.3 * segments * max(seen - NARROW, 0)
 
 
+def rounds_to_outgrow(cells: Cells, frame: Frame) -> float:
+    return float(cells.sums[lessons.COUNT].sum() / frame.m / AGE_OVER_SERVICE)
+
+
 def rounds_served(cells: Cells, result: Fit, frame: Frame) -> float:
     """A fit serves until the session has grown by a share, or for as many rounds as pay for the next.
 
     In a large catalogue a fit costs much more and moves each item less, so the share may be larger.
     """
-    rounds = cells.sums[lessons.COUNT].sum() / frame.m
+    grown = rounds_to_outgrow(cells, frame)
     budget = WORK_PER_ROUND * (1 + 2 * (result.effects is not None))
-    usual = min(rounds / AGE_OVER_SERVICE, work_of(cells, result) / budget)
-    return float(max(usual, min(rounds / AGE_OVER_WIDE_SERVICE, _wide_work(result) / WIDE_WORK_PER_ROUND)))
+    usual = min(grown, work_of(cells, result) / budget)
+    grown_wide = grown * AGE_OVER_SERVICE / AGE_OVER_WIDE_SERVICE
+    return float(max(usual, min(grown_wide, _wide_work(result) / WIDE_WORK_PER_ROUND)))
