@@ -70,3 +70,18 @@ def test_a_large_change_does_not_wait_for_the_background(sessions, finished):
     if finished:
         background.finish()
     assert weights(patient) == pytest.approx(weights(prompt))
+
+
+def test_in_a_rush_a_fit_serves_a_moment_longer(monkeypatch):
+    monkeypatch.setattr(online, "rounds_served", lambda *_: 10.0)
+    session = Session(background=Background())
+    model = session.learner.model
+    session.history(None, [0.4, 0.1, 0.3, 0.05], 1000)
+    first = model.current()
+
+    model.advance(online.RUSH_SECONDS / 2, 0.0)
+    model.note_rush()
+    session.history(None, [0.4, 0.1, 0.3, 0.05], 20)
+    assert model.current() is first
+    model.advance(online.RUSH_SECONDS, 0.0)
+    assert model.current() is not first
