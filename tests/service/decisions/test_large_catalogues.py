@@ -68,7 +68,7 @@ def test_the_action_among_the_contenders_is_the_best_for_the_whole_draw(api, mon
         learn(api, rng, visits)
         if number == 2:
             session.learner.model.recent.settle()
-        for _ in range(8):
+        for _ in range(16):
             if not (draw := screened(session, rng)):
                 continue
             query, placed = among_contenders(session, draw)
