@@ -48,9 +48,12 @@ class Chooser:
         """Give each select its outcome. Plain ones that follow the same distribution share their solves."""
         if len(selects) == 1:
             (pending,) = selects
-            if pending.session.is_busy and pending.session.document.seed is None:
-                pending.session.learner.model.note_rush()
-            return await (self._choose_together if _may_gather(pending) else self._choose)(pending)
+            session = pending.session
+            if session.is_busy and session.document.seed is None:
+                session.learner.model.note_rush()
+                if not pending.context and _is_plain(pending):
+                    return await self._choose_together(pending)
+            return await self._choose(pending)
         pacer = Pacer()
         alike: defaultdict[object, list[PendingSelect]] = defaultdict(list)
         for pending in selects:
@@ -231,11 +234,6 @@ def _is_plain(pending: PendingSelect) -> bool:
     special = _is_special(pending) or request.explain or request.resamples
     special = special or may_shortlist(pending)
     return not special and not session.learner.deterministic and session.engine.vectorized
-
-
-def _may_gather(pending: PendingSelect) -> bool:
-    session = pending.session
-    return session.is_busy and not pending.context and session.document.seed is None and _is_plain(pending)
 
 
 def _draws_at_once(session: LiveSession) -> int:
