@@ -85,8 +85,12 @@ def _wide_work(result: Fit) -> float:
     return max(result.posterior.items.shape[1] - NARROW, 0) / 4 + 1.3 * segments * max(seen - NARROW, 0)
 
 
+def _rounds_in(cells: Cells, frame: Frame) -> float:
+    return float(cells.sums[lessons.COUNT].sum() / frame.m)
+
+
 def rounds_to_outgrow(cells: Cells, frame: Frame) -> float:
-    return float(cells.sums[lessons.COUNT].sum() / frame.m / AGE_OVER_SERVICE)
+    return _rounds_in(cells, frame) / AGE_OVER_SERVICE
 
 
 def rounds_served(cells: Cells, result: Fit, frame: Frame) -> float:
@@ -94,8 +98,7 @@ def rounds_served(cells: Cells, result: Fit, frame: Frame) -> float:
 
     In a large catalogue a fit costs much more and moves each item less, so the share may be larger.
     """
-    grown = rounds_to_outgrow(cells, frame)
+    rounds = _rounds_in(cells, frame)
     budget = WORK_PER_ROUND * (1 + 2 * (result.effects is not None))
-    usual = min(grown, work_of(cells, result) / budget)
-    grown_wide = grown * AGE_OVER_SERVICE / AGE_OVER_WIDE_SERVICE
-    return float(max(usual, min(grown_wide, _wide_work(result) / WIDE_WORK_PER_ROUND)))
+    usual = min(rounds / AGE_OVER_SERVICE, work_of(cells, result) / budget)
+    return float(max(usual, min(rounds / AGE_OVER_WIDE_SERVICE, _wide_work(result) / WIDE_WORK_PER_ROUND)))
