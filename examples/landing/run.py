@@ -11,7 +11,7 @@ from combandit import Client
 HERE = Path(__file__).parent
 WAVES, VISITORS = 30, 200
 # The service never sees these. Each multiplies the chance of a sign-up on the pages that hold its items.
-FACTORS = {("save-time",): 1.5, ("video",): 1.7, ("buy",): 0.5, ("try-free", "trial"): 2.5}
+FACTORS = {("save-time",): 1.5, ("video",): 1.7, ("buy",): 0.2, ("try-free", "trial"): 2.5}
 USUAL_CHANCE = 0.06
 
 chance = random.Random(1)
