@@ -108,6 +108,17 @@ def test_the_estimate_leads_and_has_a_trend(page, api, expect):
     expect(page.locator(".trend .key").first).to_contain_text(f"i1 {100 * last['estimate']:.3g}% (")
 
 
+def test_a_chart_that_has_yet_to_be_redrawn_does_not_widen_the_page(page, api, expect):
+    api.create(id="resized", size=1)
+    chosen = api.select("resized")
+    api.observe(chosen, dict.fromkeys(chosen["items"], 1))
+    page.add_init_script("ResizeObserver.prototype.observe = () => {}")
+    visit(page, "resized")
+    expect(page.locator(".plot svg").first).to_be_visible()
+    page.set_viewport_size(PHONE)
+    assert fits_the_screen(page)
+
+
 def test_users_text_stays_text_and_fits_a_phone(page, api, expect):
     items = [{"id": name, "attributes": {MARKUP: MARKUP, "title": MARKUP}} for name in (MARKUP, "w" * 256)]
     rule = {"name": MARKUP, "where": {MARKUP: MARKUP}, "max": 2}
