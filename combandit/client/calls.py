@@ -41,7 +41,7 @@ from combandit.service.messages.reports import (
 from combandit.service.messages.revisions import Restored, Revision, RevisionPage
 from combandit.service.messages.sessions import SessionPage, SessionSummary, SessionView
 from combandit.service.messages.solving import Solved, Solvers
-from combandit.solvers import SolverInfo
+from combandit.solvers.info import SolverInfo
 
 Fields = Mapping[str, Any]
 T = TypeVar("T", bound=Record)

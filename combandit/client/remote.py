@@ -4,6 +4,7 @@ import asyncio
 import io
 import json
 import random
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from time import monotonic
@@ -159,6 +160,8 @@ async def connected(url: str, key: str | None, retries: int) -> AsyncIterator[Re
         headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # The caller keeps the whole call's time.
         limits=httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=50),
+        # Loading the trusted certificates would be a tenth of a short command.
+        verify=address.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         trust_env=not is_loopback(address.host),  # A proxy cannot reach this machine's own addresses.
     ) as http:
         yield Remote(http, retries)

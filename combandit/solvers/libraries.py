@@ -5,6 +5,7 @@ Import them from here inside a function, or at the top of a module that is itsel
 
 from importlib import import_module
 from threading import Lock
+from types import ModuleType
 from typing import Any
 
 _MODULES = {
@@ -30,9 +31,13 @@ _importing = Lock()
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with _importing:
-        found = globals()[name] = getattr(import_module(_MODULES[name]), name)
+    found = globals()[name] = getattr(import_package(_MODULES[name]), name)
     return found
+
+
+def import_package(name: str) -> ModuleType:
+    with _importing:
+        return import_module(name)
 
 
 def import_all() -> None:

@@ -3,12 +3,10 @@
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 
-from pydantic import BaseModel, ConfigDict
-
 from combandit.solvers.errors import SolverError, Unsupported
+from combandit.solvers.info import SolverInfo
 from combandit.solvers.model.action_set import ActionSet
-from combandit.solvers.solver import Capability, Solver
-from combandit.solvers.spec import Kind
+from combandit.solvers.solver import Solver
 
 GROUP = "combandit.solvers"
 BUILT_IN = {
@@ -18,20 +16,6 @@ BUILT_IN = {
     "pulp": "combandit.solvers.backends.pulp_cbc:PulpCbc",
     "enumerate": "combandit.solvers.backends.enumerator:Enumerator",
 }
-
-
-class SolverInfo(BaseModel):
-    """A solver and what it can do."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
-    name: str
-    available: bool
-    problem: str | None
-    """Why it is not available."""
-    kinds: list[Kind]
-    capabilities: list[Capability]
-    """`rules`: any linear rules. `bonus`: ESCB's index. `helpers`: models with other variables than items."""
 
 
 @cache

@@ -1,13 +1,12 @@
 """The interface that every solver implements, built in or plugged in."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal
+from typing import ClassVar
 
+from combandit.solvers.info import Capability
 from combandit.solvers.model.action_set import ActionSet
 from combandit.solvers.model.task import Result, Task
 from combandit.solvers.spec import Kind
-
-Capability = Literal["rules", "bonus", "helpers"]
 
 
 class Solver(ABC):

@@ -139,6 +139,11 @@ class Scope(Document):
         return [name for name in (self.sum, self.per, *(self.where or ())) if name]
 
 
+def rule_label(rule: Scope, number: int) -> str:
+    """How messages refer to the rule with this number, from 1."""
+    return f"rule {rule.name!r}" if rule.name else f"rule {number}"
+
+
 class Rule(Scope):
     """A named sum over the chosen items, held between `min` and `max`; or neighbours kept `apart`."""
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from combandit import Client, Conflict, InvalidRequest, NotFound
-from combandit.service.api.app import TABLE
+from combandit.service.api.routes import TABLE
 from combandit.service.facade import Service
 from tests.support.api import document, documented_calls
 from tests.support.server import eventually
@@ -21,7 +21,7 @@ def learned(bandit, session="s"):
 
 
 def test_every_route_has_its_documented_method_and_one_in_the_facade():
-    operations = {(method, route.path): route.name for route in TABLE.routes for method in route.methods}
+    operations = {(route.method, route.path): route.name for route in TABLE.routes}
     for call, row in documented_calls().items():
         assert row.methods
         assert hasattr(Service, operations[call])

@@ -4,10 +4,10 @@ import sys
 
 def test_the_plain_types_load_no_solver_library():
     """A remote client imports them, and should not pay for libraries that it never calls."""
-    code = "import sys, combandit.solvers.spec; print(*sys.modules)"
+    code = "import sys, combandit.client; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "combandit.solvers.spec" in loaded.split()
-    assert not {"numba", "ortools", "scipy", "pulp"} & set(loaded.split())
+    assert not {"numpy", "numba", "ortools", "scipy", "pulp"} & set(loaded.split())
 
 
 def test_a_server_starts_without_the_libraries_that_few_sessions_need():
@@ -16,4 +16,5 @@ def test_a_server_starts_without_the_libraries_that_few_sessions_need():
     )
     subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)  # Fills Numba's cache.
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"ortools", "pulp", "scipy.linalg", "scipy.sparse", "scipy.special"} & set(loaded.split())
+    unneeded = {"fastapi", "ortools", "pulp", "scipy.linalg", "scipy.sparse", "scipy.special"}
+    assert not unneeded & set(loaded.split())

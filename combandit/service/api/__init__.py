@@ -1,1 +1,1 @@
-"""FastAPI routes, errors and keys."""
+"""The HTTP service: routes, errors and keys."""

@@ -2,10 +2,9 @@
 
 import logging
 
-from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
 from pydantic_core import from_json
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
 from starlette.types import Scope
 
 from combandit.service.api.routing import session_url
@@ -15,7 +14,7 @@ from combandit.service.messages.problems import CODES, encode
 from combandit.service.runtime.idempotency import Replayed
 
 PROBLEM_TYPE = "application/problem+json"
-EXPECTED = (*REFUSALS, Replayed, RequestValidationError, HTTPException)
+EXPECTED = (*REFUSALS, Replayed, HTTPException)
 
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -39,7 +38,8 @@ def response_for(error: Exception, scope: Scope) -> Response:
 
 
 def _replay(answer: str, scope: Scope) -> Response:
-    status, headers = scope["route"].status_code or 200, {"Idempotent-Replayed": "true"}
+    status = scope["combandit.route"].options.get("status_code", 200)
+    headers = {"Idempotent-Replayed": "true"}
     if status == 201:
         headers["Location"] = session_url(scope, from_json(answer)["id"])
     return Response(answer, status, headers, "application/json")
@@ -47,8 +47,6 @@ def _replay(answer: str, scope: Scope) -> Response:
 
 def _problem_for(error: Exception) -> Problem:
     match error:
-        case RequestValidationError():
-            return Problem.from_faults(list(error.errors()))
         case HTTPException(status_code=405):
             return Problem("method_not_allowed", "this path does not take that method; /docs lists the calls")
         case HTTPException(status_code=404):
@@ -56,7 +54,3 @@ def _problem_for(error: Exception) -> Problem:
         case HTTPException():
             return Problem("invalid_request", str(error.detail))
     return problem_for(error)
-
-
-async def handle(request: Request, error: Exception) -> Response:
-    return response_for(error, request.scope)

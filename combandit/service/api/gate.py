@@ -17,14 +17,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from combandit.service.api import errors, logs
 from combandit.service.api.access import Access, Headers
 from combandit.service.api.intake import Admission, Intake, session_named
-from combandit.service.api.parameters import retry_from
 from combandit.service.api.protocol import Http
-from combandit.service.api.routing import Decoded, Route, RouteTable
+from combandit.service.api.routing import Route, RouteTable
 from combandit.service.api.settings import Settings
 from combandit.service.domain.caller import current_caller
 from combandit.service.facade import Service
 from combandit.service.messages.problems import encode
-from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.metrics import SECONDS
 from combandit.service.runtime.queues import Origin, current_origin
 
@@ -56,21 +54,21 @@ class _Exchange:
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, settings: Settings, table: RouteTable) -> None:
-        self._app, self._table = app, table
+    def __init__(self, app: ASGIApp, lifespan: ASGIApp, settings: Settings, table: RouteTable) -> None:
+        self._app, self._lifespan, self._table = app, lifespan, table
         self._access, self._intake = Access(settings), Intake()
         self._logs_all = settings.access_log
         self._process, self._requests = secrets.token_hex(6).encode(), count(1)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await self._app(scope, receive, send)
+            await self._lifespan(scope, receive, send)
             return
         started = perf_counter()
         headers: Headers = dict(scope["headers"])
         exchange = _Exchange(send, self._request_id(headers))
         logs.request_id.set(exchange.request_id.decode())
-        route = scope["route"] = self._table.find(scope)
+        route = scope["combandit.route"] = self._table.find(scope)
         try:
             await self._serve(route, scope, headers, receive, exchange)
         except Exception as error:
@@ -91,7 +89,10 @@ class Gate:
         if scope["query_string"] and route.include_in_schema:
             route.check_query(scope["query_string"])
         if route.terms.public:
-            await self._app(scope, receive, exchange.send)
+            app = self._app
+            if route.terms.direct:
+                app = _as_json(encode(await route.endpoint(scope["state"]["service"])))
+            await app(scope, receive, exchange.send)
             return
         with Admission(self._intake, route.terms, route.session_in(scope["path"])) as admission:
             await self._answer(admission, route, scope, headers, receive, exchange)
@@ -112,18 +113,19 @@ class Gate:
         if content is not None:
             admission.take(content)
         else:
-            content = b"" if route.body is None else await admission.read(receive, headers)
+            content = await admission.read(receive, headers) if route.takes_body else b""
         key = headers.get(b"idempotency-key") if route.takes_retry else None
         if len(content) <= route.terms.parsed_on_loop:
-            body, retry = _decoded(route, scope["path"], content, key)
+            decoded = route.decode(scope["path"], content, key)
         else:
-            decode = partial(_decoded, route, scope["path"], content, key)
-            body, retry = await service.parsers.run(decode, admission.session)
+            decode = partial(route.decode, scope["path"], content, key)
+            decoded = await service.parsers.run(decode, admission.session)
+        _, body, retry = decoded
         if session := session_named(body):
             admission.move_to(session)
         current_origin.set(Origin(admission.session, connection.transport.is_closing if connection else bool))
         if not route.terms.direct:
-            scope["combandit.request"] = Decoded(content, body, retry)
+            scope["combandit.request"] = decoded
             await self._app(scope, receive, exchange.send)
             return
         # Each pause lets a busy session's other requests reach the same point. Parsing them all, then
@@ -137,7 +139,7 @@ class Gate:
         if connection and connection.answer(scope, answer, exchange.request_id):
             exchange.status = 200
         else:
-            await Response(answer, media_type="application/json")(scope, receive, exchange.send)
+            await _as_json(answer)(scope, receive, exchange.send)
 
     def _request_id(self, headers: Headers) -> bytes:
         given = headers.get(b"x-request-id")
@@ -155,6 +157,5 @@ class Gate:
             log.info("request", extra=details | {"seconds": round(seconds, 6)})
 
 
-def _decoded(route: Route, path: str, content: bytes, key: bytes | None) -> tuple[object, Retry | None]:
-    body = route.parse(content)
-    return body, None if key is None else retry_from(key.decode("latin-1"), path, content)
+def _as_json(answer: bytes) -> Response:
+    return Response(answer, media_type="application/json")

@@ -1,18 +1,23 @@
-"""Routes that declare who may call them and how much they take in."""
+"""Routes that declare who may call them and how much they take in.
 
-from collections.abc import Callable, Collection, Coroutine, Sequence
+They are plain declarations, so that the gate can serve the `direct` ones before FastAPI has been imported.
+"""
+
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar, get_origin, get_type_hints
+from inspect import Parameter, signature
+from typing import Any, Literal, NamedTuple, TypeVar, get_origin
 from urllib.parse import parse_qsl, quote
 
-from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
+from starlette.routing import compile_path
 from starlette.types import Scope
 
 from combandit.service.domain.problems import Problem
 from combandit.service.messages.parsing import PARSED_AT_ONCE, parse
+from combandit.service.runtime.fingerprints import retry_for
 from combandit.service.runtime.idempotency import Retry
 
 MIB = 2**20
@@ -22,6 +27,10 @@ LARGEST_BODY = 32 * MIB
 Audience = Literal["anyone", "client", "viewer"]
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
+# The IETF's draft makes the key a quoted string of RFC 8941. Most clients send it bare.
+_QUOTED = re.compile(r'"((?:[^"\\]|\\["\\])*)"')
+_ESCAPE = re.compile(r"\\(.)")
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -29,7 +38,9 @@ class Terms:
     """Who may call, besides admins. `anyone` needs no key, and is served even under overload."""
     body_limit: int = LARGEST_BODY
     direct: bool = False
-    """Whether the gate calls the endpoint itself, where FastAPI would cost more than the call."""
+    """Whether the gate calls the endpoint itself, where FastAPI would cost more than the call.
+
+    A public one takes only `service`. Any other takes `body`, `service` and `retry`."""
 
     @cached_property
     def public(self) -> bool:
@@ -53,48 +64,6 @@ def accepts(
     return declare
 
 
-class Route(APIRoute):
-    """An endpoint takes its JSON as a parameter named `body`, and its query as a model named `query`."""
-
-    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        self.terms: Terms = getattr(endpoint, "terms", Terms())
-        self.parameters = get_type_hints(endpoint, include_extras=True)
-        self.body = TypeAdapter[Any](self.parameters["body"]) if "body" in self.parameters else None
-        query = get_type_hints(endpoint).get("query")
-        self._query_fields = query.model_fields if query else {}
-        self.takes_retry = "retry" in self.parameters
-        super().__init__(path, endpoint, **options)
-        self._may_be_empty = self.body_field is not None and not self.body_field.field_info.is_required()
-
-    def check_query(self, query: bytes) -> None:
-        """FastAPI would ignore a parameter that is unknown, and all but the last of one that is repeated."""
-        seen = set()
-        for name, _ in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
-            if name not in self._query_fields:
-                known = ", ".join(self._query_fields) or "none"
-                raise Problem("invalid_request", f"{name[:80]}: unknown parameter; this call takes {known}")
-            if name in seen and get_origin(self._query_fields[name].annotation) is not list:
-                raise Problem("invalid_request", f"{name}: give this parameter once")
-            seen.add(name)
-
-    def session_in(self, path: str) -> str:
-        """The id of the session that the path names, or else the route's own path."""
-        return path.split("/")[2] if self.path.startswith("/sessions/{id}") else self.path
-
-    def parse(self, content: bytes) -> object:
-        if self.body is None or (not content and self._may_be_empty):
-            return None
-        return parse(self.body, content)
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_parsed(request: Request) -> Response:
-            return await handle(_ParsedRequest(request))
-
-        return handle if self.body is None else handle_parsed
-
-
 class Decoded(NamedTuple):
     """What the gate has made of a request's body and its `Idempotency-Key`."""
 
@@ -103,51 +72,117 @@ class Decoded(NamedTuple):
     retry: Retry | None
 
 
-class _ParsedRequest(Request):
-    """Hands FastAPI a body that is already a model, whatever Content-Type it was sent with."""
+class Route:
+    """An endpoint's parameters are filled by name: those of its path, and those in `framework.SOURCES`.
 
-    def __init__(self, request: Request) -> None:
-        headers = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
-        request.scope["headers"] = [*headers, (b"content-type", b"application/json")]
-        super().__init__(request.scope, request.receive)
-        self._decoded: Decoded = request.scope["combandit.request"]
+    Its JSON is `body`, and its `query` is a model.
+    """
 
-    async def body(self) -> bytes:
-        return self._decoded.content
+    def __init__(self, method: str, path: str, endpoint: Callable[..., Any], options: dict[str, Any]) -> None:
+        """The `options` are FastAPI's."""
+        self.method, self.path, self.endpoint, self.options = method, path, endpoint, options
+        self.name = endpoint.__name__
+        self.terms: Terms = getattr(endpoint, "terms", Terms())
+        self.include_in_schema: bool = options.get("include_in_schema", True)
+        self._parameters = parameters = signature(endpoint).parameters
+        self.query: type[BaseModel] | None = parameters["query"].annotation if "query" in parameters else None
+        self.takes_body, self.takes_retry = "body" in parameters, "retry" in parameters
 
-    async def json(self) -> object:
-        return self._decoded.body
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return compile_path(self.path)[0]
+
+    @cached_property
+    def _body(self) -> TypeAdapter[Any]:
+        body = self._parameters["body"]
+        return TypeAdapter(body.annotation)
+
+    @property
+    def methods(self) -> set[str]:
+        return {"GET", "HEAD"} if self.method == "GET" else {self.method}
+
+    def check_query(self, query: bytes) -> None:
+        """FastAPI would ignore a parameter that is unknown, and all but the last of one that is repeated."""
+        seen, fields = set(), self.query.model_fields if self.query else {}
+        for name, _ in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
+            if name not in fields:
+                known = ", ".join(fields) or "none"
+                raise Problem("invalid_request", f"{name[:80]}: unknown parameter; this call takes {known}")
+            if name in seen and get_origin(fields[name].annotation) is not list:
+                raise Problem("invalid_request", f"{name}: give this parameter once")
+            seen.add(name)
+
+    def session_in(self, path: str) -> str:
+        """The id of the session that the path names, or else the route's own path."""
+        return path.split("/")[2] if self.path.startswith("/sessions/{id}") else self.path
+
+    def decode(self, path: str, content: bytes, key: bytes | None) -> Decoded:
+        """`key` is the `Idempotency-Key` header."""
+        is_left_out = not self.takes_body or (
+            not content and self._parameters["body"].default is not Parameter.empty
+        )
+        body = None if is_left_out else parse(self._body, content)
+        return Decoded(content, body, None if key is None else retry_for(_unquoted(key), path, content))
+
+
+def _unquoted(header: bytes) -> str:
+    text = header.decode("latin-1")
+    return _ESCAPE.sub(r"\1", quoted[1]) if (quoted := _QUOTED.fullmatch(text)) else text
+
+
+class Router:
+    """Collects routes. Its options and its decorators are those of FastAPI's `APIRouter`."""
+
+    def __init__(self, **options: Any) -> None:
+        self._options = options
+        self.routes: list[Route] = []
+
+    def get(self, path: str, **options: Any) -> Callable[[Endpoint], Endpoint]:
+        return self._route("GET", path, options)
+
+    def post(self, path: str, **options: Any) -> Callable[[Endpoint], Endpoint]:
+        return self._route("POST", path, options)
+
+    def put(self, path: str, **options: Any) -> Callable[[Endpoint], Endpoint]:
+        return self._route("PUT", path, options)
+
+    def patch(self, path: str, **options: Any) -> Callable[[Endpoint], Endpoint]:
+        return self._route("PATCH", path, options)
+
+    def delete(self, path: str, **options: Any) -> Callable[[Endpoint], Endpoint]:
+        return self._route("DELETE", path, options)
+
+    def _route(self, method: str, path: str, options: dict[str, Any]) -> Callable[[Endpoint], Endpoint]:
+        def declare(endpoint: Endpoint) -> Endpoint:
+            self.routes.append(Route(method, path, endpoint, self._options | options))
+            return endpoint
+
+        return declare
 
 
 class RouteTable:
     """Finds a request's route before FastAPI does, so that the gate can hold the request to its terms."""
 
-    def __init__(self, routers: Sequence[APIRouter]) -> None:
-        self.routes = [route for router in routers for route in router.routes if isinstance(route, Route)]
-        assert len(self.routes) == sum(len(router.routes) for router in routers), "use route_class=Route"
-        self._direct = {route.path: route for route in self.routes if route.terms.direct}
+    def __init__(self, *routers: Router) -> None:
+        self.routes = [route for router in routers for route in router.routes]
+        self._direct = {(route.method, route.path): route for route in self.routes if route.terms.direct}
 
     def find(self, scope: Scope) -> Route | None:
         method, path = scope["method"], scope["path"]
-        if method == "POST" and (route := self._direct.get(path)):
+        if route := self._direct.get((method, path)):
             return route
         found = self._at(path)
         if not found and scope["raw_path"].endswith(b"/"):
             # A redirect would lose the scheme and the prefix of a proxy, so the slash is ignored.
             found = self._at(path[:-1])
             scope["path"] = path[:-1] if found else path
-        return next((route for route in found if method in _methods(route)), None)
+        return next((route for route in found if method in route.methods), None)
 
     def methods_at(self, path: str) -> list[str]:
-        return sorted({method for route in self._at(path) for method in _methods(route)})
+        return sorted({method for route in self._at(path) for method in route.methods})
 
     def _at(self, path: str) -> list[Route]:
-        return [route for route in self.routes if route.path_regex.match(path)]
-
-
-def _methods(route: Route) -> set[str]:
-    methods = route.methods or set()
-    return methods | {"HEAD"} if "GET" in methods else methods
+        return [route for route in self.routes if route.pattern.match(path)]
 
 
 def session_url(scope: Scope, session_id: str) -> str:

@@ -13,6 +13,7 @@ from combandit.service.api.errors import PROBLEM_TYPE
 from combandit.service.api.examples import REQUESTS, SESSION
 from combandit.service.api.routing import Route
 from combandit.service.messages.problems import CODES
+from combandit.solvers.fields import field_descriptions
 
 Schema = dict[str, Any]
 
@@ -55,18 +56,18 @@ def describe(app: FastAPI, routes: Iterable[Route]) -> Schema:
         schema["info"]["description"] = _INTRODUCTION
         schema["security"] = [{"key": []}]
         schema["components"]["securitySchemes"] = {"key": _KEY}
-        public = {route.name for route in routes if route.terms.public}
+        by_name = {route.name: route for route in routes}
         for operations in schema["paths"].values():
             for operation in operations.values():
-                _describe_operation(operation, public)
+                _describe_operation(operation, by_name[operation["operationId"]])
         _describe_models(schema["components"]["schemas"])
         app.openapi_schema = schema
     return app.openapi_schema
 
 
-def _describe_operation(operation: Schema, public: set[str]) -> None:
-    name = operation["operationId"]
-    if name in public:
+def _describe_operation(operation: Schema, route: Route) -> None:
+    name = route.name
+    if route.terms.public:
         operation["security"] = []
     operation["summary"] = name.replace("_", " ").capitalize()
     operation["responses"].pop("422", None)
@@ -77,7 +78,10 @@ def _describe_operation(operation: Schema, public: set[str]) -> None:
             answer["headers"] = {"ETag": _ETAG}
     if name in REQUESTS:
         operation["requestBody"]["content"]["application/json"]["example"] = REQUESTS[name]
+    texts = field_descriptions(route.query) if route.query else {}
     for parameter in operation.get("parameters", ()):
+        if parameter["in"] == "query" and parameter["name"] in texts:
+            parameter["description"] = texts[parameter["name"]]
         if parameter["name"] == "id":
             parameter |= {"description": "The session's id.", "example": SESSION}
 

@@ -16,14 +16,14 @@ import uvicorn
 
 from combandit.service.access.keyring import make_first_key
 from combandit.service.api import logs
-from combandit.service.api.app import create_app
+from combandit.service.api.app import create_app, import_framework
 from combandit.service.api.protocol import Http
 from combandit.service.api.settings import Settings
 from combandit.service.api.workers import Heartbeat, supervise
 from combandit.service.runtime.heap import use_one_heap
 from combandit.service.runtime.maintenance import data_folder, prepare_database
 from combandit.service.runtime.warm_up import load_native_code
-from combandit.solvers.warm_up import import_libraries
+from combandit.solvers import libraries
 
 KEY_FILE = "combandit.key"
 DRAIN_SECONDS = 30
@@ -31,7 +31,7 @@ DRAIN_SECONDS = 30
 STOP_SECONDS = DRAIN_SECONDS + 8
 """When a worker that has not ended is killed."""
 IMPORT_AFTER = 1
-"""Seconds. The first requests come before the libraries that few of them need."""
+"""Seconds. The first selects come before the libraries that they do not need."""
 HTTP_OPTIONS: dict[str, Any] = {
     "http": Http,
     "timeout_keep_alive": Settings.keep_alive,
@@ -93,7 +93,7 @@ def _run_worker(settings: Settings, listener: socket.socket | None, heartbeat: H
         use_one_heap()
         load_native_code()
         tune_interpreter()
-        importer = Timer(IMPORT_AFTER, import_libraries)
+        importer = Timer(IMPORT_AFTER, _import_ahead)
         importer.start()
         try:
             server.run(None if listener is None else [listener])
@@ -101,6 +101,12 @@ def _run_worker(settings: Settings, listener: socket.socket | None, heartbeat: H
             importer.cancel()
         if not server.started:
             sys.exit(1)
+
+
+def _import_ahead() -> None:
+    """What any user of the dashboard needs. Other libraries take no memory until a session uses them."""
+    import_framework()
+    libraries.import_package("scipy.special")
 
 
 def tune_interpreter() -> None:

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from fastapi import Request
+from starlette.requests import Request
 
 from combandit.service.api.intake import check_size, next_part
 from combandit.service.domain.problems import Problem
@@ -44,7 +44,7 @@ class Files:
         self, request: Request, retry: Retry | None
     ) -> AsyncIterator[tuple[IO[bytes], Retry | None]]:
         """The request's body as a file, and a retry whose fingerprint covers that file and the query."""
-        limit = request.scope["route"].terms.body_limit
+        limit = request.scope["combandit.route"].terms.body_limit
         check_size(int(request.headers.get("content-length", 0)), limit)
         with self.temporary() as file:
             more = True

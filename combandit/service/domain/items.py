@@ -1,21 +1,24 @@
-"""A session's items."""
+"""A session's items. The client reads them too, so what needs NumPy is imported on first use."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import compress, count
 from operator import is_not
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 from weakref import ref
 
-import numpy as np
 from pydantic import Field
 from pydantic_core import from_json
 
 from combandit.service.domain.pages import PAGE_LENGTH, Pages, lines_of, page_of
 from combandit.solvers.fields import Document, Number
-from combandit.solvers.model.catalogue import Catalogue, ItemChanges
-from combandit.solvers.query import Indices
 from combandit.solvers.spec import Item
+
+if TYPE_CHECKING:
+    from combandit.solvers.model.catalogue import Catalogue, ItemChanges
+    from combandit.solvers.query import Indices
 
 MOST_ITEMS_EVER = 1_000_000
 """With the retired ones, which keep their positions."""
@@ -41,7 +44,7 @@ class Items(Pages[CatalogueItem]):
     entry = CatalogueItem
     longest = MOST_ITEMS_EVER
     _catalogue: Catalogue | None = None
-    _last_compared: "tuple[ref[Items], Indices] | None" = None
+    _last_compared: tuple[ref[Items], Indices] | None = None
     _compared: tuple[tuple[bytes, ...], Indices] | None = None
     """The pages that `_differing` was last asked about, and its answer. Each step of a change asks."""
 
@@ -49,10 +52,12 @@ class Items(Pages[CatalogueItem]):
     def catalogue(self) -> Catalogue:
         """The same items as columns. The first call is slow, unless they come from a small change."""
         if self._catalogue is None:
+            from combandit.solvers.model.catalogue import Catalogue
+
             self._catalogue = Catalogue(self.records())
         return self._catalogue
 
-    def with_items(self, items: Iterable[CatalogueItem]) -> "Items":
+    def with_items(self, items: Iterable[CatalogueItem]) -> Items:
         """Each takes the place of the item with its id, or else comes last. No id may come twice."""
         index, added = self.catalogue.index, count(len(self))
         pages: dict[int, dict[int, bytes]] = {}
@@ -63,7 +68,7 @@ class Items(Pages[CatalogueItem]):
             pages[number][place] = self.line_of(item)
         return self.with_pages({number: page_of(page.values()) for number, page in pages.items()})
 
-    def with_pages(self, changed: Mapping[int, bytes]) -> "Items":
+    def with_pages(self, changed: Mapping[int, bytes]) -> Items:
         """Every change comes through here: one that is sent, another replica's, and a whole load."""
         pages = list(self.pages)
         for number in sorted(changed):
@@ -75,12 +80,14 @@ class Items(Pages[CatalogueItem]):
             result._catalogue = self._catalogue.changed(items, list(old), list(new))
         return result
 
-    def pages_since(self, earlier: "Items") -> dict[int, bytes]:
+    def pages_since(self, earlier: Items) -> dict[int, bytes]:
         """What `with_pages` would have to be given."""
         numbers = compress(count(), map(is_not, earlier.pages, self.pages))
         return {n: self.pages[n] for n in (*numbers, *range(len(earlier.pages), len(self.pages)))}
 
-    def changes_since(self, earlier: "Items") -> ItemChanges:
+    def changes_since(self, earlier: Items) -> ItemChanges:
+        from combandit.solvers.model.catalogue import ItemChanges
+
         return ItemChanges(earlier.catalogue, self.catalogue, self._differing(earlier))
 
     def priors(self) -> Iterator[tuple[str, Prior]]:
@@ -97,19 +104,21 @@ class Items(Pages[CatalogueItem]):
             found = [ordered[0], ordered[-1]]
         return found
 
-    def first(self, count: int) -> "Items":
+    def first(self, count: int) -> Items:
         whole, rest = divmod(count, PAGE_LENGTH)
         last = [page_of(lines_of(self.pages[whole])[:rest])] if rest else []
         return Items([*self.pages[:whole], *last])
 
-    def _differing(self, earlier: "Items") -> Indices:
+    def _differing(self, earlier: Items) -> Indices:
         """The last answer is kept, since the event loop asks again what a thread has found out."""
         if (known := self._last_compared) and known[0]() is earlier:
             return known[1]
         self._last_compared = known = ref(earlier), self._compared_with(earlier)
         return known[1]
 
-    def _compared_with(self, earlier: "Items") -> Indices:
+    def _compared_with(self, earlier: Items) -> Indices:
+        import numpy as np
+
         if (compared := self._compared) and compared[0] is earlier.pages:
             return compared[1]
         found = []

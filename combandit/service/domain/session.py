@@ -11,8 +11,7 @@ from combandit.service.domain.quota import Quotas
 from combandit.service.domain.rewards import RewardSettings, Seconds
 from combandit.solvers import limits
 from combandit.solvers.fields import Document, Id, Number
-from combandit.solvers.model.rule_checks import rule_label
-from combandit.solvers.spec import Actions, Goal, Rule, comparisons, named_values, type_of
+from combandit.solvers.spec import Actions, Goal, Rule, comparisons, named_values, rule_label, type_of
 
 MOST_ITEMS = limits.ITEMS
 

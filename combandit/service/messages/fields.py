@@ -3,18 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import Field as DataclassField
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from operator import is_
-from typing import Annotated, Any, ClassVar, TypeVar, dataclass_transform
+from threading import RLock
+from typing import Annotated, Any, ClassVar, Self, TypeVar, dataclass_transform
 
-from pydantic import ConfigDict, Field, with_config
-from pydantic.dataclasses import dataclass
+from pydantic import Field
+from pydantic.dataclasses import dataclass, rebuild_dataclass
 from pydantic.json_schema import SkipJsonSchema
+
+from combandit.solvers.fields import PUBLISHED
 
 T = TypeVar("T")
 
-_DOCUMENTED = ConfigDict(use_attribute_docstrings=True)
-documented = with_config(_DOCUMENTED)
+_building = RLock()
 
 Omittable = Annotated[T | SkipJsonSchema[None], Field(exclude_if=partial(is_, None))]
 """A field of an answer that is left out of the JSON when it is None."""
@@ -33,13 +35,24 @@ class Record:
     __dataclass_fields__: ClassVar[dict[str, DataclassField[Any]]]
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, kw_only=True, config=_DOCUMENTED)
+        dataclass(cls, kw_only=True, config=PUBLISHED)
+
+    def __new__(cls, *_: object, **__: object) -> Self:
+        _build(cls)  # type: ignore[arg-type]
+        return super().__new__(cls)
 
     def keys(self) -> Iterable[str]:
         return self.__dataclass_fields__.keys()
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
+
+
+@cache
+def _build(record: Any) -> None:
+    """Pydantic would do this by itself on first use, but for a dataclass it takes no lock."""
+    with _building:
+        rebuild_dataclass(record)
 
 
 def instant(seconds: float) -> datetime:

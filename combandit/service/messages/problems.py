@@ -2,11 +2,13 @@
 
 from typing import NotRequired
 
+from pydantic import with_config
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from combandit.service.domain.bad_files import RowFault
 from combandit.service.domain.problems import Problem
+from combandit.solvers.fields import PUBLISHED
 
 CODES: dict[str, tuple[int, str]] = {
     "invalid_json": (400, "The body is not JSON"),
@@ -41,6 +43,7 @@ CODES: dict[str, tuple[int, str]] = {
 _LONGEST_DETAIL = 2_000
 
 
+@with_config(PUBLISHED)
 class ProblemDocument(TypedDict):
     """An RFC 9457 error. `code` is stable; `detail` is for people."""
 

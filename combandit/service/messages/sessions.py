@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Annotated, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from combandit.service.domain.session import SessionDocument
 from combandit.service.messages.fields import ETag, Record
+from combandit.solvers.fields import PUBLISHED
 
 
 class Notice(Record):
@@ -20,7 +21,7 @@ class Notice(Record):
 class Activity(BaseModel):
     """What has happened in a session."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
+    model_config = PUBLISHED
 
     created_at: datetime
     decisions: int

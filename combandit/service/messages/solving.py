@@ -6,8 +6,8 @@ from pydantic import Field
 
 from combandit.service.domain.session import MOST_ITEMS, TimeLimit
 from combandit.service.messages.fields import Record
-from combandit.solvers import SolverInfo
 from combandit.solvers.fields import Document, Id, Number
+from combandit.solvers.info import SolverInfo
 from combandit.solvers.spec import Actions, Goal, Item
 
 

@@ -2,17 +2,16 @@
 
 from combandit.service.learning import warm_up as policies
 from combandit.service.quotas import prices
-from combandit.solvers.warm_up import import_libraries
-from combandit.solvers.warm_up import load_native_code as load_solvers
+from combandit.solvers import preloading
 
 
 def warm_up() -> None:
     load_native_code()
-    import_libraries()
+    preloading.import_libraries()
 
 
 def load_native_code() -> None:
     """Slow on the first start only: Numba keeps what it compiles on disk."""
-    load_solvers()
+    preloading.load_native_code()
     policies.warm_up()
     prices.warm_up()

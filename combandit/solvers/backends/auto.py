@@ -3,11 +3,12 @@
 from functools import cached_property
 from typing import get_args
 
+from combandit.solvers.info import Capability
 from combandit.solvers.methods.choice import methods_for
 from combandit.solvers.methods.method import Method
 from combandit.solvers.model.action_set import ActionSet
 from combandit.solvers.model.task import Result, Task
-from combandit.solvers.solver import Capability, Solver
+from combandit.solvers.solver import Solver
 from combandit.solvers.spec import Kind
 
 

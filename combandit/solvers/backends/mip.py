@@ -7,11 +7,12 @@ from typing import ClassVar, get_args
 
 import numpy as np
 
+from combandit.solvers.info import Capability
 from combandit.solvers.model.action_set import ActionSet
 from combandit.solvers.model.program import Cut, Instance, Program
 from combandit.solvers.model.task import Result, Task
 from combandit.solvers.query import Floats
-from combandit.solvers.solver import Capability, Solver
+from combandit.solvers.solver import Solver
 from combandit.solvers.spec import Kind
 
 # Solvers' tolerances are absolute, near 1e-7 a variable. Larger weights keep their sum below ours.

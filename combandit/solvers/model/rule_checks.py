@@ -23,17 +23,13 @@ from combandit.solvers.spec import (
     Where,
     comparisons,
     named_values,
+    rule_label,
 )
 
 _FAR_ABOVE = 10
 """A `max` so many times what one action can count was meant for many actions."""
 _ONE_ACTION = "a rule binds each action by itself; for a share or a total over many decisions, use `quotas`"
 _SPELLING = "spell them alike, or give the rule `exact: true` if they differ"
-
-
-def rule_label(rule: Scope, number: int) -> str:
-    """How messages refer to the rule with this number, from 1."""
-    return f"rule {rule.name!r}" if rule.name else f"rule {number}"
 
 
 class RuleChecks:

@@ -10,9 +10,8 @@ from combandit.solvers import limits
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.model.rows import Rows
-from combandit.solvers.model.rule_checks import rule_label
 from combandit.solvers.model.scope import count_items
-from combandit.solvers.spec import Rule, Value
+from combandit.solvers.spec import Rule, Value, rule_label
 
 Groups = list[list[Value] | None]
 

@@ -44,35 +44,40 @@ class DiskCache(FunctionCache):  # type: ignore[misc]
 @cache
 def fingerprint(module: str) -> str:
     """A hash of the module's source, and of all of its package's sources that it imports, at any depth."""
-    package = module.partition(".")[0]
     root = Path(str(sys.modules[module].__file__))
     root = root.parents[module.count(".") + (root.name == "__init__.py")]
-    sources: dict[str, str] = {}
-    waiting = [module]
+    reached, waiting = set(), [module]
     while waiting:
-        name = waiting.pop()
-        if name in sources or name.partition(".")[0] != package:
-            continue
-        sources[name] = _source(root, name)
-        waiting += _imports(sources[name])
-    return hashlib.sha256("".join(sources[name] for name in sorted(sources)).encode()).hexdigest()[:12]
+        if (name := waiting.pop()) not in reached:
+            reached.add(name)
+            waiting += _imports(root, name)
+    return hashlib.sha256(b"".join(_source(root, name) for name in sorted(reached))).hexdigest()[:12]
 
 
 @cache
-def _imports(source: str) -> list[str]:
-    """An imported name may be a module itself, so it is listed too."""
+def _imports(root: Path, module: str) -> list[str]:
+    """The modules of its own package that it imports. A name from a package may be a module itself."""
     found = []
-    for origin, names in _IMPORT.findall(source):
-        found += [origin, *(f"{origin}.{each}".lstrip(".") for each in re.findall(r"[\w.]+", names))]
-    return found
+    for origin, names in _IMPORT.findall(_source(root, module).decode()):
+        found += [origin] if origin else re.findall(r"[\w.]+", names)
+        if origin and _is_package(root, origin):
+            found += [f"{origin}.{each}" for each in re.findall(r"\w+", names)]
+    return [name for name in found if name.partition(".")[0] == module.partition(".")[0]]
 
 
 @cache
-def _source(root: Path, module: str) -> str:
+def _is_package(root: Path, module: str) -> bool:
+    return (root / module.replace(".", "/")).is_dir()
+
+
+@cache
+def _source(root: Path, module: str) -> bytes:
     """The module's text, or nothing if there is no such module."""
-    path = root.joinpath(*module.split("."))
-    files = [file for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()]
-    return files[0].read_text("utf-8") if files else ""
+    ending = "/__init__.py" if _is_package(root, module) else ".py"
+    try:
+        return (root / (module.replace(".", "/") + ending)).read_bytes()
+    except FileNotFoundError:
+        return b""
 
 
 @cache

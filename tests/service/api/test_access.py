@@ -1,6 +1,6 @@
 import pytest
 
-from combandit.service.api.app import TABLE
+from combandit.service.api.routes import TABLE
 from tests.support.api import Api, documented_calls, ok, refused
 
 ADMIN = "a-key-from-the-settings"

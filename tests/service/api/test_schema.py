@@ -1,10 +1,10 @@
 import json
 
-from combandit.service.api.app import Api
 from combandit.service.api.examples import REQUESTS, SESSION
+from combandit.service.api.framework import API
 from tests.support.data import ROOT
 
-SCHEMA = Api().openapi()
+SCHEMA = API.openapi()
 OPERATIONS = {
     operation["operationId"]: (method, path, operation)
     for path, methods in SCHEMA["paths"].items()

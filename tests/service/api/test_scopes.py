@@ -7,8 +7,8 @@ from itertools import product
 
 import pytest
 
-from combandit.service.api.app import TABLE
 from combandit.service.api.examples import REQUESTS
+from combandit.service.api.routes import TABLE
 from combandit.service.domain.caller import Scope
 from tests.support.api import Api, Calls, document, ok, refused
 
@@ -76,7 +76,7 @@ def every_call(decision, export):
     for route in TABLE.routes:
         if not route.include_in_schema or route.name == "make_key":
             continue
-        (method,), path = route.methods, route.path.format_map(names)
+        method, path = route.method, route.path.format_map(names)
         example = re.sub('"(home|sale)"', f'"{OTHER}"', json.dumps(REQUESTS.get(route.name, {})))
         yield method, path, export if route.name == "import_session" else example
     yield "POST", "/observe", json.dumps(report)

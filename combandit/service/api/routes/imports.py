@@ -1,27 +1,27 @@
 """CSV files in: rewards, history and items."""
 
-from typing import Annotated
+from starlette.requests import Request
+from starlette.responses import Response
 
-from fastapi import APIRouter, Query, Request, Response
-
-from combandit.service.api.parameters import IfMatch, Retrying, Serving
 from combandit.service.api.routes.sessions import answer_created, tagged
-from combandit.service.api.routing import GIB, Route, accepts
+from combandit.service.api.routing import GIB, Router, accepts
 from combandit.service.api.uploads import binary, files
 from combandit.service.catalogue.item_files import SessionWithItemsFile
+from combandit.service.facade import Service
 from combandit.service.messages.imports import ImportOptions, ImportPage, ImportResult, ImportView
 from combandit.service.messages.items import ItemsChanged
 from combandit.service.messages.queries import ImportNumber, PageQuery
 from combandit.service.messages.sessions import SessionView
+from combandit.service.runtime.idempotency import Retry
 from combandit.service.sheets.items import ItemsFile
 
-router = APIRouter(route_class=Route, tags=["files"])
+router = Router(tags=["files"])
 
 
 @router.post("/sessions/{id}/imports", openapi_extra={"requestBody": binary("text/csv") | {"required": True}})
 @accepts(body_limit=GIB)
 async def import_file(
-    id: str, query: Annotated[ImportOptions, Query()], request: Request, service: Serving, retry: Retrying
+    id: str, query: ImportOptions, request: Request, service: Service, retry: Retry | None
 ) -> ImportResult:
     """Import rewards for decisions, or history for a warm start. Rows that are known already count once."""
     async with files.received(request, retry) as (file, retry):
@@ -30,13 +30,13 @@ async def import_file(
 
 @router.get("/sessions/{id}/imports")
 @accepts("viewer")
-async def list_imports(id: str, query: Annotated[PageQuery, Query()], service: Serving) -> ImportPage:
+async def list_imports(id: str, query: PageQuery, service: Service) -> ImportPage:
     """The session's imports, with the progress of those under way."""
     return await service.list_imports(id, query)
 
 
 @router.post("/sessions/{id}/imports/{number}/undo")
-async def undo_import(id: str, number: ImportNumber, service: Serving, retry: Retrying) -> ImportView:
+async def undo_import(id: str, number: ImportNumber, service: Service, retry: Retry | None) -> ImportView:
     """Take back what an import taught. Its file can then be imported again."""
     return await service.undo_import(id, number, retry)
 
@@ -48,7 +48,7 @@ async def undo_import(id: str, number: ImportNumber, service: Serving, retry: Re
     responses={200: {"model": SessionView, "description": "The same document and items were sent before."}},
 )
 async def create_session_from_csv(
-    body: SessionWithItemsFile, service: Serving, retry: Retrying, request: Request
+    body: SessionWithItemsFile, service: Service, retry: Retry | None, request: Request
 ) -> Response:
     """Create a session whose items come from a CSV file."""
     return answer_created(request, *await service.create_session_from_csv(body, retry))
@@ -56,7 +56,7 @@ async def create_session_from_csv(
 
 @router.post("/sessions/{id}/items/csv", response_model=ItemsChanged)
 async def change_items_from_csv(
-    id: str, body: ItemsFile, service: Serving, retry: Retrying, if_match: IfMatch
+    id: str, body: ItemsFile, service: Service, retry: Retry | None, if_match: str | None
 ) -> Response:
     """Add, change, retire or restore the items that a CSV file lists. The others stay."""
     return tagged(await service.change_items_from_csv(id, body, retry, if_match))

@@ -2,13 +2,13 @@
 
 import mimetypes
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
-from combandit.service.api.routing import Route, accepts
+from combandit.service.api.routing import Router, accepts
 
-router = APIRouter(route_class=Route, include_in_schema=False)
+router = Router(include_in_schema=False)
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
@@ -26,13 +26,13 @@ _files = StaticFiles(packages=[("combandit.service.api", "static"), ("fastapi_sw
 mimetypes.add_type("text/javascript", ".js")
 
 
-@router.api_route("/", methods=["GET", "HEAD"])
+@router.get("/")
 @accepts("anyone")
 async def dashboard(request: Request) -> Response:
     return await static_file("index.html", request)
 
 
-@router.api_route("/docs", methods=["GET", "HEAD"])
+@router.get("/docs")
 @accepts("anyone")
 async def reference(request: Request) -> Response:
     return await static_file("docs.html", request)
@@ -51,7 +51,7 @@ async def get_schema(request: Request) -> Response:
     return JSONResponse(request.app.openapi())
 
 
-@router.api_route("/static/{name}", methods=["GET", "HEAD"])
+@router.get("/static/{name}")
 @accepts("anyone")
 async def static_file(name: str, request: Request) -> Response:
     response = await _files.get_response(name, request.scope)

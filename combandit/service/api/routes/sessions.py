@@ -2,24 +2,24 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable
-from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import StreamingResponse
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
 
-from combandit.service.api.parameters import IfMatch, IfNoneMatch, Retrying, Serving
-from combandit.service.api.routing import Route, accepts, session_url
+from combandit.service.api.routing import Router, accepts, session_url
 from combandit.service.catalogue.changes import ItemsChange, SessionChange
+from combandit.service.facade import Service
 from combandit.service.messages.encoding import is_large_view, view_in_pieces
 from combandit.service.messages.items import ItemsChanged
 from combandit.service.messages.problems import encode
 from combandit.service.messages.queries import PageQuery, SessionQuery, SessionsQuery
 from combandit.service.messages.revisions import Restored, RestoreRequest, RevisionNumber, RevisionPage
 from combandit.service.messages.sessions import NewSession, SessionPage, SessionView
+from combandit.service.runtime.idempotency import Retry
 
 JSON = "application/json"
 
-router = APIRouter(route_class=Route, tags=["sessions"])
+router = Router(tags=["sessions"])
 
 
 @router.post(
@@ -28,14 +28,16 @@ router = APIRouter(route_class=Route, tags=["sessions"])
     status_code=201,
     responses={200: {"model": SessionView, "description": "The same document was sent before."}},
 )
-async def create_session(body: NewSession, service: Serving, retry: Retrying, request: Request) -> Response:
+async def create_session(
+    body: NewSession, service: Service, retry: Retry | None, request: Request
+) -> Response:
     """Create a session. Sending the same document again is harmless."""
     return answer_created(request, *await service.create_session(body, retry))
 
 
 @router.get("/sessions")
 @accepts("viewer")
-async def list_sessions(query: Annotated[SessionsQuery, Query()], service: Serving) -> SessionPage:
+async def list_sessions(query: SessionsQuery, service: Service) -> SessionPage:
     """List sessions, in order of id."""
     return await service.list_sessions(query)
 
@@ -48,10 +50,10 @@ async def list_sessions(query: Annotated[SessionsQuery, Query()], service: Servi
 @accepts("viewer")
 async def get_session(
     id: str,
-    query: Annotated[SessionQuery, Query()],
-    service: Serving,
-    if_match: IfMatch,
-    if_none_match: IfNoneMatch,
+    query: SessionQuery,
+    service: Service,
+    if_match: str | None,
+    if_none_match: str | None,
 ) -> Response:
     """Read a session's document and its counts. The `ETag` stands for the document."""
     view = await service.get_session(id, query, if_match)
@@ -63,21 +65,21 @@ async def get_session(
 
 @router.patch("/sessions/{id}", response_model=SessionView)
 async def change_session(
-    id: str, body: SessionChange, service: Serving, retry: Retrying, if_match: IfMatch
+    id: str, body: SessionChange, service: Service, retry: Retry | None, if_match: str | None
 ) -> Response:
     """Change the rules, the policy or other settings. What was learned stays, and so do open decisions."""
     return tagged(await service.change_session(id, body, retry, if_match))
 
 
 @router.delete("/sessions/{id}", status_code=204)
-async def delete_session(id: str, service: Serving, if_match: IfMatch) -> None:
+async def delete_session(id: str, service: Service, if_match: str | None) -> None:
     """Delete a session, with its log, its revisions and all that it learned."""
     await service.delete_session(id, if_match)
 
 
 @router.post("/sessions/{id}/items", response_model=ItemsChanged)
 async def change_items(
-    id: str, body: ItemsChange, service: Serving, retry: Retrying, if_match: IfMatch
+    id: str, body: ItemsChange, service: Service, retry: Retry | None, if_match: str | None
 ) -> Response:
     """Add, change, retire or restore items. A change that leaves no action is refused."""
     return tagged(await service.change_items(id, body, retry, if_match))
@@ -85,7 +87,7 @@ async def change_items(
 
 @router.get("/sessions/{id}/revisions")
 @accepts("viewer")
-async def list_revisions(id: str, query: Annotated[PageQuery, Query()], service: Serving) -> RevisionPage:
+async def list_revisions(id: str, query: PageQuery, service: Service) -> RevisionPage:
     """Each change to the session's document, newest first: when, by which key, and what changed."""
     return await service.list_revisions(id, query)
 
@@ -94,9 +96,9 @@ async def list_revisions(id: str, query: Annotated[PageQuery, Query()], service:
 async def restore_revision(
     id: str,
     number: RevisionNumber,
-    service: Serving,
-    retry: Retrying,
-    if_match: IfMatch,
+    service: Service,
+    retry: Retry | None,
+    if_match: str | None,
     body: RestoreRequest = RestoreRequest(),  # noqa: B008
 ) -> Response:
     """Bring back an earlier document, as a new revision. What was learned stays. Later items are retired."""

@@ -1,22 +1,20 @@
 """The solvers, with no session."""
 
-from fastapi import APIRouter
-
-from combandit.service.api.parameters import Serving
-from combandit.service.api.routing import Route, accepts
+from combandit.service.api.routing import Router, accepts
+from combandit.service.facade import Service
 from combandit.service.messages.solving import Solved, SolveRequest, Solvers
 
-router = APIRouter(route_class=Route, tags=["solvers"])
+router = Router(tags=["solvers"])
 
 
 @router.post("/solve")
-async def solve(body: SolveRequest, service: Serving) -> Solved:
+async def solve(body: SolveRequest, service: Service) -> Solved:
     """Find the best action for given weights. Nothing is stored."""
     return await service.solve(body)
 
 
 @router.get("/solvers")
 @accepts("viewer")
-async def list_solvers(service: Serving) -> Solvers:
+async def list_solvers(service: Service) -> Solvers:
     """The solvers that are present, plug-ins included, and what each can do."""
     return await service.list_solvers()

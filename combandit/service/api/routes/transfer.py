@@ -2,23 +2,24 @@
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack
-from typing import IO, Annotated
+from typing import IO
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import StreamingResponse
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from combandit.service.api.parameters import Retrying, Serving
 from combandit.service.api.routes.sessions import answer_created
-from combandit.service.api.routing import GIB, Route, accepts
+from combandit.service.api.routing import GIB, Router, accepts
 from combandit.service.api.uploads import CHUNK, binary, files
+from combandit.service.facade import Service
 from combandit.service.messages.queries import LoadQuery, LogQuery
 from combandit.service.messages.sessions import SessionView
+from combandit.service.runtime.idempotency import Retry
 
 GZIP = "application/gzip"
 LOG_TYPES = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 
-router = APIRouter(route_class=Route, tags=["files"])
+router = Router(tags=["files"])
 
 
 @router.get(
@@ -26,13 +27,13 @@ router = APIRouter(route_class=Route, tags=["files"])
     response_class=StreamingResponse,
     responses={200: {"content": binary(LOG_TYPES["jsonl"])["content"] | binary(LOG_TYPES["csv"])["content"]}},
 )
-async def get_log(id: str, query: Annotated[LogQuery, Query()], service: Serving) -> StreamingResponse:
+async def get_log(id: str, query: LogQuery, service: Service) -> StreamingResponse:
     """Stream the decisions and their rewards, oldest first."""
     return StreamingResponse(await service.get_log(id, query), media_type=LOG_TYPES[query.format])
 
 
 @router.get("/sessions/{id}/export", response_class=StreamingResponse, responses={200: binary(GZIP)})
-async def export_session(id: str, service: Serving) -> StreamingResponse:
+async def export_session(id: str, service: Service) -> StreamingResponse:
     """A snapshot of the session with all that it knows, for `/sessions/import`."""
     # The export is written out first, so that a slow download does not keep a transaction open.
     with ExitStack() as stack:
@@ -49,9 +50,9 @@ async def export_session(id: str, service: Serving) -> StreamingResponse:
 )
 @accepts(body_limit=16 * GIB)
 async def import_session(
-    query: Annotated[LoadQuery, Query()],
-    service: Serving,
-    retry: Retrying,
+    query: LoadQuery,
+    service: Service,
+    retry: Retry | None,
     request: Request,
 ) -> Response:
     """Take in an exported session. It appears whole or not at all, and goes on as the original would."""

@@ -24,6 +24,5 @@ def load_native_code() -> None:
 
 
 def import_libraries() -> None:
-    """Most sessions choose without these, so a server may import them after it has started."""
     libraries.import_all()
     list_solvers()
