@@ -20,6 +20,7 @@ from combandit.service.api.app import create_app, import_framework
 from combandit.service.api.protocol import Http
 from combandit.service.api.settings import Settings
 from combandit.service.api.workers import Heartbeat, supervise
+from combandit.service.priority import be_patient, be_urgent
 from combandit.service.runtime.heap import use_one_heap
 from combandit.service.runtime.maintenance import data_folder, prepare_database
 from combandit.service.runtime.warm_up import load_native_code
@@ -105,13 +106,13 @@ def _run_worker(settings: Settings, listener: socket.socket | None, heartbeat: H
 
 def _import_ahead() -> None:
     """What any user of the dashboard needs. Other libraries take no memory until a session uses them."""
+    be_patient()
     import_framework()
     libraries.import_package("scipy.special")
 
 
 def tune_interpreter() -> None:
-    # While a thread works, the event loop waits this long for the GIL, a dozen times in each select.
-    sys.setswitchinterval(0.0001)
+    be_urgent()
     # The slowest requests would otherwise wait for the garbage collector to walk the libraries' objects.
     gc.collect()
     gc.freeze()

@@ -17,13 +17,14 @@ from combandit.service.learning.learner import Learner
 from combandit.service.learning.memory.lessons import AnyLesson
 from combandit.service.learning.model.refitting import Snapshot
 from combandit.service.learning.scores import Scores
+from combandit.service.priority import be_patient
 from combandit.service.quotas.book import QuotaBook
 from combandit.service.runtime.engine import Engine, Question
 from combandit.service.runtime.frequent_units import FrequentUnits
 from combandit.service.runtime.revision import SessionRevision
 from combandit.solvers import Query, Restriction
 
-_FITTER = ThreadPoolExecutor(4, "fit")
+_FITTER = ThreadPoolExecutor(4, "fit", be_patient)
 """A session has one fit under way at most, so a long one leaves threads for the others."""
 LESSONS_PER_CHECKPOINT = 5_000
 PATIENCE_IN_IMPORTS = 8

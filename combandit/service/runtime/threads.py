@@ -10,6 +10,7 @@ from functools import partial
 from threading import Lock
 from typing import Any, TypeVar
 
+from combandit.service.priority import be_patient
 from combandit.service.runtime.queues import BACKGROUND, Shares, current_origin
 
 T = TypeVar("T")
@@ -28,7 +29,7 @@ class FairExecutor(ThreadPoolExecutor):
     """
 
     def __init__(self, name: str, threads: int, threads_per_session: int) -> None:
-        super().__init__(threads, name)
+        super().__init__(threads, name, be_patient)
         self._threads_per_session = threads_per_session
         self._backlogs: defaultdict[str, _Backlog] = defaultdict(_Backlog)
         self._backlogs_lock = Lock()

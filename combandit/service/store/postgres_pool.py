@@ -11,6 +11,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any, Literal
 
+from combandit.service.priority import be_patient
 from combandit.service.store.interface import LONGEST_WAIT, StoreError, T, TimedOut
 from combandit.service.store.postgres_connection import Disconnected, PostgresConnection
 
@@ -33,7 +34,7 @@ class Pool:
 
     def __init__(self, settings: str, on_new_server: Callable[[], None]) -> None:
         self._settings, self._on_new_server = settings, on_new_server
-        self._threads = ThreadPoolExecutor(MOST_THREADS, "postgres")
+        self._threads = ThreadPoolExecutor(MOST_THREADS, "postgres", be_patient)
         self._idle: list[PostgresConnection] = []
         self._open: set[PostgresConnection] = set()
         self._server: object = None
