@@ -50,6 +50,7 @@ class Parts:
 
     async def close(self) -> None:
         """Commits what was submitted first."""
+        await self.catalogue.finish()
         await self.committer.finish()
         for part in (self.advisor, self.solving, self.builds, self.one_off_solves, self.parsers, self.store):
             part.close()

@@ -1,19 +1,18 @@
 """Writes a new session's rows in many short commits, so that other sessions' commits need not wait."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Self
 
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.state import SessionState
+from combandit.service.runtime.bulk import BulkWriter, in_portions
 from combandit.service.runtime.committer import Committer
-from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.store import documents, transfer
-from combandit.service.store.interface import Connection, Store, StoreError
-
-PAGES_PER_COMMIT = 32
+from combandit.service.store.interface import Connection, Row, Store, StoreError
+from combandit.service.store.tables import TABLES, Table
 
 
 class Arrival:
@@ -25,8 +24,8 @@ class Arrival:
     def __init__(
         self, store: Store, committer: Committer, state: SessionState, clock: Callable[[], float]
     ) -> None:
-        self._store, self._committer, self._state, self._clock = store, committer, state, clock
-        self._token, self._pacer = secrets.token_hex(8), Pacer(REST)
+        self._committer, self._state, self._clock = committer, state, clock
+        self._token, self._writer = secrets.token_hex(8), BulkWriter(store, committer)
 
     async def __aenter__(self) -> Self:
         reserve = partial(transfer.reserve_key, key=self._state.key, token=self._token, now=self._clock())
@@ -39,23 +38,19 @@ class Arrival:
             with suppress(StoreError, Problem):
                 await self._committer.write(partial(transfer.abandon, key=self._state.key, token=self._token))
 
-    async def write(self, insert: Callable[[Connection], None]) -> None:
-        def renew_and_insert(db: Connection) -> None:
+    async def insert(self, table: Table, rows: Iterable[Row]) -> None:
+        def renew_and_insert(portion: list[Row], db: Connection) -> None:
             if not transfer.renew_reservation(db, self._state.key, self._token, self._clock()):
                 raise _superseded()
-            insert(db)
+            table.insert(db, self._state.key, portion)
 
-        await self._committer.write(renew_and_insert)
-        self._store.write_back()
-        await self._pacer.pause()
+        for portion in in_portions(rows):
+            await self._writer.write(partial(renew_and_insert, portion))
 
-    async def write_pages(self, parts: documents.Parts) -> documents.Parts:
+    async def insert_pages(self, parts: documents.Parts) -> documents.Parts:
         """Write a document's pages of items, and give its other parts."""
-        key, revision, numbers = self._state.key, self._state.revision, [part for part in parts if part >= 0]
-        for start in range(0, len(numbers), PAGES_PER_COMMIT):
-            pages = {number: parts.pop(number) for number in numbers[start : start + PAGES_PER_COMMIT]}
-            await self.write(partial(documents.save_parts, key=key, revision=revision, parts=pages))
-        return parts
+        await self.insert(TABLES["document_parts"], documents.page_rows(parts, self._state.revision))
+        return documents.without_pages(parts)
 
     def end(self, db: Connection) -> None:
         if not transfer.end_reservation(db, self._state.key, self._token):

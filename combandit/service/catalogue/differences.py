@@ -11,13 +11,16 @@ from combandit.service.domain.items import CatalogueItem
 from combandit.service.domain.session import SessionDocument
 from combandit.service.messages.revisions import LONGEST_VALUE_SHOWN, MOST_CHANGES_SHOWN, FieldChange
 
+PART_LENGTH = 2**15
+"""Characters of a patch in one stored row."""
+
 
 class Difference(NamedTuple):
     summary: str
     changes: list[FieldChange]
     change_count: int
-    patch: str
-    """The JSON of the patch from the new document to the old one."""
+    patch: list[str]
+    """The JSON of the patch from the new document to the old one, in parts."""
 
 
 def _plain_settings(document: SessionDocument) -> dict[str, Any]:
@@ -46,39 +49,51 @@ def _patches(old: SessionDocument, new: SessionDocument) -> Iterator[tuple[Path,
 
 
 def difference(old: SessionDocument, new: SessionDocument) -> Difference:
-    """Items keep their positions, and new ones come last."""
-    of_settings: list[str] = []
-    of_items: list[str] = []
-
-    def all_edits() -> Iterator[Edit]:
-        # Each patch is kept only as text, since a feed may change every item.
-        for path, value, patch in _patches(old, new):
-            (of_items if path[0] == "items" else of_settings).append(
-                to_json({path[-1]: patch})[1:-1].decode()
-            )
-            yield from edits(value, patch, path)
-
+    """Items keep their positions, and new ones come last. No object is kept for each, as all may change."""
     shown: list[FieldChange] = []
     settings: dict[str, None] = {}
-    items: dict[str | int, str] = {}
-    count = 0
-    for count, edit in enumerate(all_edits(), 1):
-        if count <= MOST_CHANGES_SHOWN:
-            shown.append(
-                FieldChange(field=_field(edit.path), before=_shown(edit.target), after=_shown(edit.source))
-            )
-        if edit.path[0] != "items":
-            settings[_field(edit.path[: 2 if edit.path[0] == "actions" else 1])] = None
-        elif items.get(edit.path[1]) in (None, "changed"):  # Any other verb says more.
-            items[edit.path[1]] = _verb(edit)
+    verbs, count, text = Counter[str](), 0, _PatchText()
+    for path, value, patch in _patches(old, new):
+        text.add(path, patch)
+        verb = "changed"
+        for edit in edits(value, patch, path):
+            if (count := count + 1) <= MOST_CHANGES_SHOWN:
+                before, after = _shown(edit.target), _shown(edit.source)
+                shown.append(FieldChange(field=_field(edit.path), before=before, after=after))
+            if path[0] != "items":
+                settings[_field(edit.path[: 2 if path[0] == "actions" else 1])] = None
+            elif verb == "changed":  # Any other verb says more.
+                verb = _verb(edit)
+        if path[0] == "items":
+            verbs[verb] += 1
     phrases = [f"changed {', '.join(settings)}"] if settings else []
-    phrases += [f"{verb} {counted(number)}" for verb, number in Counter(items.values()).items()]
-    patch = _patch_of_fields(of_settings + [f'"items":{_patch_of_fields(of_items)}'] * bool(of_items))
-    return Difference("; ".join(phrases) or "no change", shown, count, patch)
+    phrases += [f"{verb} {counted(number)}" for verb, number in verbs.items()]
+    return Difference("; ".join(phrases) or "no change", shown, count, text.parts())
 
 
-def _patch_of_fields(fields: list[str]) -> str:
-    return '["in",{' + ",".join(fields) + "}]"
+class _PatchText:
+    """Writes the JSON of a document's patch from those of its settings, and then those of its items."""
+
+    def __init__(self) -> None:
+        self._parts, self._depth, self._comma = [""], 0, ""
+        self._open("")
+
+    def add(self, path: Path, patch: Patch) -> None:
+        if len(path) > self._depth:
+            self._open('"items":')
+        self._write(self._comma + to_json({path[-1]: patch})[1:-1].decode())
+        self._comma = ","
+
+    def parts(self) -> list[str]:
+        return [*self._parts[:-1], self._parts[-1] + "}]" * self._depth]
+
+    def _open(self, name: str) -> None:
+        self._write(self._comma + name + '["in",{')
+        self._depth, self._comma = self._depth + 1, ""
+
+    def _write(self, text: str) -> None:
+        text = self._parts.pop() + text
+        self._parts += [text[start : start + PART_LENGTH] for start in range(0, len(text), PART_LENGTH)]
 
 
 def counted(items: int) -> str:

@@ -101,7 +101,7 @@ def add_creation(db: Connection, session: SessionRevision) -> None:
     revisions.add(db, session.key, _first(session, current_caller.get().name, "created"))
 
 
-def add_change(db: Connection, old: SessionRevision, revision: Revision, patch: str) -> None:
+def add_change(db: Connection, old: SessionRevision, revision: Revision, patch: list[str]) -> None:
     """Call under the session's lock."""
     if revision.number == 2 and not revisions.last_number(db, old.key):
         revisions.add(db, old.key, _present_state(old))

@@ -12,10 +12,12 @@ from combandit.service.catalogue import building, history
 from combandit.service.catalogue.differences import difference
 from combandit.service.catalogue.etags import check_tag, etag
 from combandit.service.catalogue.history import History
+from combandit.service.catalogue.leasing import Lease, NotOurTurn
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.session import SessionDocument
 from combandit.service.domain.state import SessionState
 from combandit.service.messages.revisions import Revision
+from combandit.service.runtime.bulk import fits_one_commit, in_portions
 from combandit.service.runtime.committer import Committer, Declined, Job
 from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.live import LiveSession, Stale
@@ -24,8 +26,9 @@ from combandit.service.runtime.registry import Registry, back_off
 from combandit.service.runtime.revision import SessionRevision
 from combandit.service.runtime.threads import WorkerPool
 from combandit.service.runtime.transaction import Transaction
-from combandit.service.store import documents
-from combandit.service.store.interface import T
+from combandit.service.store import documents, revisions
+from combandit.service.store.interface import Store, T
+from combandit.service.store.tables import TABLES
 
 MOST_WAITING = 256
 """The most changes that wait for one session. Further ones are refused."""
@@ -42,7 +45,7 @@ class Draft(NamedTuple):
     new: SessionRevision
     """The same as `old` if the change leaves the document as it is. It then makes no revision."""
     revision: Revision
-    patch: str
+    patch: list[str]
     parts: documents.Parts
 
     def save(self, transaction: Transaction, session: LiveSession) -> SessionState:
@@ -82,6 +85,7 @@ class Change(Generic[T]):
 class Reviser:
     def __init__(
         self,
+        store: Store,
         committer: Committer,
         registry: Registry,
         history: History,
@@ -89,7 +93,7 @@ class Reviser:
         clock: Callable[[], float],
     ) -> None:
         self._committer, self._registry, self._history = committer, registry, history
-        self._workers, self._clock = workers, clock
+        self._store, self._workers, self._clock = store, workers, clock
         self._waiting: dict[str, deque[Change[Any]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -109,20 +113,15 @@ class Reviser:
         waiting.append(change)
         return await change.outcome
 
+    async def finish(self) -> None:
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+
     async def _work_through(self, session_id: str, waiting: deque[Change[Any]]) -> None:
-        failures = 0
         try:
             while waiting:
-                first = waiting[0]
-                try:
-                    await back_off(failures)
-                    if first.is_awaited():
-                        await self._attempt(session_id, waiting)
-                except Stale:
-                    pass
-                except Exception as error:
-                    _settle(first, error)
-                failures = 0 if first.outcome.done() else failures + 1
+                async with Lease(self._store, self._committer) as lease:
+                    await self._settle_first(session_id, waiting, lease)
                 while waiting and waiting[0].outcome.done():
                     waiting.popleft()
         finally:
@@ -130,7 +129,23 @@ class Reviser:
             for change in waiting:
                 change.outcome.cancel()
 
-    async def _attempt(self, session_id: str, waiting: deque[Change[Any]]) -> None:
+    async def _settle_first(self, session_id: str, waiting: deque[Change[Any]], lease: Lease) -> None:
+        """A change that takes long to draft would lose every race, so it takes the lease after its first."""
+        first, failures = waiting[0], 0
+        while first.is_awaited():
+            try:
+                await back_off(failures)
+                if failures and not first.dry_run:
+                    session, _ = await self._registry.current(session_id)
+                    await (lease.wait_for_others if first.is_small else lease.take)(session.key)
+                await self._attempt(session_id, waiting, lease)
+            except (Stale, NotOurTurn):
+                pass
+            except Exception as error:
+                _settle(first, error)
+            failures += 1
+
+    async def _attempt(self, session_id: str, waiting: deque[Change[Any]], lease: Lease) -> None:
         """Each change is drafted on the one before, and the first on the copy in memory.
 
         Under the session's lock, the commit checks that the copy is still current. If not, all starts again.
@@ -141,6 +156,8 @@ class Reviser:
         drafts = {first: await self._draft(first, session, session, number)}
         if first.dry_run:
             return _settle(first, first.answer(drafts[first], state))
+        if not (first.is_small or fits_one_commit([*drafts[first].parts.values(), *drafts[first].patch])):
+            drafts[first] = await self._staged(drafts[first], session, lease)
         for change in list(waiting)[1:MOST_MERGED] if first.is_small else ():
             if not change.is_small or asyncio.get_running_loop().time() > started + MERGING_TIME:
                 break
@@ -151,7 +168,7 @@ class Reviser:
                     drafts[change] = await self._draft(change, session, last.new, number)
                 except Exception:
                     break  # A refusal stands only if the changes before it do. It is tried again after them.
-        return await self._commit(session, drafts)
+        return await self._commit(session, drafts, lease)
 
     async def _draft(
         self, change: Change[Any], session: LiveSession, old: SessionRevision, last: int
@@ -171,15 +188,28 @@ class Reviser:
             found = difference(old.document, new.document)
             revision = history.revision_of(new, found, restores)
             if not (found.change_count or restores):
-                return Draft(old, old, revision, "", {})
+                return Draft(old, old, revision, [], {})
             return Draft(old, new, revision, found.patch, documents.parts_of(new.definition, old.definition))
 
         return await self._workers.run(partial(change.context.run, build), session.id)
 
-    async def _commit(self, session: LiveSession, drafts: dict[Change[Any], Draft]) -> None:
+    async def _staged(self, draft: Draft, session: LiveSession, lease: Lease) -> Draft:
+        """Write its pages and its patch ahead, and give what is left for the commit."""
+        await lease.take(session.key)
+        await self._registry.check_current([session])
+        for table, rows in (
+            (TABLES["document_parts"], documents.page_rows(draft.parts, draft.new.revision)),
+            (TABLES["revision_patches"], revisions.patch_rows(draft.revision.number, draft.patch)),
+        ):
+            for portion in in_portions(rows):
+                await lease.write(partial(table.insert, session=session.key, rows=portion))
+        return draft._replace(parts=documents.without_pages(draft.parts), patch=[])
+
+    async def _commit(self, session: LiveSession, drafts: dict[Change[Any], Draft], lease: Lease) -> None:
         def save(change: Change[T], before: Change[Any] | None, transaction: Transaction) -> T:
             if before is None:
                 transaction.check(session)
+                lease.check(transaction.db, session.key)
             elif before.saved_in is not transaction:
                 raise Declined
             change.saved_in = transaction

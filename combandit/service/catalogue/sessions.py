@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from functools import partial
 
 from combandit.service.catalogue import building, history
-from combandit.service.catalogue.arriving import PAGES_PER_COMMIT, Arrival
+from combandit.service.catalogue.arriving import Arrival
 from combandit.service.catalogue.changes import ItemsChange, SessionChange
 from combandit.service.catalogue.etags import check_tag, etag
 from combandit.service.catalogue.history import History
@@ -20,6 +20,7 @@ from combandit.service.messages.items import ItemsChanged
 from combandit.service.messages.revisions import Restored
 from combandit.service.messages.sessions import SessionView
 from combandit.service.runtime.audit import record
+from combandit.service.runtime.bulk import fits_one_commit
 from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.live import LiveSession
@@ -48,7 +49,11 @@ class Catalogue:
         self._store, self._committer, self._registry = store, committer, registry
         self._retention = retention
         self._workers, self._clock = workers, clock
-        self._reviser = Reviser(committer, registry, history, workers, clock)
+        self._reviser = Reviser(store, committer, registry, history, workers, clock)
+
+    async def finish(self) -> None:
+        """Wait for the changes under way. A large one clears up after its answer."""
+        await self._reviser.finish()
 
     async def create(self, document: SessionDocument, retry: Retry | None) -> tuple[SessionView, bool]:
         """The session, and whether it is new."""
@@ -78,11 +83,11 @@ class Catalogue:
             history.add_creation(transaction.db, session)
             return view
 
-        is_large = len(parts) > PAGES_PER_COMMIT
+        is_large = not fits_one_commit(parts.values())
         arrival = Arrival(self._store, self._committer, state, self._clock) if is_large else None
         async with arrival or nullcontext():
             if arrival:
-                parts = await arrival.write_pages(parts)
+                parts = await arrival.insert_pages(parts)
             return await self._committer.submit(Job(create, retry=retry, alone=True, creates=session))
 
     async def _existing(self, session_id: str, document: SessionDocument, retry: Retry | None) -> SessionView:

@@ -1,6 +1,5 @@
 """Long lists of requests, done a part at a time so that live traffic gets its turns."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ from pydantic_core import from_json
 from combandit.service.domain.problems import Problem
 from combandit.service.messages.problems import encode
 from combandit.service.runtime.idempotency import Replayed, Retry
+from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.store.interface import StoreError, T
 
 PART = 100
@@ -44,6 +44,7 @@ async def in_parts(
     """The JSON of `{"results": [...]}`. Each part commits, and is replayed, by itself."""
     parts: list[bytes] = []
     size = done = replays = 0
+    pacer = Pacer(REST)
     while done < len(entries):
         part = _next_part(entries, done)
         count = len(part)
@@ -64,7 +65,7 @@ async def in_parts(
             parts.append(encode([problem] * (len(entries) - done)))
             break
         size, done = size + len(parts[-1]), done + count
-        await asyncio.sleep(0)  # A part that needed no commit has not let anyone else in.
+        await pacer.pause()
     answer = b'{"results":[' + b",".join(part[1:-1] for part in parts) + b"]}"
     if 0 < replays == len(parts):
         raise Replayed(answer.decode())

@@ -16,6 +16,7 @@ from combandit.service.exports import archive
 from combandit.service.exports.archive import GeneratorState, Header
 from combandit.service.messages.sessions import SessionView
 from combandit.service.runtime import loading
+from combandit.service.runtime.bulk import BulkWriter
 from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.engine import Engine
 from combandit.service.runtime.idempotency import Retry
@@ -89,9 +90,10 @@ class Transfers:
             except Problem:
                 await self._committer.check(retry)  # Its first attempt may have just been committed.
                 raise
-            for table, rows in (await asyncio.to_thread(archive.Reader, file)).pages():
-                await arrival.write(partial(table.insert, session=state.key, rows=rows))
-            parts = await arrival.write_pages(parts)
+            pages = (await asyncio.to_thread(archive.Reader, file)).pages()
+            while page := await asyncio.to_thread(next, pages, None):
+                await arrival.insert(*page)
+            parts = await arrival.insert_pages(parts)
             view = await self._committer.submit(Job(publish, retry=retry, creates=session, alone=True))
         await self._registry.adopt(session)
         return view
@@ -127,8 +129,7 @@ class Transfers:
         for other_key, other_token, _ in await self._store.read(transfer.reservations):
             if other_key == key:
                 await self._committer.write(partial(transfer.abandon, key=key, token=other_token))
-        while await self._committer.write(partial(purging.purge_deleted, key=key)):
-            pass
+        await BulkWriter(self._store, self._committer).repeat(partial(purging.purge_deleted, key=key))
 
 
 def _inspect(reader: archive.Reader, header: Header) -> None:

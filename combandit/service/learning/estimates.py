@@ -58,7 +58,7 @@ class Estimates:
             if min(pooled, self._span - pooled) < 2 * self._one_event:
                 self._least_deviation = self._one_event  # Nothing then says that the items are alike either.
 
-    @property
+    @cached_property
     def has_observations(self) -> bool:
         return bool((self._cells.keys[lessons.STATUS] <= lessons.REPORTED).any())
 

@@ -19,6 +19,7 @@ from combandit.service.repairs.answers import Redactor
 from combandit.service.repairs.imported_units import erase_from_imports
 from combandit.service.repairs.retractions import Retractions
 from combandit.service.runtime import audit
+from combandit.service.runtime.bulk import BulkWriter
 from combandit.service.runtime.committer import Committer, Job
 from combandit.service.runtime.idempotency import Replayed, Retry
 from combandit.service.runtime.live import LiveSession, Stale
@@ -30,8 +31,8 @@ from combandit.service.store import comparisons, erasures, journal, quotas, repl
 from combandit.service.store.interface import LONGEST_WAIT, Connection, Store
 from combandit.service.store.replays import Replay
 
-DECISIONS_AT_ONCE = 250
-UNITS_AT_ONCE = 100
+DECISIONS_AT_ONCE = 100
+UNITS_AT_ONCE = 50
 SESSIONS_AT_ONCE = 500
 ANSWERS_AT_ONCE = 100
 
@@ -44,7 +45,7 @@ class Eraser:
         self, store: Store, committer: Committer, registry: Registry, retractions: Retractions
     ) -> None:
         self._store, self._committer, self._registry = store, committer, registry
-        self._retractions = retractions
+        self._retractions, self._writer = retractions, BulkWriter(store, committer)
 
     async def erase(self, units: Collection[str], retry: Retry | None) -> Erased:
         # The request's own fingerprint would be a digest of the units. Without it, a key that is reused
@@ -52,12 +53,12 @@ class Eraser:
         retry = retry and Retry(retry.key, f"{retry.path}/{len(units)}")
         with suppress(Replayed):
             await self._committer.check(retry)
-        distinct, reached = sorted(set(units)), await self._sessions_in_reach()
+        distinct, reached = await asyncio.to_thread(sorted, set(units)), await self._sessions_in_reach()
         for key, number in await self._store.read(retractions.unfinished):
             if key in reached:  # A retraction holds its units until it is done.
                 await self._retractions.finish(key, number)
         counts = {name: await self._erase_in_session(key, distinct) for key, name in reached.items()}
-        await self._redact_answers(Redactor(distinct), reached)
+        await self._redact_answers(await asyncio.to_thread(Redactor, distinct), reached)
         await self._committer.write(replays.destroy_secret)
         await self._overwrite_old_pages()
         erased = Erased(decisions=sum(counts.values()), sessions=[name for name in counts if counts[name]])
@@ -117,10 +118,7 @@ class Eraser:
 
     async def _repeat(self, key: str, do_some: Callable[[Connection], bool]) -> None:
         """Commit under the session's lock until there is no more to do, or the session is gone."""
-        while await self._committer.write(
-            lambda db: bool(sessions.states(db, [key], lock=True)) and do_some(db)
-        ):
-            pass
+        await self._writer.repeat(lambda db: bool(sessions.states(db, [key], lock=True)) and do_some(db))
 
     async def _redact_answers(self, redactor: Redactor, reached: Collection[str]) -> None:
         after, pacer = "", Pacer(REST)

@@ -23,7 +23,7 @@ _WAIT_FOR_OTHERS = 0.05
 
 
 async def erase_from_imports(store: Store, committer: Committer, key: str, units: Collection[str]) -> None:
-    orders = np.unique([imported_rows.order_of_unit(unit) for unit in units])
+    orders = await asyncio.to_thread(lambda: np.unique([imported_rows.order_of_unit(unit) for unit in units]))
     secret, pacer = secrets.token_bytes(16), Pacer(REST)
     while True:
         version = await store.read(partial(imported_rows.version, key=key))

@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from combandit.service.runtime import idempotency
+from combandit.service.runtime.bulk import BulkWriter
 from combandit.service.runtime.closing import CLOSE_EVERY, Closer
 from combandit.service.runtime.committer import Committer
 from combandit.service.runtime.counting import COUNT_EVERY, VisitCounter
 from combandit.service.runtime.eviction import EVICT_EVERY, Evictor
 from combandit.service.runtime.heap import TRIM_EVERY, Heap
-from combandit.service.runtime.pacing import REST, Pacer
 from combandit.service.runtime.registry import Registry
 from combandit.service.store import purging, quotas, replays, transfer
 from combandit.service.store.interface import Connection, Store, StoreError
@@ -46,6 +46,7 @@ class Upkeep:
         self._retention, self._clock = retention, clock
         self.counter = VisitCounter(store, committer, registry)
         self.evictor = Evictor(registry, idle_memory * 2**20, clock)
+        self._writer = BulkWriter(store, committer)
         self._closer = Closer(store, committer, registry, clock)
 
     @asynccontextmanager
@@ -88,30 +89,24 @@ class Upkeep:
                     await self._committer.write(partial(_remove_from_answer, key, replay))
                 if len(found) < ANSWERS_AT_ONCE:
                     break
-            await self._repeat(partial(purging.purge_deleted, key=key))
+            await self._writer.repeat(partial(purging.purge_deleted, key=key))
 
     async def purge_old(self) -> None:
         now = self._clock()
-        await self._repeat(partial(purging.purge_replays, before=now - idempotency.KEPT_FOR))
+        await self._writer.repeat(partial(purging.purge_replays, before=now - idempotency.KEPT_FOR))
         for key in await self._store.read(partial(quotas.sessions_with_expired_units, now=now), brief=False):
-            await self._repeat(partial(quotas.purge_units, key=key, now=now))
+            await self._writer.repeat(partial(quotas.purge_units, key=key, now=now))
         before = now - self._retention
         for key in await self._store.read(
             partial(purging.sessions_with_old_rows, before=before), brief=False
         ):
-            await self._repeat(partial(purging.purge_log, key=key, before=before))
+            await self._writer.repeat(partial(purging.purge_log, key=key, before=before))
 
     async def drop_abandoned(self) -> None:
         """Throw away any session whose import was cut short by the death of a process."""
         for key, token, touched in await self._store.read(transfer.reservations):
             if touched < self._clock() - transfer.ABANDONED_AFTER:
                 await self._committer.write(partial(transfer.abandon, key=key, token=token))
-
-    async def _repeat(self, delete_some: Callable[[Connection], bool]) -> None:
-        pacer = Pacer(REST)
-        while await self._committer.write(delete_some):
-            self._store.write_back()
-            await pacer.pause()
 
 
 def _remove_from_answer(session: str, replay: Replay, db: Connection) -> None:

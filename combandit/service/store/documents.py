@@ -1,9 +1,10 @@
 """A session's definition and document. The document is in parts, and a change rewrites only its own.
 
-Each part carries the revision that last wrote it. So one query brings any earlier copy up to date, however
-many changes it has missed.
+Each row carries the revision that wrote it. So one query brings any earlier copy up to date, however many
+changes it has missed. A part's row in force is its latest that is not ahead of the session's revision.
 """
 
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from pydantic_core import from_json
@@ -11,11 +12,17 @@ from pydantic_core import from_json
 from combandit.service.domain.items import NO_ITEMS
 from combandit.service.domain.session import SessionDocument
 from combandit.service.domain.state import Definition, SessionState
-from combandit.service.store.interface import Connection, replacing
+from combandit.service.store.interface import Connection, Row, replacing
 from combandit.service.store.sessions import STATE_COLUMNS
+from combandit.service.store.tables import TABLES
 
 # The other parts are the pages of items, from 0.
 _DEFINITION, _SETTINGS = -2, -1
+
+_IS_IN_FORCE = """document_parts.revision = (
+    SELECT COALESCE(MAX(other.revision), -1) FROM document_parts AS other
+    WHERE other.session = document_parts.session AND other.part = document_parts.part
+        AND other.revision <= (SELECT revision FROM sessions WHERE key = document_parts.session))"""
 
 Parts = dict[int, str]
 
@@ -50,15 +57,36 @@ def parts_of(definition: Definition, earlier: Definition | None = None) -> Parts
     return parts | {number: page.decode() for number, page in pages.items()}
 
 
+def page_rows(parts: Parts, revision: int) -> Iterator[Row]:
+    """The pages of items as rows of `document_parts`, to be written ahead of their revision."""
+    return ((part, revision, body) for part, body in parts.items() if part >= 0)
+
+
+def without_pages(parts: Parts) -> Parts:
+    return {part: body for part, body in parts.items() if part < 0}
+
+
 def save(db: Connection, key: str, revision: int, parts: Parts) -> None:
     db.insert("definitions", ("session", "body"), [(key, parts[_DEFINITION])], replacing("session", ["body"]))
-    save_parts(db, key, revision, parts)
+    if rows := [(part, revision, body) for part, body in parts.items() if part != _DEFINITION]:
+        _delete(db, key, [row[0] for row in rows])
+        TABLES["document_parts"].insert(db, key, rows)
 
 
-def save_parts(db: Connection, key: str, revision: int, parts: Parts) -> None:
-    rows = [(key, part, revision, body) for part, body in parts.items() if part != _DEFINITION]
-    columns = ("session", "part", "revision", "body")
-    db.insert("document_parts", columns, rows, replacing("session, part", columns[2:]))
+def with_unused_rows(db: Connection, key: str) -> list[int]:
+    """The parts that have a row which is not in force."""
+    sql = f"SELECT part FROM document_parts WHERE session = ? AND NOT {_IS_IN_FORCE}"
+    return [part for (part,) in db.query(sql, (key,))]
+
+
+def delete_unused(db: Connection, key: str, parts: Collection[int]) -> None:
+    _delete(db, key, parts, f"NOT {_IS_IN_FORCE}")
+
+
+def _delete(db: Connection, key: str, parts: Collection[int], condition: str = "TRUE") -> None:
+    marks = ", ".join("?" * len(parts))
+    sql = f"DELETE FROM document_parts WHERE session = ? AND part IN ({marks}) AND {condition}"
+    db.execute(sql, (key, *parts))
 
 
 def read(db: Connection, key: str, since: int = -1, limit: int = 2**31) -> Stored | None:
@@ -75,7 +103,7 @@ def read_settings(db: Connection, key: str) -> SessionDocument | None:
 def _read(db: Connection, key: str, condition: str, parameter: int, limit: int) -> Stored | None:
     parts = (
         f"SELECT {_DEFINITION} AS part, body FROM definitions WHERE session = ? UNION ALL "
-        f"SELECT part, body FROM document_parts WHERE session = ? AND {condition}"
+        f"SELECT part, body FROM document_parts WHERE session = ? AND {condition} AND {_IS_IN_FORCE}"
     )
     rows = db.query(
         f"SELECT part, body, {', '.join(STATE_COLUMNS)} FROM sessions, ({parts}) AS parts "

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+from time import perf_counter
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from pydantic_core import to_json
@@ -12,6 +13,7 @@ T = TypeVar("T")
 Row = tuple[Any, ...]
 
 DELETED_AT_ONCE = 500
+_FIRST_DELETED = 8
 LONGEST_WAIT = 3
 """Seconds that a call waits for a lock, or for a database that does not answer."""
 
@@ -37,6 +39,8 @@ class Connection(ABC):
     """Follows a column, to test it against the strings in one JSON parameter."""
     schema_words: ClassVar[dict[str, str]]
     """What the `$names` in a migration stand for."""
+    deleting_time: ClassVar[float]
+    """Seconds after which a commit that purges rows starts no further statement."""
 
     def among(self, values: Collection[str]) -> tuple[str, str]:
         """What follows a column to test it against these values, and that test's one parameter."""
@@ -139,18 +143,19 @@ def sqlite_path(url: str) -> Path | None:
     return None if path == url else Path(path)
 
 
-def delete_some(
-    db: Connection,
-    table: str,
-    key: Sequence[str],
-    condition: str,
-    *parameters: object,
-    most: int | None = None,
-) -> bool:
-    """Delete few enough matching rows that other writes hardly wait. True if there were any."""
-    columns = ", ".join(key)
-    chosen = f"SELECT {columns} FROM {table} WHERE {condition} LIMIT {most or DELETED_AT_ONCE}"
-    return db.execute(f"DELETE FROM {table} WHERE ({columns}) IN ({chosen})", parameters) > 0
+def delete_some(db: Connection, table: str, key: Sequence[str], condition: str, *parameters: object) -> bool:
+    """Delete few enough matching rows that other writes hardly wait. True if there were any.
+
+    Rows differ a thousandfold in size, so it deletes twice as many each time until its time is up.
+    """
+    columns, deadline, deleted = ", ".join(key), perf_counter() + db.deleting_time, 0
+    chosen = f"SELECT {columns} FROM {table} WHERE {condition} LIMIT ?"
+    while True:
+        wanted = min(max(deleted, _FIRST_DELETED), DELETED_AT_ONCE - deleted)
+        count = db.execute(f"DELETE FROM {table} WHERE ({columns}) IN ({chosen})", (*parameters, wanted))
+        deleted += count
+        if count < wanted or deleted == DELETED_AT_ONCE or perf_counter() > deadline:
+            return deleted > 0
 
 
 def replacing(key: str, columns: Sequence[str]) -> str:

@@ -77,6 +77,7 @@ class _Deferred(NamedTuple):
 
 class PostgresConnection(Connection):
     for_update = "FOR UPDATE"
+    deleting_time = 0.005  # Each statement is a round trip.
     in_json_array = "= ANY (ARRAY(SELECT json_array_elements_text(?::json)))"
     # Ids are compared byte by byte, as in SQLite, whatever the database's locale.
     schema_words: ClassVar = {"key": 'TEXT COLLATE "C"', "clustered": "", "if_shared": ""}

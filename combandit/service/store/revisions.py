@@ -1,22 +1,30 @@
 """A session's revisions, and for each the patch that takes it back."""
 
+from collections.abc import Iterable
+
 from pydantic import TypeAdapter
 
 from combandit.service.messages.revisions import Revision
-from combandit.service.store.interface import Connection
+from combandit.service.store.interface import Connection, Row
 from combandit.service.store.tables import TABLES
 
-PART_LENGTH = 2**15
-"""Characters of a patch in one row. The bound keeps each page of an export small."""
-
 _REVISION = TypeAdapter(Revision)
+_PATCHES = TABLES["revision_patches"]
 
 
-def add(db: Connection, key: str, revision: Revision, patch: str = "") -> None:
+def add(db: Connection, key: str, revision: Revision, patch: Iterable[str] = ()) -> None:
     TABLES["revisions"].insert(db, key, [(revision.number, _REVISION.dump_json(revision).decode())])
-    starts = enumerate(range(0, len(patch), PART_LENGTH))
-    parts = [(revision.number, part, patch[start : start + PART_LENGTH]) for part, start in starts]
-    TABLES["revision_patches"].insert(db, key, parts)
+    _PATCHES.insert(db, key, patch_rows(revision.number, patch))
+
+
+def patch_rows(number: int, patch: Iterable[str]) -> list[Row]:
+    """Rows of `revision_patches`. They may be written ahead of their revision."""
+    return [(number, part, content) for part, content in enumerate(patch)]
+
+
+def delete_unused_patches(db: Connection, key: str) -> bool:
+    """Delete some of the rows that are ahead of the last revision. True if there were any."""
+    return _PATCHES.delete_some(db, key, "number > ?", last_number(db, key))
 
 
 def last_number(db: Connection, key: str) -> int:

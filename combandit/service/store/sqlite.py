@@ -13,6 +13,7 @@ from typing import ClassVar
 
 from filelock import FileLock, Timeout
 
+from combandit.service.priority import be_patient
 from combandit.service.store.interface import (
     LONGEST_WAIT,
     Connection,
@@ -29,6 +30,7 @@ QUICK_COMMIT = 0.001
 """Seconds. While commits take less, handing them to a thread and back would cost more than it frees."""
 BETWEEN_WRITE_BACKS = 0.03
 """Seconds. The log starts again only once a commit has copied its end, which the thread would prevent."""
+ROWS_PER_WRITE_BACK = 2_000
 FEW_ROWS = 7
 """A commit of more comes from a busy service, which has other requests to work on while the disk writes."""
 
@@ -59,6 +61,7 @@ def _insertion(table: str, columns: Sequence[str], on_conflict: str) -> str:
 
 class SqliteConnection(Connection):
     for_update = ""  # BEGIN IMMEDIATE has locked the whole file.
+    deleting_time = 0.001
     in_json_array = "IN (SELECT value FROM json_each(?))"
     schema_words: ClassVar = {"key": "TEXT", "clustered": "WITHOUT ROWID", "if_shared": "--"}
 
@@ -123,10 +126,10 @@ class SqliteStore(Store):
         except (OSError, sqlite3.Error) as error:
             self._lock.release()
             raise StoreError(f"cannot open {path}: {error}") from error
-        self._thread = ThreadPoolExecutor(1, "commit")
+        self._thread = ThreadPoolExecutor(1, "commit", be_patient)
         self._disk_is_quick = False
-        self._checkpointer = ThreadPoolExecutor(1, "write-back")
-        self._next_write_back = 0.0
+        self._checkpointer = ThreadPoolExecutor(1, "write-back", be_patient)
+        self._next_write_back, self._rows_written_back = 0.0, 0
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         in_thread = asyncio.get_running_loop().run_in_executor
@@ -143,6 +146,8 @@ class SqliteStore(Store):
                 with suppress(sqlite3.Error):
                     self._writer.raw.rollback()
                 raise
+        if changes > self._rows_written_back + ROWS_PER_WRITE_BACK:
+            self.write_back()
         return result
 
     async def _begin(self) -> None:
@@ -187,7 +192,7 @@ class SqliteStore(Store):
         """
         self._disk_is_quick = False
         if perf_counter() > self._next_write_back:
-            self._next_write_back = math.inf
+            self._next_write_back, self._rows_written_back = math.inf, self._writer.raw.total_changes
             self._checkpointer.submit(self._write_back)
 
     def _write_back(self) -> None:

@@ -35,11 +35,13 @@ class Table:
         *,
         exported: bool = True,
         page_size: int = 250,
-        deleted_at_once: int | None = None,
+        in_force: str = "TRUE",
     ) -> None:
-        """`key` and `values` map each column to the type that an imported row is checked against."""
-        self.name, self.exported, self.page_size = name, exported, page_size
-        self._deleted_at_once = deleted_at_once
+        """`key` and `values` map each column to the type that an imported row is checked against.
+
+        An export has only the rows that meet the condition `in_force`.
+        """
+        self.name, self.exported, self.page_size, self._in_force = name, exported, page_size, in_force
         self.key, self.columns = tuple(key), (*key, *values)
         self.by_id = self.key == ("id",)
         self._types = (*key.values(), *values.values())
@@ -56,6 +58,7 @@ class Table:
         """A session's next rows after `last`, in the order of their key."""
         order = ", ".join(self.key)
         condition, parameters = self._rows_after(session, () if last is None else self.position(last))
+        condition += f" AND {self._in_force}"
         sql = f"SELECT {', '.join(self.columns)} FROM {self.name} WHERE {condition} ORDER BY {order} LIMIT ?"
         return db.query(sql, (*parameters, self.page_size))
 
@@ -69,15 +72,7 @@ class Table:
         """Delete a few of a session's rows that meet the condition `only`. True if there were any."""
         condition, bounds = self._rows_after(session, ())
         primary_key = self.key if self.by_id else ("session", *self.key)
-        return delete_some(
-            db,
-            self.name,
-            primary_key,
-            f"{condition} AND {only}",
-            *bounds,
-            *parameters,
-            most=self._deleted_at_once,
-        )
+        return delete_some(db, self.name, primary_key, f"{condition} AND {only}", *bounds, *parameters)
 
     def _rows_after(self, session: str, position: Row) -> tuple[str, Row]:
         if self.by_id:
@@ -111,6 +106,8 @@ _SUMS = dict.fromkeys(("count", "total", "squares", "observed", "selected", "pen
 TABLES = {
     table.name: table
     for table in (
+        # It is purged first, so that its holder writes no more rows.
+        Table("leases", {}, {"token": Text, "renewals": BigInteger}, exported=False),
         Table("checkpoints", {"version": BigInteger}, {"trimmed": BigInteger, "body": Text}),
         Table("journal", {"version": BigInteger}, {"body": Text}, page_size=50),
         # Only schema 2 and export format 1 filled this one.
@@ -147,7 +144,6 @@ TABLES = {
                 "body": Text,
             },
             page_size=2,
-            deleted_at_once=8,
         ),
         Table("import_versions", {}, {"version": BigInteger}, exported=False),
         # Only schema 2 and export format 1 filled these two.
@@ -159,7 +155,11 @@ TABLES = {
         Table("retraction_parts", _ID, {"body": Text}, page_size=10),
         Table("revisions", {"number": RevisionNumber}, {"body": _json_of(Revision)}, page_size=50),
         Table(
-            "revision_patches", {"number": RevisionNumber, "part": Integer}, {"content": Text}, page_size=50
+            "revision_patches",
+            {"number": RevisionNumber, "part": Integer},
+            {"content": Text},
+            page_size=8,
+            in_force="number <= (SELECT MAX(number) FROM revisions WHERE session = revision_patches.session)",
         ),
         Table(
             "quota_counts",
@@ -170,13 +170,7 @@ TABLES = {
         Table("erased_contexts", {"version": BigInteger}, {}),
         # An export carries the definition and the document in its header.
         Table("definitions", {}, {"body": Text}, exported=False),
-        Table(
-            "document_parts",
-            {"part": BigInteger},
-            {"revision": BigInteger, "body": Text},
-            exported=False,
-            deleted_at_once=32,
-        ),
+        Table("document_parts", {"part": BigInteger, "revision": BigInteger}, {"body": Text}, exported=False),
         # An idempotency key holds only in the database that it was sent to.
         Table(
             "replays",

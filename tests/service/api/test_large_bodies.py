@@ -120,6 +120,7 @@ def test_a_large_session_that_fails_at_its_last_commit_leaves_no_rows(sqlite_api
         raise Problem("overloaded", "not now")
 
     api = sqlite_api
+    monkeypatch.setattr("combandit.service.runtime.bulk.CHARACTERS_PER_COMMIT", 50_000)
     monkeypatch.setattr(history, "add_creation", refuse)
     refused(api.post("/sessions", **document(LARGE)), 429)
     refused(api.http.get("/sessions/s"), 404)

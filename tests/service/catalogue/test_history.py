@@ -145,7 +145,7 @@ def random_change(api, rng, step):
 
 
 def test_random_histories_against_a_copy_of_each_document(api, database, monkeypatch):
-    monkeypatch.setattr("combandit.service.store.revisions.PART_LENGTH", 40)
+    monkeypatch.setattr("combandit.service.catalogue.differences.PART_LENGTH", 40)
     rng = random.Random(database[:6])
     copies = [document_in(api.create())]
     for step in range(90):
