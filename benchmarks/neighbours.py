@@ -2,6 +2,9 @@
 
 The selects are due at a steady pace, and each is timed from when it was due, so a stall counts for every
 select that it delays.
+
+`python -m benchmarks.neighbours [CASE...]` measures the cases whose names hold one of these words, or all.
+The others are still run if later cases need what they create.
 """
 
 import json
@@ -25,6 +28,10 @@ PACE = 0.005
 """Seconds between the small session's selects."""
 SECONDS = 1.5
 """A case is repeated for at least so long."""
+NEEDED_LATER = (
+    *("create a huge session", "export the huge session"),
+    *("full batches of selects", "full batches of observes", "import history", "export the busy session"),
+)
 
 
 def encoded(value):
@@ -162,7 +169,7 @@ def rehearse(call):
         call("DELETE", f"/sessions/{session}")
 
 
-def compare(server):
+def compare(server, words):
     small, heavy = Caller(server.port), Caller(server.port)
     small("POST", "/sessions", encoded(top_ten(100, "small")))
 
@@ -176,6 +183,10 @@ def compare(server):
     print("| beside | which takes, s | p99, ms | ratio to quiet | longest, ms |")
     print(f"| --- | ---: | ---: | ---: | ---: |\n| nothing | | {quiet:.1f} | 1 | |", flush=True)
     for name, work in chosen.items():
+        if words and not any(word in name for word in words):
+            if name in NEEDED_LATER:
+                work()
+            continue
         waits = waits_during(work, select)
         p99 = np.percentile(waits, 99)
         figures = f"{len(waits) * PACE:.1f} | {p99:.1f} | {p99 / quiet:.1f} | {waits.max():.0f}"
@@ -185,7 +196,7 @@ def compare(server):
 def main():
     sys.setswitchinterval(0.0001)  # The thread that makes the heavy requests must not delay the selects.
     with TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as folder, Server(Path(folder)) as server:
-        compare(server)
+        compare(server, sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,65 @@
+"""The items' ids, and each one's position. Adding an item must not copy those of all the others."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, overload
+
+_MOST_COPIED = 4_000
+
+
+def extended(
+    ids: Sequence[str], index: Mapping[str, int], added: Sequence[str]
+) -> tuple[Sequence[str], Mapping[str, int]]:
+    """Both, with these new ids at the end."""
+    recent = {id_: position for position, id_ in enumerate(added, len(ids))}
+    if isinstance(ids, _LayeredIds) and isinstance(index, _LayeredIndex):
+        ids, index, recent = ids.base, index.base, {**index.recent, **recent}
+    if len(recent) < _MOST_COPIED < len(ids):
+        return _LayeredIds(ids, list(recent)), _LayeredIndex(index, recent)
+    return [*ids, *recent], {**index, **recent}
+
+
+class _LayeredIds(Sequence[str]):
+    def __init__(self, base: Sequence[str], recent: Sequence[str]) -> None:
+        self.base, self.recent = base, recent
+
+    @overload
+    def __getitem__(self, position: int) -> str: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[str]: ...
+    def __getitem__(self, position: int | slice) -> str | list[str]:
+        if isinstance(position, slice):
+            return [self[each] for each in range(len(self))[position]]
+        if 0 <= position < len(self.base):
+            return self.base[position]
+        return self.recent[position - len(self.base)] if position >= 0 else self[range(len(self))[position]]
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self.base, self.recent)
+
+    def __len__(self) -> int:
+        return len(self.base) + len(self.recent)
+
+
+class _LayeredIndex(Mapping[str, int]):
+    """A `ChainMap` would do, but it is slow, and a request looks up each of its candidates."""
+
+    def __init__(self, base: Mapping[str, int], recent: Mapping[str, int]) -> None:
+        self.base, self.recent = base, recent
+
+    def __getitem__(self, id_: str) -> int:
+        position = self.base.get(id_)
+        return self.recent[id_] if position is None else position
+
+    def get(self, id_: str, default: Any = None) -> Any:
+        position = self.base.get(id_)
+        return self.recent.get(id_, default) if position is None else position
+
+    def __contains__(self, id_: object) -> bool:
+        return id_ in self.base or id_ in self.recent
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self.base, self.recent)
+
+    def __len__(self) -> int:
+        return len(self.base) + len(self.recent)
