@@ -126,6 +126,9 @@ class Store(ABC):
     def write_back(self) -> None:  # noqa: B027
         """Call it between the commits of a bulk write, so that no later commit has to finish their work."""
 
+    async def wait_for_write_back(self) -> None:  # noqa: B027
+        """As `write_back`, for a bulk write that could otherwise outrun it. Other commits go on meanwhile."""
+
     async def overwrite_old_pages(self) -> bool:
         """Leave no copy of deleted data in files that this process keeps. No write may be under way.
 

@@ -195,6 +195,9 @@ class SqliteStore(Store):
             self._next_write_back, self._rows_written_back = math.inf, self._writer.raw.total_changes
             self._checkpointer.submit(self._write_back)
 
+    async def wait_for_write_back(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._checkpointer, self._write_back)
+
     def _write_back(self) -> None:
         with suppress(sqlite3.Error), closing(SqliteConnection(self._path)) as connection:
             connection.query("PRAGMA fullfsync = ON")
