@@ -45,8 +45,7 @@ class Items(Pages[CatalogueItem]):
     longest = MOST_ITEMS_EVER
     _catalogue: Catalogue | None = None
     _last_compared: tuple[ref[Items], Indices] | None = None
-    _compared: tuple[tuple[bytes, ...], Indices] | None = None
-    """The pages that `_differing` was last asked about, and its answer. Each step of a change asks."""
+    """The items that `_differing` was last asked about, and its answer. Each step of a change asks."""
 
     @property
     def catalogue(self) -> Catalogue:
@@ -119,8 +118,6 @@ class Items(Pages[CatalogueItem]):
     def _compared_with(self, earlier: Items) -> Indices:
         import numpy as np
 
-        if (compared := self._compared) and compared[0] is earlier.pages:
-            return compared[1]
         found = []
         for number, page in self.pages_since(earlier).items():
             old = lines_of(earlier._page(number))
@@ -129,10 +126,7 @@ class Items(Pages[CatalogueItem]):
                 for place, line in enumerate(lines_of(page))
                 if place >= len(old) or line != old[place]
             ]
-        items = np.array(found, np.intp)
-        if len(items) <= PAGE_LENGTH:  # After a large change, this would keep too many old pages.
-            self._compared = earlier.pages, items
-        return items
+        return np.array(found, np.intp)
 
     def _page(self, number: int) -> bytes:
         return self.pages[number] if number < len(self.pages) else b""

@@ -47,7 +47,7 @@ HelperSearch = Callable[[Task], Result]
 @dataclass(frozen=True, eq=False)
 class ActionSet:
     kind: spec.Kind
-    ids: list[str]
+    ids: Sequence[str]
     index: Mapping[str, int]
     active: Mask
     """The items that are not retired."""

@@ -13,7 +13,7 @@ from combandit.solvers import limits
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.column import Column
 from combandit.solvers.model.held_values import HeldValues
-from combandit.solvers.model.index import extended
+from combandit.solvers.model.ids import extended
 from combandit.solvers.model.splicing import padded
 from combandit.solvers.query import Floats, Indices, Mask
 from combandit.solvers.spec import Attribute, Item, Value, Where
@@ -41,16 +41,16 @@ class Catalogue:
     """
 
     def __init__(self, records: Iterable[Record]) -> None:
-        self.ids: list[str] = []
-        retired = []
+        ids, retired = [], []
         given: defaultdict[str, tuple[list[int], list[Attribute]]] = defaultdict(lambda: ([], []))
         for position, record in enumerate(records):
-            self.ids.append(record["id"])
+            ids.append(record["id"])
             retired.append(record["retired"])
             for name, attribute in record["attributes"].items():
                 holders, attributes = given[name]
                 holders.append(position)
                 attributes.append(attribute)
+        self.ids: Sequence[str] = ids
         self.index: Mapping[str, int] = {id_: position for position, id_ in enumerate(self.ids)}
         if len(self.index) < len(self.ids):
             repeated = next(id_ for position, id_ in enumerate(self.ids) if self.index[id_] != position)
@@ -105,8 +105,7 @@ class Catalogue:
 
     def _add_ids(self, added: list[str]) -> None:
         items = np.arange(len(self), len(self) + len(added))
-        self.ids = self.ids + added
-        self.index = extended(self.index, dict(zip(added, items.tolist(), strict=True)))
+        self.ids, self.index = extended(self.ids, self.index, added)
         if "_id_column" in vars(self):
             self._id_column = self._id_column.changed(len(self), items, [], added)
         self._spellings = self._spellings.copy()
@@ -150,10 +149,19 @@ class Catalogue:
         """The distinct values of the items in play."""
         return self.column(name).values_among(self.active)
 
+    def values_of(self, items: Indices, name: str) -> list[Value]:
+        """The distinct values of those of these rising items that are in play."""
+        return self.column(name).among(items).values_among(self.active[items])
+
     def holders(self, name: str, value: Value) -> Indices:
         """The items in play that have this value."""
         items = self.column(name).items_with(value)
         return items[self.active[items]]
+
+    def is_held(self, name: str, value: Value) -> bool:
+        """Whether any item in play has this value. A common one is found without reading the whole column."""
+        first = self.column(name).first_items_with(value)
+        return bool(self.active[first].any() or len(self.holders(name, value)))
 
     def held_values(self, name: str) -> HeldValues:
         """Slow for an attribute with many values, unless `has_held_values`."""
@@ -240,8 +248,8 @@ class ItemChanges(NamedTuple):
 
     def new_values(self, attribute: str) -> list[Value]:
         """Those that an item in play has now, and none had before."""
-        values = self.after.among(self.items).values(attribute)
-        return [value for value in values if not len(self.before.holders(attribute, value))]
+        values = self.after.values_of(self.items, attribute)
+        return [value for value in values if not self.before.is_held(attribute, value)]
 
     def keeps_values(self, attribute: str) -> bool:
         """True only if the items in play have the same values, taken together, as before."""
@@ -249,8 +257,8 @@ class ItemChanges(NamedTuple):
             return True
         if len(self.items) > _MOST_VALUES_TRACED or self.new_values(attribute):
             return False
-        old = self.before.among(self.known).values(attribute)
-        return all(len(self.after.holders(attribute, value)) for value in old)
+        old = self.before.values_of(self.known, attribute)
+        return all(self.after.is_held(attribute, value) for value in old)
 
 
 def _enter_spellings(

@@ -10,13 +10,14 @@ from typing import cast
 
 import numpy as np
 
-from combandit.solvers.model.splicing import Splice, padded, stretches
+from combandit.solvers.model.splicing import Splice, stretches
 from combandit.solvers.query import NO_ITEMS, Floats, Indices, Mask
 from combandit.solvers.spec import Attribute, Comparison, Condition, Value, members, type_of
 
 ValueKey = Value | tuple[bool]
 
 _OPERATORS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+_FIRST_ENTRIES = 4_096
 _SCANS_PER_SORT = 16
 """Sorting a column by value costs about as much as searching it so many times."""
 
@@ -107,8 +108,8 @@ class Column:
             code = dictionary.encode(self.dictionary.decode(code))
         column = Column(size, lists, item, code, dictionary, types)
         if "numbers" in vars(self):
-            column.numbers = padded(self.numbers, size, np.nan)
-            column.numbers[items] = part.numbers
+            starts, ends = np.minimum([items, items + 1], self._size)
+            column.numbers = Splice(starts, ends, np.ones_like(items))(self.numbers, part.numbers)
         return column
 
     def among(self, items: Indices) -> "Column":
@@ -174,6 +175,11 @@ class Column:
             return self.item.compress(self.code == code)
         items, codes = self._by_value
         return items[codes.searchsorted(code) : codes.searchsorted(code, "right")]
+
+    def first_items_with(self, value: Value) -> Indices:
+        """Those among the first entries."""
+        code = self.dictionary.codes.get(value_key(value), -1)
+        return self.item[:_FIRST_ENTRIES].compress(self.code[:_FIRST_ENTRIES] == code)
 
     def _having(self, values: Iterable[Value]) -> Mask:
         distinct = {value_key(value): value for value in values}.values()

@@ -13,7 +13,8 @@ def extended(
     """Both, with these new ids at the end."""
     recent = {id_: position for position, id_ in enumerate(added, len(ids))}
     if isinstance(ids, _LayeredIds) and isinstance(index, _LayeredIndex):
-        ids, index, recent = ids.base, index.base, {**index.recent, **recent}
+        recent = {**index.recent, **recent}
+        ids, index = ids.base, index.base
     if len(recent) < _MOST_COPIED < len(ids):
         return _LayeredIds(ids, list(recent)), _LayeredIndex(index, recent)
     return [*ids, *recent], {**index, **recent}

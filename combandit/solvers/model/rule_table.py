@@ -13,7 +13,7 @@ from combandit.solvers.model.catalogue import ItemChanges
 from combandit.solvers.model.column import ValueKey, value_key
 from combandit.solvers.model.rows import Rows
 from combandit.solvers.model.rules import CompiledRules, Groups, compile_rules
-from combandit.solvers.model.splicing import Splice, padded
+from combandit.solvers.model.splicing import Splice, appended, padded
 from combandit.solvers.query import Indices, Mask
 from combandit.solvers.spec import Rule
 
@@ -41,11 +41,9 @@ class RuleTable:
         items = changes.items[catalogue.active[changes.items]]
         part = compile_rules(self._rules, catalogue.among(items), slots=0) if len(items) else None
         table = copy(self)
-        starts = old.starts if len(catalogue) < len(old.starts) else _longer(old.starts, len(catalogue) + 1)
-        table.by_item = old = old._replace(starts=starts)
         if part is not None:
             table._enter(items, part, self._row_numbers)
-        new = table.by_item
+        table.by_item = new = table.by_item._replace(starts=_longer(table.by_item.starts, len(catalogue)))
         if len(new.lower) > limits.ROWS or len(new.value) > limits.COEFFICIENTS:
             return None
         was_active = np.append(changes.before.active[changes.known], np.zeros(changes.added, bool))
@@ -70,10 +68,8 @@ class RuleTable:
         most = np.maximum(most, padded(old.most, len(numbers)))
 
         starts, lengths = old.starts, np.diff(entries.starts)
-        splice = Splice(starts[items], starts[items + 1], lengths)
-        if (growth := lengths - (starts[items + 1] - starts[items])).any():
-            spans = np.diff([0, *(items + 1), len(starts)])
-            starts = starts + np.repeat([0, *growth.cumsum()], spans)
+        first, last = starts.take(items, mode="clip"), starts.take(items + 1, mode="clip")
+        splice, starts = Splice(first, last, lengths), _grown(starts, items, lengths - (last - first))
         row, value = splice(old.row, rows[entries.row]), splice(old.value, entries.value)
         demanding = np.flatnonzero((lower > 0) | (upper < 0))
         self.by_item = ByItem(starts, row, value, lower, upper, demanding, least, most)
@@ -109,10 +105,24 @@ def _row_names(groups: Groups) -> list[RowName]:
     ]
 
 
-def _longer(starts: Indices, length: int) -> Indices:
-    return padded(starts, length, starts[-1])
+def _grown(starts: Indices, items: Indices, growth: Indices) -> Indices:
+    """After these rising items have gained so many entries each. Some may be new."""
+    known = int(items.searchsorted(len(starts) - 1))
+    if growth[:known].any():
+        spans = np.diff([0, *(items[:known] + 1), len(starts)])
+        starts = starts + np.repeat([0, *growth[:known].cumsum()], spans)
+    if known == len(items):
+        return starts
+    lengths = np.zeros(items[-1] + 2 - len(starts), np.intp)
+    lengths[items[known:] + 1 - len(starts)] = growth[known:]
+    return appended(starts, starts[-1] + lengths.cumsum())
+
+
+def _longer(starts: Indices, items: int) -> Indices:
+    """New items that are retired have no entries."""
+    return starts if items < len(starts) else appended(starts, np.full(items + 1 - len(starts), starts[-1]))
 
 
 def _entries_of(rules: ByItem, item: int) -> set[tuple[int, float]]:
-    entries = slice(*rules.starts[item : item + 2])
+    entries = slice(*rules.starts.take([item, item + 1], mode="clip"))
     return set(zip(rules.row[entries].tolist(), rules.value[entries].tolist(), strict=True))
