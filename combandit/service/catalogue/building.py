@@ -55,7 +55,8 @@ def first_revision(sent: SessionDocument, now: float) -> tuple[SessionState, Liv
         document=document,
         first_digest=digest(sent),
         largest=engine.largest,
-        salt=key if sent.seed is None else f"{sent.seed} {document.id}",
+        # With a seed, the same units are held out in each run, so an id that was made up here plays no part.
+        salt=key if sent.seed is None else f"{sent.seed} {sent.id or ''}",
         longest_window=document.rewards.window,
         layouts=[_layout(document)],
         changed_at=now,

@@ -54,3 +54,23 @@ def test_the_report_finds_a_real_lift(sqlite_api):
 def test_there_is_no_report_without_a_holdout(sqlite_api):
     sqlite_api.create()
     refused(sqlite_api.http.get("/sessions/s/lift"), 404, "holdout")
+
+
+@pytest.mark.parametrize("per", ["item", "action"])
+def test_a_seed_repeats_a_run_whose_session_has_no_id_of_its_own(sqlite_api, per):
+    def run():
+        session = sqlite_api.create(id=None, seed=3, holdout={"share": 0.3}, rewards={"per": per})["id"]
+        shown = []
+        for wave in range(6):
+            answers = visit(sqlite_api, range(30 * wave, 30 * wave + 30), session)
+            shown += [(each["items"], each["holdout"]) for each in answers]
+            reports = [
+                {"decision": each["decision"], "close": True}
+                | ({"reward": 1} if per == "action" else {"rewards": {"i1": 1}})
+                for each in answers
+                if "i1" in each["items"]
+            ]
+            ok(sqlite_api.post("/observe/batch", requests=reports))
+        return shown
+
+    assert run() == run()
