@@ -66,7 +66,6 @@ class _Fitting(Fitting):
         super().__init__(rows, durations, frame, start)
         self._shown, self._whole, self._design, self._actions = shown, whole, design, shown.rows[rows.seen]
         self._counted, self._gain = self.exposure, self.gain
-        self._present = int(np.flatnonzero(self._complete >= self._complete.max())[-1])
         self._level = np.ones(len(durations))
 
     def finish(self, cells: Cells) -> Fit:
@@ -155,10 +154,10 @@ class _Fitting(Fitting):
         squares = within + rows.shown * (rows.total / rows.shown - means) ** 2
         believed = self._counted / (rows.shown * self.arrived[rows.period])
         estimator.learn_noise(float(squares @ believed), float(self._counted.sum()))
-        return Course(history, prior, np.inf, _NONE, self._present), track
+        return Course(history, prior, np.inf, _NONE, self.present), track
 
     def _present_level(self) -> float:
-        return float(self._level[self._present])
+        return float(self._level[self.present])
 
     def _chosen_conditions(self, segmentation: Segmentation, track: Track) -> Conditions:
         """The segments that most likely rank the items otherwise, and the eras that differ from now."""
@@ -186,8 +185,8 @@ class _Fitting(Fitting):
             likeliest = np.argsort(-inside.evidence(whole, estimator.item_variance)[seen], kind="stable")
             detailed = np.sort(seen[likeliest[: MOST_DETAIL // max(len(design.items), 1)]])
 
-        steps = _level_steps(track, self._present)
-        evidence = until.evidence(whole, 2 * estimator.item_variance)[: self._present]
+        steps = _level_steps(track, self.present)
+        evidence = until.evidence(whole, 2 * estimator.item_variance)[: self.present]
         changes = {1 + int(evidence.argmax())} if evidence.max(initial=0) > ERA_EVIDENCE else set()
         # Where rewards last fell, the items in use may be the cause. Only trying the others can tell.
         changes |= set([era for era, step in steps.items() if self.frame.sign * step < 0][-1:])

@@ -111,11 +111,13 @@ class Fitting:
             np.searchsorted(rows.period[first], np.arange(len(durations) + 1)),
             rows.item[first],
         )
-        self._complete = (self.arrived > COMPLETE) & (np.diff(self._starts) > 0)
+        complete = (self.arrived > COMPLETE) & (np.diff(self._starts) > 0)
+        self.present = int(np.flatnonzero(complete >= complete.max())[-1])
+        """The latest period whose rewards have arrived, or the last if none is known to have."""
         # A file's order, or one decision shown over and over, is not the policy settling on an item.
         unchosen = (rows.status == lessons.HISTORY) | (rows.status == lessons.REPEATED)
         chosen = np.bincount(rows.period, rows.shown * np.where(unchosen, -1, 1), len(durations)) > 0
-        self._telling = (self._complete & chosen).astype(float)
+        self._telling = (complete & chosen).astype(float)
 
     @property
     def exposure(self) -> Floats:
@@ -157,8 +159,7 @@ class Fitting:
         prior = priors.for_filtering(rows, exposure * level, gain, like[rows.seen], noise, frame)
         history, shortest = self._history(exposure), np.inf if frame.fades else FASTEST_EVENTS * noise.rarity
         track = dynamics.follow(history, prior, shortest)
-        present = int(np.flatnonzero(self._complete >= self._complete.max())[-1])
-        course = Course(history, prior, shortest, rows.seen, present)
+        course = Course(history, prior, shortest, rows.seen, self.present)
         excess = np.abs(self.capped.excess)
         return Fit(
             self._posterior(course, track, factors, like, like_variance),
