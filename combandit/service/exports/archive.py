@@ -20,7 +20,7 @@ from combandit.service.domain.features import Context, check_context
 from combandit.service.domain.ids import KEY_LENGTH, numbered_id
 from combandit.service.domain.problems import Problem
 from combandit.service.domain.state import Definition, SessionState
-from combandit.service.learning.memory import checkpoint, lessons
+from combandit.service.learning.memory import actions, checkpoint, lessons
 from combandit.service.messages.encoding import items_in_pieces
 from combandit.service.messages.parsing import parse_any_size
 from combandit.service.runtime.upgrade import read_layer
@@ -204,9 +204,11 @@ class Inspector:
             is_own = all(line.startswith(self._key) for line in row[-1].splitlines())
             return is_own and row[0] < comparisons.first_queued_id(self._key, self._version + 1)
         if table.name == "checkpoints":
-            return row[0] <= self._version and bool(checkpoint.decode(row[-1], len(self._items)))
+            cells, slots = checkpoint.decode(row[-1], len(self._items))
+            return row[0] <= self._version and actions.cells_name_actions(cells, slots, len(self._items))
         if table.name == "journal":
-            return row[0] <= self._version and lessons.are_valid(row[-1], len(self._items))
+            checks = (lessons.are_valid, actions.lessons_name_actions)
+            return row[0] <= self._version and all(check(row[-1], len(self._items)) for check in checks)
         if not isinstance(body, Decision):
             return table.name != "statistics" or (row[1] in self._items and bool(self._read_layer(row[0])))
         return (

@@ -168,6 +168,23 @@ def test_an_export_with_impossible_lessons_or_cells_is_refused(sqlite_api, targe
     ok(load(target, content), 201)
 
 
+@pytest.mark.parametrize("table", ["journal", "checkpoints"])
+def test_an_export_with_impossible_actions_is_refused(sqlite_api, tmp_path, table):
+    api = sqlite_api
+    api.create(seed=1, rewards={"per": "action"})
+    # A seeded session's checkpoint is its last fit, so only the last decision is in the journal.
+    for pin in [["i4", "i5"]] * 40:
+        ok(api.post("/observe", decision=api.select(pin=pin)["decision"], reward=1))
+    api.select(pin=["i2", "i3"])
+    content, name = export(api), b"2 3" if table == "journal" else b"4 5"
+    with Api(f"sqlite:///{tmp_path}/target.db") as target:
+        for other in (b"4 6", b"4 -1", b"4 4", b"4  5", b"four", b"4 5:[", b"4 5:[]", b"4 5:[1,2]", b"9" * 30):
+            changed = edited(content, b'"%s\\"' % name, b'"%s\\"' % other)
+            refused(load(target, changed), 422, "invalid_file", table)
+        assert not any(row_counts(target))
+        ok(load(target, content), 201)
+
+
 def test_an_export_with_impossible_history_is_refused(sqlite_api, target):
     api = sqlite_api
     api.create(features={"device": "categorical"})

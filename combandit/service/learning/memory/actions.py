@@ -6,15 +6,18 @@ their content, stored, taken back and kept within bounds just as audiences are.
 """
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import TypeAdapter
+from pydantic_core import from_json
 
 from combandit.service.learning.arrays import Indices, Mask
 from combandit.service.learning.memory.audiences import MISSING, Audiences
 from combandit.service.learning.memory.cells import MOST_CELLS, Cells
-from combandit.service.learning.memory.lessons import SLOT, Lesson
+from combandit.service.learning.memory.lessons import SLOT, HistoryLessons, Lesson
 
 ACTION = ""
 """The name of the feature whose categories are actions. No user's feature can have it."""
@@ -23,6 +26,9 @@ CREDITED = "credited"
 MOST_ACTION_CELLS = 100_000
 MOST_ACTION_CHARACTERS = 4_000_000
 """Past either, the oldest periods stop telling actions apart. Their rewards stay in the items' plain sums."""
+
+_CATEGORY = re.compile(r"(?P<items>([0-9]+( [0-9]+)*)?)(:(?P<slots>.*))?")
+_SLOT_NAMES = TypeAdapter(list[str], config={"defer_build": True})
 
 
 def action_lessons(lesson: Lesson) -> list[Lesson]:
@@ -40,6 +46,33 @@ def _category(items: Sequence[int], slots: Sequence[str] | None) -> str:
     if slots:
         return f"{' '.join(map(str, items))}:{json.dumps(slots)}"
     return " ".join(map(str, sorted(items)))
+
+
+def cells_name_actions(cells: Cells, slots: list[str], items: int) -> bool:
+    """Whether all the actions in a checkpoint can be read, and hold only positions below `items`."""
+    return slots[0] == "" and all(
+        column.kind == "categorical" and all(_is_action(name, items) for name in column.categories)
+        for column in cells.audiences.columns
+        if column.name == ACTION
+    )
+
+
+def lessons_name_actions(text: str, items: int) -> bool:
+    """The same for an entry of the journal, which must have passed `lessons.are_valid`."""
+    return all(
+        all(name != ACTION for name, _ in HistoryLessons(*lesson).features)
+        if len(lesson) == len(HistoryLessons._fields)
+        else _is_action((Lesson(*lesson).audience or {}).get(ACTION, ""), items)
+        for lesson in from_json(text)[2]
+    )
+
+
+def _is_action(category: object, items: int) -> bool:
+    if not isinstance(category, str) or not (found := _CATEGORY.fullmatch(category)):
+        return False
+    held = [int(item) for item in found["items"].split()]
+    slots = held if found["slots"] is None else _SLOT_NAMES.validate_json(found["slots"])
+    return len(set(held)) == len(held) == len(slots) and max(held, default=-1) < items
 
 
 def categories_of(audiences: Audiences) -> tuple[list[str], Indices]:
