@@ -24,7 +24,8 @@ from combandit.solvers.methods.action_list import ActionList, Extras
 MOST_DRAWS = 2_000
 MOST_SOLVED_DRAWS = 400
 MOST_VALUES = 2_000_000
-"""Listed actions times draws."""
+"""Listed actions times the draws that are valued at once. More are only made to reach the fewest."""
+FEWEST_LISTED_DRAWS = 200
 
 
 class Contenders(NamedTuple):
@@ -35,6 +36,14 @@ class Contenders(NamedTuple):
     rows: Matrix
     draws: int
     """In so many of the first worlds, the best is known to be among them."""
+
+
+class Winners(NamedTuple):
+    """The best of some actions, in each drawn world."""
+
+    place: Indices
+    score: Floats
+    """Signed, so that more is better."""
 
 
 class ActionOutlook:
@@ -94,7 +103,7 @@ class ActionOutlook:
         if (contenders := self._contenders(choice)) is None:
             return []
         table, slots, rows, draws = contenders
-        wins = np.bincount(self._drawn_scores([rows], draws)[0].argmax(axis=1), minlength=len(table))
+        wins = np.bincount(self._winners([rows], draws)[0].place, minlength=len(table))
         scores = self._frame.sign * self._parts.scores_of(rows, self._view).at(self._parts.solution.mean)
         found = []
         for rank, place in enumerate(np.argsort(-scores, kind="stable")[:count]):
@@ -126,7 +135,8 @@ class ActionOutlook:
         """All that are listed, or else the best in each of some worlds. None if solving is too slow."""
         design, listed = self._parts.design, self._listed(choice)
         if listed is not None and len(table := listed.table[listed.allowed(choice.restriction)]):
-            return Contenders(table, None, design.rows(table), min(MOST_VALUES // len(table), MOST_DRAWS))
+            draws = max(min(MOST_VALUES // len(table), MOST_DRAWS), FEWEST_LISTED_DRAWS)
+            return Contenders(table, None, design.rows(table), draws)
         coefficients = np.vstack([self._parts.solution.mean, self._coefficients(MOST_SOLVED_DRAWS)])
         deadline, found = perf_counter() + DRAWING_TIME, list[Placed]()
         for weights in self._parts.weights(self._view, self._frame, coefficients):
@@ -155,22 +165,22 @@ class ActionOutlook:
         drawn: Floats = solution.mean + WIDENING * normals @ solution.root.T
         return drawn
 
-    def _drawn_scores(self, groups: list[Matrix], draws: int) -> list[Floats]:
-        """For each group of actions, their signed scores with a row for each world."""
+    def _winners(self, groups: list[Matrix], draws: int) -> list[Winners]:
+        """Of each group of actions. One that is in several groups has the same score in each."""
         rows = libraries.vstack(groups, format="csr")
         _, first, place = np.unique(keys_of(rows), return_index=True, return_inverse=True)
-        scores = self._parts.scores_of(rows[first], self._view)
-        own = np.random.default_rng(1).standard_normal((draws, len(first))) * np.sqrt(scores.variance)
-        drawn = self._frame.sign * (scores.at(self._coefficients(draws)) + own)
-        return [
-            drawn[:, each]
-            for each in np.split(place, np.cumsum([each.shape[0] for each in groups[:-1]], dtype=int))
-        ]
+        members = np.split(place, np.cumsum([each.shape[0] for each in groups[:-1]], dtype=int))
+        scores, coefficients = self._parts.scores_of(rows[first], self._view), self._coefficients(draws)
+        rng, deviation, step = np.random.default_rng(1), np.sqrt(scores.variance), MOST_VALUES // len(first)
+        found = [Winners(np.zeros(draws, np.intp), np.zeros(draws)) for _ in groups]
+        for worlds in (slice(start, start + step) for start in range(0, draws, step)):
+            drawn = scores.at(coefficients[worlds])
+            drawn = self._frame.sign * (drawn + deviation * rng.standard_normal(drawn.shape))
+            for winners, own in zip(found, (drawn[:, each] for each in members), strict=True):
+                winners.place[worlds], winners.score[worlds] = own.argmax(axis=1), own.max(axis=1)
+        return found
 
     def _drawn(self, groups: list[Matrix], draws: int) -> list[Floats]:
         """For each group, the best of its actions' signed values in each world."""
         sign = self._frame.sign
-        return [
-            sign * self._parts.scale.reward(sign * each.max(axis=1))
-            for each in self._drawn_scores(groups, draws)
-        ]
+        return [sign * self._parts.scale.reward(sign * each.score) for each in self._winners(groups, draws)]

@@ -16,7 +16,8 @@ class Interactions:
                 raise InvalidProblem(f"`pairs` names {unknown[0]!r}, which is not an item")
             if pair.items[0] == pair.items[1]:
                 raise InvalidProblem(f"`pairs` pairs {pair.items[0]!r} with itself")
-        self._base, self._listed = scenario.base, listed_in(actions) if scenario.pairs else None
+        self._base = scenario.base
+        self._listed = listed_in(actions) if scenario.pairs and not actions.slots else None
         self._pairs = [({actions.index[item] for item in pair.items}, pair.effect) for pair in scenario.pairs]
         if scenario.pairs and self._listed is None:
             raise InvalidProblem(

@@ -32,9 +32,11 @@ class ActionList(Listed):
         return allowed
 
     def best(self, query: Query, extras: Floats) -> Answer | None:
-        """None if the request allows no action of the list."""
+        """None if the request allows no action of the list, or bans some orders of their items."""
         values = self.values(query.spread(len(self.actions.ids)).weights, extras)
         if query.restriction is not None:
+            if len(self.actions.under(query.restriction).apart):
+                return None
             values[~self.allowed(query.restriction)] = -np.inf
         best = values.argmax()
         if values[best] == -np.inf:
@@ -56,9 +58,9 @@ class Extras(NamedTuple):
 
 
 def list_actions(actions: ActionSet, most: int) -> ActionList | None:
-    """None if there are more than `most`, if they cannot be listed quickly, or if their order matters."""
+    """None if there are more than `most`, if they cannot be listed quickly, or if some orders are banned."""
     table: Indices | None = None
-    if actions.slots:
+    if len(actions.apart):
         return None
     if isinstance(actions.shape, Sets):
         table = actions.shape.table

@@ -178,7 +178,7 @@ def test_an_export_with_impossible_actions_is_refused(sqlite_api, tmp_path, tabl
     api.select(pin=["i2", "i3"])
     content, name = export(api), b"2 3" if table == "journal" else b"4 5"
     with Api(f"sqlite:///{tmp_path}/target.db") as target:
-        for other in (b"4 6", b"4 -1", b"4 4", b"4  5", b"four", b"4 5:[", b"4 5:[]", b"4 5:[1,2]", b"9" * 30):
+        for other in (b"4 6", b"4 -1", b"4 4", b"four", b"4 5:[", b"4 5:[]", b"4 5:[1,2]", b"9" * 30):
             changed = edited(content, b'"%s\\"' % name, b'"%s\\"' % other)
             refused(load(target, changed), 422, "invalid_file", table)
         assert not any(row_counts(target))

@@ -100,17 +100,17 @@ class Residuals(NamedTuple):
         """For each group, roughly the log Bayes factor that its items differ from the rest by `variance`."""
 
         def centred(sums: Residuals) -> tuple[Floats, Floats]:
-            share = sums.weight[:, :-1] / (sums.weight[:, -1:] + 1e-300)
-            return sums.weight[:, :-1] * (1 - share).clip(0), sums.weighted[:, :-1] - share * sums.weighted[
-                :, -1:
-            ]
+            # Subtraction leaves rounding errors where a group has all the rows.
+            weight, weighted = sums.weight.clip(0), sums.weighted
+            share = np.minimum(weight[:, :-1], weight[:, -1:]) / (weight[:, -1:] + 1e-300)
+            return weight[:, :-1] * (1 - share), weighted[:, :-1] - share * weighted[:, -1:]
 
         inside, score_inside = centred(self)
         outside, score_outside = centred(
             Residuals(whole.weight - self.weight, whole.weighted - self.weighted)
         )
-        total = inside.clip(0) + outside.clip(0) + 1e-300
-        information = (inside * outside / total).clip(0)
+        total = inside + outside + 1e-300
+        information = inside * outside / total
         score = (score_inside * outside - score_outside * inside) / total
         each = (score**2 / (information + 1 / variance) - np.log1p(information * variance)) / 2
         # Either all items differ, or one does.

@@ -1,7 +1,8 @@
 """The regression's columns, and the row that an action has in them."""
 
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,9 +15,12 @@ Matrix = Any
 
 MOST_ITEMS = 1_000
 """In play. The posterior has a number for each two columns, so a choice takes time by their square."""
-MOST_LISTED = 20_000
 MOST_PAIRS = 1_000
-MOST_LISTED_PAIRS = 600_000
+"""With a column. Where more are allowed, each fit takes those that were shown most."""
+LARGEST_PAIRED = 45
+"""One action of more items has more pairs than that."""
+MOST_LISTED = 100_000
+MOST_LISTED_PAIRS = 2_000_000
 """Over all listed actions. A choice adds them all up."""
 
 # The first two columns are 1 and the action's size. The pairs follow, and then the items in play.
@@ -30,22 +34,48 @@ def matrix_of(values: Any, rows: Any, columns: Any, shape: tuple[int, int]) -> M
     )
 
 
+def place_among(rising: Any, values: Any) -> Indices:
+    """Of each value, or -1 if it is not there."""
+    place = rising.searchsorted(values)
+    return np.where(np.append(rising, np.nan)[place] == values, place, -1)
+
+
 class Design:
     """For one revision of a session. It never changes, so any thread may read it."""
 
-    def __init__(self, actions: ActionSet) -> None:
+    def __init__(self, actions: ActionSet, *, slots_differ: bool) -> None:
         self._actions = actions
         self.items: Indices = np.flatnonzero(actions.active)
         self.place = np.full(len(actions.ids) + 1, -1)
         """Of each item among `items`. A retired item has none, and nor has the padding -1."""
         self.place[self.items] = np.arange(len(self.items))
-        self.listed: ActionList | None = listed_in(actions)
-        numbers = np.unique(self.pairs_in(self.listed.table)[1]) if self.listed else self.items[:0]
-        self._pair_numbers = numbers if len(numbers) <= MOST_PAIRS else numbers[:0]
-        self.pairs: Indices = self.place[np.column_stack(np.divmod(self._pair_numbers, len(self.place)))]
-        """The places of each two items that some listed action holds together."""
+        self.listed: ActionList | None = None if slots_differ else listed_in(actions)
+        self.allowed_pairs: Indices = self.items[:0]
+        """Each two items that some listed action holds together, as `pairs_in` numbers them."""
+        if self.listed and self.listed.table.shape[1] <= LARGEST_PAIRED:
+            self.allowed_pairs = np.unique(self.pairs_in(self.listed.table)[1])
+        self._lay_out(self.allowed_pairs if len(self.allowed_pairs) <= MOST_PAIRS else self.items[:0])
+
+    def _lay_out(self, pair_numbers: Indices) -> None:
+        self._pair_numbers = pair_numbers
+        self.pairs: Indices = self.place[np.column_stack(np.divmod(pair_numbers, len(self.place)))]
+        """The places of the two items of each pair that has a column."""
         self.first_item = FIRST_PAIR + len(self.pairs)
         self.width = self.first_item + len(self.items)
+
+    def for_showings(self, table: Indices, showings: Floats) -> Self:
+        """This design, or if it cannot have all pairs, one with the commonest in these actions."""
+        if len(self.allowed_pairs) <= MOST_PAIRS:
+            return self
+        action, pair = self.pairs_in(table)
+        place = place_among(self.allowed_pairs, pair)
+        counts = np.bincount(place + 1, showings[action], len(self.allowed_pairs) + 1)[1:]
+        commonest = np.argsort(-counts, kind="stable")[:MOST_PAIRS]
+        _ = self._shared  # The copy takes it over.
+        design = copy(self)
+        vars(design).pop("listed_rows", None)
+        design._lay_out(self.allowed_pairs[np.sort(commonest[counts[commonest] > 0])])
+        return design
 
     def rows(self, table: Indices, exposure: Floats | None = None) -> Matrix:
         """For actions padded with -1. `exposure` has the effect of each item's slot."""
@@ -59,8 +89,8 @@ class Design:
         ]
         if len(self.pairs):
             action, pair = self.pairs_in(table)
-            found = (column := self.column_of(pair)) >= 0
-            entries.append((np.ones(found.sum()), action[found], column[found]))
+            found = (place := place_among(self._pair_numbers, pair)) >= 0
+            entries.append((np.ones(found.sum()), action[found], FIRST_PAIR + place[found]))
         values, rows, columns = (np.concatenate(each) for each in zip(*entries, strict=True))
         return matrix_of(values, rows, columns, (len(table), self.width))
 
@@ -70,11 +100,6 @@ class Design:
         first, second = (items[:, each] for each in np.triu_indices(table.shape[1], 1))
         action, pair = np.nonzero(first >= 0)
         return action, first[action, pair] * len(self.place) + second[action, pair]
-
-    def column_of(self, pairs: Indices) -> Indices:
-        """Of pairs as `pairs_in` numbers them. It is -1 for one that has none."""
-        place = self._pair_numbers.searchsorted(pairs)
-        return np.where(np.append(self._pair_numbers, -1)[place] == pairs, FIRST_PAIR + place, -1)
 
     @cached_property
     def listed_rows(self) -> Matrix:

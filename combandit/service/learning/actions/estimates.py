@@ -11,6 +11,7 @@ import numpy as np
 from combandit.service.learning.actions.design import BASE, FIRST_PAIR, SIZE, matrix_of
 from combandit.service.learning.actions.estimator import is_summed
 from combandit.service.learning.actions.parts import Parts, View
+from combandit.service.learning.actions.regression import under_wider_priors
 from combandit.service.learning.actions.shown import beside
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.estimates import Estimates
@@ -93,14 +94,24 @@ class ActionEstimates(Estimates):
         scale, contrasts = self.parts.scale, self._contrasts(self.parts.view(audience), pairs=True)
         average = self._moments(contrasts.average[np.newaxis])[0]
 
-        def in_rewards(contrast: Floats) -> Floats:
-            score, deviation = self._moments(contrast)
-            ends = score + DEVIATIONS * np.outer([0, -1, 1], deviation)
-            return scale.level * (scale.gain(average + ends) - scale.gain(average))
-
-        return Effects(
-            float(scale.reward(average)[0]), in_rewards(contrasts.items), in_rewards(contrasts.pairs)
+        items, pairs = (
+            scale.level * (scale.gain(average + scores) - scale.gain(average))
+            for scores in (_with_ends(*self._moments(contrasts.items)), self._pair_scores(contrasts.pairs))
         )
+        return Effects(float(scale.reward(average)[0]), items, pairs)
+
+    def _pair_scores(self, contrasts: Floats) -> Floats:
+        """Three rows, as in `Effects`. Each interval also holds if its pair is the one that stands out.
+
+        Traffic seldom parts the items of a good pair, or joins those of a bad one. The data then cannot
+        overrule the belief that most pairs do little, so an interval must not rest on that belief.
+        """
+        parts, columns = self.parts, FIRST_PAIR + np.arange(len(contrasts))
+        score, deviation = under_wider_priors(
+            parts.solution, contrasts[:, :-1], columns, parts.strong_pair_spread
+        )
+        usual, strong = _with_ends(*self._moments(contrasts)), _with_ends(score + contrasts[:, -1], deviation)
+        return np.array([usual[0], np.minimum(usual[1], strong[1]), np.maximum(usual[2], strong[2])])
 
     def _moments(self, contrasts: Floats) -> tuple[Floats, Floats]:
         solution, slopes = self.parts.solution, contrasts[:, :-1]
@@ -135,3 +146,8 @@ class ActionEstimates(Estimates):
         held = holders.sum(axis=1)[:, np.newaxis]
         additive = average + ((holders @ members).toarray() / held - design.average_action) @ items
         return Contrasts(average, items, (holders @ scores_and_constant).toarray() / held - additive)
+
+
+def _with_ends(score: Floats, deviation: Floats) -> Floats:
+    with_ends: Floats = score + DEVIATIONS * np.outer([0, -1, 1], deviation)
+    return with_ends

@@ -7,7 +7,7 @@ import numpy as np
 from combandit.service.learning.actions import regression
 from combandit.service.learning.actions.conditions import Conditions
 from combandit.service.learning.actions.design import BASE, SIZE, Design, Matrix, matrix_of
-from combandit.service.learning.actions.parts import Parts, Scale
+from combandit.service.learning.actions.parts import Ages, Parts, Scale
 from combandit.service.learning.actions.regression import Spreads
 from combandit.service.learning.actions.shown import beside
 from combandit.service.learning.arrays import Floats, Indices
@@ -19,8 +19,8 @@ from combandit.solvers import libraries
 # These standard deviations are believed before any reward.
 ACTION_SPREAD = 0.6
 """Among actions, in log odds or as a share of the mean gain. The rest are shares of it."""
-PAIRS_SHARE = 0.25
-"""Of all of an action's pairs together."""
+PAIRS_SHARE = 0.45
+"""Of all of an action's pairs together. Expecting too much of pairs costs far less than too little."""
 STRONG_PAIR_ODDS = 0.05
 """That a pair matters as much as whole actions differ."""
 OWN_SHARE = 0.08
@@ -184,19 +184,18 @@ class Estimator:
         weight, actions = exposure * self.precision(expected), self._actions.shape[0] + len(gain) - strata
         self._own_spread = float(self._spreads.current[-1])
         self._solution = regression.solve(self._rows, self._action, actions, weight, target, self._spreads)
-        prior = self._spreads.by_column
         self._degrees = regression.update(self._spreads, self._solution)
-        self._widen_strong_pairs(self._spreads, prior)
+        self._widen_strong_pairs(self._spreads)
         scores = self._rows @ (self._centre + self._solution.mean) + self._solution.own[self._action]
         if scale.odds:
             scores = scores.clip(around - LONGEST_STEP, around + LONGEST_STEP).clip(-30, 30)
         self._scores, self.gains = scores, scale.gain(scores[:strata])
 
-    def _widen_strong_pairs(self, spreads: Spreads, prior: Floats) -> None:
+    def _widen_strong_pairs(self, spreads: Spreads) -> None:
         """One spread for all pairs would hide a strong one among many that do nothing."""
         usual = float(spreads.current[_PAIR])
-        wide = float(max(spreads.guessed[_SEGMENT_SHIFT], usual))
-        chance = regression.chance_of_standing_out(self._solution, prior, usual, wide, STRONG_PAIR_ODDS)
+        wide = self._strong_pair = float(max(spreads.guessed[_SEGMENT_SHIFT], usual))
+        chance = regression.chance_of_standing_out(self._solution, usual, wide, STRONG_PAIR_ODDS)
         spreads.added = (spreads.block == _PAIR) * (chance - STRONG_PAIR_ODDS).clip(0) * (wide - usual)
 
     def learn_noise(self, squares: float, showings: float) -> None:
@@ -208,21 +207,29 @@ class Estimator:
             variance = (squares + borrowed * typical.noise_variance) / (degrees + borrowed)
             self.noise_variance = max(variance, (FINEST * typical.mean) ** 2)
 
-    def parts(self, keys: Floats, shown: Floats, level: float) -> Parts:
-        """`keys` and `shown` have each action's key, and how often it was shown."""
+    def parts(self, keys: Floats, shown: Floats, level: float, ages: Ages) -> Parts:
+        """`keys` and `shown` have each action's key, and how often it was shown. `ages` are in showings."""
         design, found, own = self._design, self._solution, slice(len(keys))
-        solution = regression.Solution(
-            found.mean + self._centre,
-            found.root,
-            (found.own_mean + found.own_slope @ self._centre)[own],
-            found.own_slope[own],
-            found.own_variance[own],
+        solution = found._replace(
+            mean=found.mean + self._centre,
+            own_mean=(found.own_mean + found.own_slope @ self._centre)[own],
+            own_slope=found.own_slope[own],
+            own_variance=found.own_variance[own],
         )
         usual = (shown @ self._actions)[: design.width] / (shown.sum() + 1e-300)
         usual[BASE] = 1
-        scale, typical = self.scale._replace(level=level), self._typical
-        events = float(shown.sum()) / (1 + typical.noise_variance / typical.mean**2)
-        return Parts(design, solution, keys, self._own_spread, self._conditions, scale, usual, events)
+        showings_per_event = 1 + self._typical.noise_variance / self._typical.mean**2
+        return Parts(
+            design=design,
+            solution=solution,
+            keys=keys,
+            own_spread=self._own_spread,
+            strong_pair_spread=self._strong_pair,
+            conditions=self._conditions,
+            scale=self.scale._replace(level=level),
+            usual=usual,
+            ages=Ages(ages.overall / showings_per_event, ages.items / showings_per_event),
+        )
 
 
 def is_summed(frame: Frame, design: Design) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from combandit.service.learning.actions.conditions import MOST_DETAIL, Conditions, Residuals, Segmentation
 from combandit.service.learning.actions.design import Design, matrix_of
 from combandit.service.learning.actions.estimator import Estimator, Strata, Typical
+from combandit.service.learning.actions.parts import Ages
 from combandit.service.learning.actions.shown import Shown, shown_in
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.frame import Frame
@@ -35,9 +36,10 @@ _NONE: Indices = np.zeros(0, np.intp)
 
 def fit_actions(cells: Cells, frame: Frame, design: Design, slots: list[str]) -> Fit:
     shown = shown_in(cells, frame, design, slots)
+    design = shown.design
     # Up to its last step, the model takes each action for one item in a session that chooses one.
     single = replace(frame, m=1, slot_names=(), slot_effects=np.ones(1), knows_slots=True)
-    result = fit(shown.cells, single, np.zeros(len(slots), np.intp), partial(_Fitting, shown, frame, design))
+    result = fit(shown.cells, single, np.zeros(len(slots), np.intp), partial(_Fitting, shown, frame))
     if result.parts is None:
         nobody = Conditions(Segmentation(Audiences([], np.zeros((1, 0))), np.ones(1)), _NONE, _NONE)
         estimator = Estimator(
@@ -45,7 +47,8 @@ def fit_actions(cells: Cells, frame: Frame, design: Design, slots: list[str]) ->
         )
         estimator.arrange(Strata(_NONE, _NONE, _NONE), nobody)
         estimator.turn(np.zeros(0), np.zeros(0))
-        result = replace(result, parts=estimator.parts(np.zeros(0), np.zeros(0), 1.0))
+        ages = Ages(0.0, np.zeros(len(design.items)))
+        result = replace(result, parts=estimator.parts(np.zeros(0), np.zeros(0), 1.0, ages))
     assert result.parts is not None
     if design.listed is not None:
         _ = result.parts.extras, result.parts.slope  # A choice must find them ready.
@@ -54,17 +57,14 @@ def fit_actions(cells: Cells, frame: Frame, design: Design, slots: list[str]) ->
 
 class _Fitting(Fitting):
     def __init__(
-        self,
-        shown: Shown,
-        whole: Frame,
-        design: Design,
-        rows: Rows,
-        durations: Floats,
-        frame: Frame,
-        start: Slots,
+        self, shown: Shown, whole: Frame, rows: Rows, durations: Floats, frame: Frame, start: Slots
     ) -> None:
         super().__init__(rows, durations, frame, start)
-        self._shown, self._whole, self._design, self._actions = shown, whole, design, shown.rows[rows.seen]
+        self._shown, self._whole, self._design = shown, whole, shown.design
+        self._actions = shown.rows[rows.seen]
+        self._items = self._actions[:, shown.design.first_item : shown.design.width]
+        self._changed_in = 0
+        """The period in which the items last clearly changed."""
         self._counted, self._gain = self.exposure, self.gain
         self._level = np.ones(len(durations))
 
@@ -105,7 +105,9 @@ class _Fitting(Fitting):
             ceiling=self.capped.ceiling,
             far_out=int(self._shown.named_item[rows.seen[excess.argmax()]]) if excess.any() else None,
             doubted_share=self.doubted_share,
-            parts=estimator.parts(self._shown.keys[rows.seen], shown, self._present_level()),
+            parts=estimator.parts(
+                self._shown.keys[rows.seen], shown, float(self._level[self.present]), self._ages()
+            ),
         )
 
     def _arrange(self, conditions: Conditions) -> None:
@@ -156,8 +158,18 @@ class _Fitting(Fitting):
         estimator.learn_noise(float(squares @ believed), float(self._counted.sum()))
         return Course(history, prior, np.inf, _NONE, self.present), track
 
-    def _present_level(self) -> float:
-        return float(self._level[self.present])
+    def _ages(self) -> Ages:
+        """In showings."""
+        rows, periods = self.rows, len(self._level)
+        since = np.append(np.bincount(rows.period, rows.shown, periods)[::-1].cumsum()[::-1], 0)
+        first_of_action, first_of_item = (
+            np.full(len(rows.seen), periods),
+            np.full(self._items.shape[1], periods),
+        )
+        np.minimum.at(first_of_action, rows.item, rows.period)
+        held = self._items.tocoo()
+        np.minimum.at(first_of_item, held.col, first_of_action[held.row])
+        return Ages(float(since[self._changed_in]), since[first_of_item])
 
     def _chosen_conditions(self, segmentation: Segmentation, track: Track) -> Conditions:
         """The segments that most likely rank the items otherwise, and the eras that differ from now."""
@@ -168,7 +180,7 @@ class _Fitting(Fitting):
             exposure * precision,
             (self._gain - exposure * expected) * precision / estimator.scale.slope(expected),
         )
-        items = self._actions[:, design.first_item : design.width][rows.item]
+        items = self._items[rows.item]
         periods = matrix_of(
             1.0, np.arange(len(rows.period)), rows.period, (len(rows.period), len(self._level))
         )
@@ -188,6 +200,7 @@ class _Fitting(Fitting):
         steps = _level_steps(track, self.present)
         evidence = until.evidence(whole, 2 * estimator.item_variance)[: self.present]
         changes = {1 + int(evidence.argmax())} if evidence.max(initial=0) > ERA_EVIDENCE else set()
+        self._changed_in = max(changes, default=0)
         # Where rewards last fell, the items in use may be the cause. Only trying the others can tell.
         changes |= set([era for era, step in steps.items() if self.frame.sign * step < 0][-1:])
         ordered = np.array(sorted({*steps, *changes}), np.intp)

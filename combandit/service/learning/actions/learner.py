@@ -3,6 +3,7 @@
 from numpy.random import Generator
 
 from combandit.service.domain.features import Context
+from combandit.service.learning.actions.draws import Draws
 from combandit.service.learning.actions.parts import Parts, View
 from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.learner import Learner, Sampler
@@ -11,14 +12,10 @@ from combandit.service.learning.policies import FROZEN
 from combandit.service.learning.scores import Scores
 from combandit.solvers.methods.action_list import Extras
 
-NARROWEST = 0.5
-"""Draws shrink from the posterior's own width to this share of it. Exploring pays most early."""
-HALFWAY_EVENTS = 300
-FULL_DRAWS = 0.02
-"""This share of draws keeps the full width, so that an unlucky item is not left out for good."""
-
 
 class ActionLearner(Learner):
+    _draws: Draws | None = None
+
     def scores(
         self,
         rng: Generator,
@@ -55,13 +52,9 @@ class ActionLearner(Learner):
     def _drawn(
         self, parts: Parts, view: View, rng: Generator, draws: int | None, items: Indices | None
     ) -> Scores:
-        mean, root = parts.solution.mean, parts.solution.root
-        normals = rng.standard_normal(len(mean) if draws is None else (draws, len(mean)))
-        # On a route one trip tells much, so exploring is cheap and the draws keep their width.
-        narrowest = 1.0 if self.frame.floored and not self.frame.binary else NARROWEST
-        usual = narrowest + (1 - narrowest) / (1 + parts.events / HALFWAY_EVENTS)
-        width = usual + (1 - usual) * (rng.random(draws and (draws, 1)) < FULL_DRAWS)
-        coefficients = mean + (0 if self._policy is FROZEN else width) * normals @ root.T
+        if self._draws is None or self._draws.parts is not parts:
+            self._draws = Draws(parts, self.frame, explores=self._policy is not FROZEN)
+        coefficients = self._draws.coefficients(rng, draws)
         weights = parts.weights(view, self.frame, coefficients)
         scores = Scores(weights if items is None else weights[..., items], items=items)
         if parts.design.listed is not None:

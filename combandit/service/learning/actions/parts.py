@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from combandit.service.learning.actions.conditions import Conditions
-from combandit.service.learning.actions.design import BASE, FIRST_PAIR, SIZE, Design, Matrix, matrix_of
+from combandit.service.learning.actions.design import (
+    BASE,
+    FIRST_PAIR,
+    SIZE,
+    Design,
+    Matrix,
+    matrix_of,
+    place_among,
+)
 from combandit.service.learning.actions.regression import Solution
 from combandit.service.learning.actions.shown import keys_of
 from combandit.service.learning.arrays import Floats
@@ -67,6 +75,15 @@ class View(NamedTuple):
     offset: float
 
 
+class Ages(NamedTuple):
+    """How long there has been to learn."""
+
+    overall: float
+    """Since the session began, or since its items last clearly changed."""
+    items: Floats
+    """For each item in play, since it was first shown."""
+
+
 @dataclass(frozen=True)
 class Parts:
     design: Design
@@ -75,12 +92,14 @@ class Parts:
     """Of the actions that have an effect of their own in the `solution`."""
     own_spread: float
     """The variance of any other action's own effect."""
+    strong_pair_spread: float
+    """The variance of a pair that stands out from the others."""
     conditions: Conditions
     scale: Scale
     usual: Floats
     """The row of the average action that was shown, in the design's columns."""
-    events: float
-    """How many rewards of note, such as conversions, it rests on."""
+    ages: Ages
+    """In rewards of note, such as conversions."""
     _views: dict[tuple[int, ...] | None, View] = field(default_factory=dict)
 
     @property
@@ -167,8 +186,8 @@ class Parts:
 
     def _own_effects(self, rows: Matrix) -> Linear:
         solution, keys = self.solution, keys_of(rows)
-        place = self.keys.searchsorted(keys)
-        known = np.flatnonzero(np.append(self.keys, np.nan)[place] == keys)
+        place = place_among(self.keys, keys)
+        known = np.flatnonzero(place >= 0)
         picked = matrix_of(1.0, known, place[known], (len(keys), len(self.keys)))
         variance = np.full(len(keys), self.own_spread)
         variance[known] = solution.own_variance[place[known]]

@@ -50,6 +50,16 @@ class Solution(NamedTuple):
     own_mean: Floats
     own_slope: Matrix
     own_variance: Floats
+    prior_variance: Floats
+    """Of each coefficient."""
+    precision: Floats
+    """Of each coefficient, if all the others were known."""
+
+    @property
+    def variance(self) -> Floats:
+        """Of each coefficient."""
+        variance: Floats = np.einsum("ij,ij->i", self.root, self.root)
+        return variance
 
     @property
     def own(self) -> Floats:
@@ -70,20 +80,20 @@ def solve(
         precision = rows.T @ _scaled(rows, weight * (1 - weight * own_variance[action]))
     else:
         precision = rows.T @ _scaled(rows, weight) - by_action.T @ own_slope
-    precision = precision.toarray()
-    np.fill_diagonal(precision, precision.diagonal() * (1 + STIFFENING) + 1 / spreads.by_column)
+    precision, prior = precision.toarray(), spreads.by_column
+    diagonal = precision.diagonal() * (1 + STIFFENING) + 1 / prior
+    np.fill_diagonal(precision, diagonal)
     upper = libraries.cholesky(precision, overwrite_a=True, check_finite=False)
     root = libraries.dtrtri(upper, overwrite_c=True)[0]
     mean = root @ (root.T @ (rows.T @ (weight * (target - own_mean[action]))))
-    return Solution(mean, root, own_mean, own_slope, own_variance)
+    return Solution(mean, root, own_mean, own_slope, own_variance, prior, diagonal)
 
 
 def update(spreads: Spreads, solution: Solution) -> float:
     """One of MacKay's (1992) steps towards the spreads with most evidence. Gives the degrees of freedom."""
-    variances = np.einsum("ij,ij->i", solution.root, solution.root)
-    measured = (1 - variances / spreads.by_column).clip(0)
+    measured = (1 - solution.variance / spreads.by_column).clip(0)
     usual = spreads.current[spreads.block] / spreads.by_column
-    probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(variances), PROBES))
+    probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(measured), PROBES))
     through_columns = np.square(solution.own_slope @ (solution.root @ probes)).sum() / PROBES
     own = len(solution.own_variance) - (solution.own_variance.sum() + through_columns) / spreads.current[-1]
     blocks = len(spreads.current) - 1
@@ -96,20 +106,34 @@ def update(spreads: Spreads, solution: Solution) -> float:
     return float(degrees.sum())
 
 
-def chance_of_standing_out(
-    solution: Solution, prior: Floats, usual: float, wide: float, odds: float
-) -> Floats:
+def chance_of_standing_out(solution: Solution, usual: float, wide: float, odds: float) -> Floats:
     """For each column, that its effect was drawn with the `wide` variance and not the `usual` one.
 
-    `prior` has the variances that the solution was found with, and `odds` are those before any reward.
+    `odds` are those before any reward.
     """
-    variances = np.einsum("ij,ij->i", solution.root, solution.root)
-    information, score = (1 / variances - 1 / prior).clip(0), solution.mean / variances
+    variances = solution.variance
+    information, score = (1 / variances - 1 / solution.prior_variance).clip(0), solution.mean / variances
     narrow, broad = (
         (score**2 / (information + 1 / v) - np.log1p(information * v)) / 2 for v in (usual, wide)
     )
     chance: Floats = np.exp(-np.logaddexp(0, narrow - broad - np.log(odds)))
     return chance
+
+
+def under_wider_priors(
+    solution: Solution, contrasts: Floats, columns: Indices, variance: float
+) -> tuple[Floats, Floats]:
+    """The mean and deviation of each contrast, if its one column alone had a prior of at least this variance.
+
+    That takes some precision from one column, which is an update of rank one (Sherman and Morrison 1950).
+    """
+    own, loadings = solution.root[columns], contrasts @ solution.root
+    freed = (1 / solution.prior_variance[columns] - 1 / variance).clip(0)
+    gain, covariance = freed / (1 - freed * np.square(own).sum(axis=1)), (loadings * own).sum(axis=1)
+    return (
+        contrasts @ solution.mean + gain * covariance * solution.mean[columns],
+        np.sqrt(np.square(loadings).sum(axis=1) + gain * covariance**2),
+    )
 
 
 def _scaled(matrix: Matrix, by_row: Floats) -> Matrix:

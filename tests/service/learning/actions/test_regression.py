@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from combandit.service.learning.actions.regression import Spreads, solve, update
+from combandit.service.learning.actions.regression import Spreads, solve, under_wider_priors, update
 
 
 @pytest.mark.parametrize("rows", [12, 30])
@@ -46,3 +46,22 @@ def test_evidence_finds_the_spreads_that_the_effects_were_drawn_with():
             spreads, solve(csr_array(design), np.arange(2_000), 2_000, np.full(2_000, 25.0), target, spreads)
         )
     assert spreads.current**0.5 == pytest.approx([2, 0.3, 0.5], rel=0.15)
+
+
+def test_widening_one_prior_gives_what_solving_again_does():
+    rng = np.random.default_rng(0)
+    design, target, contrasts = (
+        rng.integers(2, size=(9, 4)) * 1.0,
+        rng.normal(size=9),
+        rng.normal(size=(4, 4)),
+    )
+
+    def solved(added):
+        spreads = Spreads(np.zeros(4, int), np.full(2, 0.1), np.full(2, 0.1), 0, added)
+        return solve(csr_array(design), np.arange(9), 9, np.full(9, 3.0), target, spreads)
+
+    means, deviations = under_wider_priors(solved(0.0), contrasts, np.arange(4), 2.0)
+    for column, contrast in enumerate(contrasts):
+        again = solved(1.9 * np.eye(4)[column])
+        assert means[column] == pytest.approx(contrast @ again.mean)
+        assert deviations[column] == pytest.approx(np.linalg.norm(contrast @ again.root))

@@ -5,8 +5,10 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 
 from combandit.service.domain.session import SessionDocument
+from combandit.service.learning.actions import design
 from combandit.service.learning.actions.estimates import ActionEstimates
 from combandit.service.learning.actions.learner import ActionLearner
 from combandit.service.learning.memory import actions
@@ -46,6 +48,11 @@ class Session:
             for page, count in zip(pages, won, strict=True)
             for visit in ((page, 1, count, fields), (page, 0, times - count, fields))
         ]
+
+    def chosen(self, visits):
+        scores = self.learner.scores(self.rng, None, visits)
+        listed, extras = scores.extras
+        return listed.table[listed.values(scores.weights, extras).argmax(axis=1)]
 
     def estimates(self):
         return ActionEstimates(self.learner.model.snapshot(), self.learner.frame)
@@ -142,3 +149,50 @@ def test_one_strong_pair_is_not_hidden_by_those_that_do_nothing():
     assert estimates.parts.design.pairs[strongest].tolist() == [2, 9]
     # An analysis of variance leaves it 25/36 of its 1.21 in log odds, which is 6 points on an average page.
     assert effects[1, strongest] < 0.06 < effects[2, strongest] < 0.12
+
+
+@pytest.mark.parametrize("merit", [0.9, -0.9])
+def test_a_lone_pairs_interval_holds_it_under_the_policys_own_traffic(merit):
+    items = [{"id": str(n), "attributes": {"part": f"p{n // 4}"}} for n in range(8)]
+    # An analysis of variance leaves the pair 9/16 of its merit, and gives the average page 1/16.
+    average, held = logit(0.06) + merit / 16, 0
+    truth = expit(average + merit * 9 / 16) - expit(average)
+    for seed in range(6):
+        session = Session(items=items)
+        session.rng = np.random.default_rng(seed)
+        for visits in (300, 300, 600, 1_200, 2_400):
+            pages = Counter(map(tuple, session.chosen(visits).tolist()))
+            rates = {page: expit(logit(0.06) + merit * (page == (0, 4))) for page in pages}
+            session.step(
+                [visit for page in pages for visit in session.converting(rates.get, [page], pages[page])]
+            )
+        _, low, high = session.estimates().effects(None).pairs[:, 0]
+        held += low < truth < high
+    assert held >= 5
+
+
+def test_an_item_that_joins_an_old_session_is_tried_at_once():
+    items = [{"id": str(n), "attributes": {"part": f"p{n // 3 % 2}"}} for n in range(7)]
+    session = Session(items=items)
+    for _ in range(5):
+        session.step(session.converting(lambda page: [0.04, 0.07, 0.05][page[0]], times=10_000))
+    # Narrow draws alone would give the new headline about one visit in a hundred.
+    assert (session.chosen(2_000) == 6).any(axis=1).mean() > 0.08
+
+
+def test_where_pairs_are_too_many_those_that_were_shown_most_are_learned(monkeypatch):
+    monkeypatch.setattr(design, "MOST_PAIRS", 20)
+    session = Session(items=[{"id": str(n), "attributes": {"part": f"p{n // 4}"}} for n in range(12)])
+    assert session.chosen(1).shape == (1, 3)
+    pages = list(product(range(4), range(4, 8), range(8, 12)))
+    often = [page for page in pages if page[0] < 2 and page[1] < 6]
+
+    def rate(page):
+        return 0.15 if page[:2] == (1, 5) else 0.05
+
+    session.step(session.converting(rate, pages, 100) + session.converting(rate, often, 1_000))
+    estimates = session.estimates()
+    pairs, effects = estimates.parts.design.pairs, estimates.effects(None).pairs[0]
+    assert len(pairs) == 20
+    assert pairs[effects.argmax()].tolist() == [1, 5]
+    assert (session.chosen(100)[:, :2] == [1, 5]).all(axis=1).mean() > 0.9
