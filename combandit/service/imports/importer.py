@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
     from combandit.service.imports.plan import Plan
 
-PARTS_AT_ONCE = 128
-ROWS_AT_ONCE = 2**15
+PARTS_AT_ONCE = 512
+ROWS_AT_ONCE = 2**17
 """An undo searches for the heirs of so many rows together."""
 BETWEEN_COMMITS = 1
 """Seconds after its last commit for which an import is taken to go on."""
@@ -130,13 +130,11 @@ class Importer:
         self, session: LiveSession, plan: "Plan", number: int, rows: "DataFrame", refused: set[int]
     ) -> None:
         """Safe to repeat, since the import's own rows and the lines that were `refused` are left out."""
-        known, pacer = await plan.look_up(rows, number), Pacer(REST)
-        version = known.version
-        async for share in plan.shares(rows, known, refused):
+        pacer = Pacer(REST)
+        async for version, share in plan.shares(rows, number, refused):
             for line, detail in await self._change(session, version, partial(_apply, number, share)):
                 plan.faults.add(line, detail)
                 refused.add(line)
-            version += 1
             await pacer.pause()
 
     async def _in_turn(self, session: LiveSession, work: Callable[[], Awaitable[T]]) -> T:

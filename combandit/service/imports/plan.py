@@ -6,12 +6,16 @@ This module loads Polars, so import it only when there is a file. Work on whole 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack
+from functools import partial
+from itertools import chain
 from typing import IO, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from combandit.service.decisions.observing import Observer
+from combandit.service.domain.ids import KEY_LENGTH
 from combandit.service.imports.applying import Share
 from combandit.service.imports.crediting import Trial
 from combandit.service.imports.numbering import Numbering
@@ -19,16 +23,20 @@ from combandit.service.imports.reading import Reader
 from combandit.service.imports.repeats import Repeats
 from combandit.service.imports.searching import Known, look_up
 from combandit.service.imports.shares import history_shares, keys_in, repeat_shares, reward_shares, rows_in
-from combandit.service.imports.spooling import Sorter, Spool
+from combandit.service.imports.spooling import Sorter
 from combandit.service.messages.imports import ImportOptions
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.pacing import REST, Pacer
-from combandit.service.store.imported_rows import space_of
+from combandit.service.store import imported_rows
 from combandit.service.store.imports import Import
 from combandit.service.store.interface import Store
 
 T = TypeVar("T")
 
+CHUNK = 2**15
+"""Rows that are checked, or searched for, together."""
+CHUNK_BY_UNIT = 2**18
+"""Likewise. Any part of rewards by unit may hold any unit, so each search reads the keys of them all."""
 ROWS_AT_ONCE = 100
 """Rows of rewards whose decisions are read in one turn on the event loop."""
 
@@ -54,7 +62,11 @@ class Plan:
         """Temporary `files` are closed by the caller."""
         self.reader = Reader(file, options, session, now, beside_released)
         self._session, self._store = session, store
-        self._sorter, self._checked = Sorter(files), Spool(files)
+        self._read, self._checked = Sorter(files, "order"), Sorter(files, "turn")
+        self._by_unit = self.reader.columns.basis == "unit"
+        self._chunk = CHUNK_BY_UNIT if self._by_unit else CHUNK
+        self._versions: set[int] = set()
+        """Of the session's parts, as the check's searches met them. Its own commits move them on."""
         self.faults, self._roles = self.reader.sheet.faults, self.reader.columns.places.keys()
         self.record = Import(0, options.name, options.label, "", self.reader.columns.kind, now)
         """Counts the rows as if they had been applied."""
@@ -75,11 +87,11 @@ class Plan:
     @property
     def _space(self) -> str:
         name = self.record.digest if self.is_bare_history else self.record.label
-        return space_of(self._session.key, self.reader.columns.basis, name)
+        return imported_rows.space_of(self._session.key, self.reader.columns.basis, name)
 
     async def read(self) -> None:
         reader, record = self.reader, self.record
-        async for size in _in_thread(map(self._sorter.add, reader.frames())):
+        async for size in _in_thread(map(self._read.add, reader.frames())):
             record.pending += size
             record.blank, record.refused = reader.blank, self.faults.count
             record.rows = record.pending + record.blank + record.refused
@@ -90,7 +102,7 @@ class Plan:
         """`earlier` is a standing import of the same file, which was cut short or skipped bad rows."""
         numbering, record = Numbering(self.faults), self.record
         async for size, rows in _in_thread(
-            (len(each), numbering.numbered(each)) for each in self._sorter.chunks()
+            (len(each), numbering.numbered(each)) for each in self._read.chunks(self._chunk)
         ):
             if len(rows):
                 new, old = await self._check_chunk(rows, earlier)
@@ -105,7 +117,8 @@ class Plan:
         self, rows: pl.DataFrame, earlier: Import | None
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The rows that are new and would be taken, and those that are surely repeats."""
-        known = await self.look_up(rows, earlier.number if earlier else 0)
+        known = await self._look_up(rows, earlier.number if earlier else 0)
+        self._versions.add(known.version)
         # Release 0.1.0 did not list the rows that an import repeated.
         is_own = known.is_known if earlier and not earlier.reading else known.is_own
         new, old = await self._divided(rows, known._replace(is_own=is_own), set(), finding=True)
@@ -116,34 +129,49 @@ class Plan:
         return await self._credited(new), old
 
     def _keep(self, new: pl.DataFrame, old: pl.DataFrame) -> None:
-        both = pl.concat([each for each in (new, old) if len(each)], how="diagonal")
-        self._checked.append(both.sort("order", "line") if len(new) and len(old) else both)
+        """Rewards take their `turn` in the order of the log. A commit then writes few pages of it."""
+        parts = [each.with_columns(is_new=each is new) for each in (new, old) if len(each)]
+        made = pl.col("decision").str.slice(KEY_LENGTH, 15).str.to_integer(base=16).fill_null(0)
+        turn = made if self._by_unit else pl.col("order")
+        self._checked.add(pl.concat(parts, how="diagonal").with_columns(turn=turn))
 
     def chunks(self) -> AsyncIterator[pl.DataFrame]:
         """The rows that passed the check."""
-        return _in_thread(map(self._checked.__getitem__, range(len(self._checked))))
+        return _in_thread(self._checked.chunks(self._chunk))
 
-    async def look_up(self, rows: pl.DataFrame, own: int) -> Known:
+    async def _look_up(self, rows: pl.DataFrame, own: int) -> Known:
         effects = not self._is_history or "event" in self._roles
-        return await look_up(self._store, self._session.key, self._space, keys_in(rows), own, effects=effects)
+        keys = await asyncio.to_thread(keys_in, rows)
+        return await look_up(self._store, self._session.key, self._space, keys, own, effects=effects)
 
-    async def shares(self, rows: pl.DataFrame, known: Known, refused: set[int]) -> AsyncIterator[Share]:
-        """One for each commit. Another import or an undo may have run since the rows were checked.
+    async def shares(
+        self, rows: pl.DataFrame, own: int, refused: set[int]
+    ) -> AsyncIterator[tuple[int, Share]]:
+        """One for each commit, after the version that the parts must have for it.
 
-        The lines that have been `refused` are left out, and more may be added.
+        The rows of the import numbered `own` are left out. So are the lines that have been `refused`, to
+        which more may be added.
         """
-        is_done = known.is_own | np.isin(rows["line"].to_numpy(), list(refused))
-        new, old = await self._divided(rows, known._replace(is_own=is_done), refused, finding=False)
+        version = await self._store.read(partial(imported_rows.version, key=self._session.key))
+        is_as_checked, self._versions = self._versions == {version}, set()
+        if is_as_checked:
+            new, old = await _split(rows, rows["is_new"].to_numpy(), ~rows["is_new"].to_numpy())
+        else:  # Another import, an undo or an erasure has run since the rows were checked.
+            known = await self._look_up(rows, own)
+            is_done = known.is_own | np.isin(rows["line"].to_numpy(), list(refused))
+            new, old = await self._divided(rows, known._replace(is_own=is_done), refused, finding=False)
+            version = known.version
         shares: Iterator[Share]
         if self._is_history:
             contexts, now = self.reader.columns.contexts, self.record.created
             shares = await asyncio.to_thread(history_shares, self._space, new, contexts, self._session, now)
         else:
-            shares = reward_shares(self._space, new)
-        for share in shares:
-            yield share
-        for share in repeat_shares(self._space, old):
-            yield share
+            shares = await asyncio.to_thread(reward_shares, self._space, new)
+        for share in chain(shares, repeat_shares(self._space, old)):
+            yield version, share
+            version += 1
+        if is_as_checked:
+            self._versions = {version}
 
     async def _divided(
         self, rows: pl.DataFrame, known: Known, refused: set[int], *, finding: bool
@@ -171,9 +199,9 @@ class Plan:
                     refused.add(row.line)
                     is_old[place] = False
             await pacer.pause()
-        new, old = await asyncio.to_thread(lambda: (rows.filter(is_new), rows.filter(is_old)))
+        new, old = await _split(rows, is_new, is_old)
         if finding and "unit" in self._roles:
-            old = old.with_columns(decision=pl.Series(known.decisions[is_old].tolist(), dtype=pl.String))
+            old = await asyncio.to_thread(_with_decisions, old, known.decisions[is_old])
         return new, old
 
     def _may_be_in_doubt(self, rows: pl.DataFrame, known: Known) -> np.ndarray:
@@ -207,6 +235,18 @@ class Plan:
             _BY_TIME: by_time and (self._is_history or self._repeats.summed) and not self._repeats.cumulative,
         }
         self.notes += [note for note, holds in applies.items() if holds]
+
+
+async def _split(rows: pl.DataFrame, *masks: NDArray[np.bool_]) -> list[pl.DataFrame]:
+    return await asyncio.to_thread(lambda: [rows.filter(mask) for mask in masks])
+
+
+def _with_decisions(rows: pl.DataFrame, ids: NDArray[np.object_]) -> pl.DataFrame:
+    """A slice at a time, since the conversion keeps the GIL."""
+    slices = np.array_split(ids, len(ids) // 2**13 + 1)
+    return rows.with_columns(
+        decision=pl.concat([pl.Series(each.tolist(), dtype=pl.String) for each in slices])
+    )
 
 
 async def _in_thread(values: Iterator[T]) -> AsyncIterator[T]:

@@ -1,5 +1,6 @@
 """Finds some rows' keys in the stored parts. It holds no lock, and takes turns with live requests."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -24,8 +25,7 @@ class Match(NamedTuple):
 async def matches(store: Store, keys: Keys, parts: Sequence[Listed]) -> AsyncIterator[Match]:
     if not parts:
         return
-    by_digest, pacer = np.argsort(keys["digest"]), Pacer(REST)
-    digests, orders = keys["digest"][by_digest], keys["order"][by_digest]
+    (by_digest, digests, orders), pacer = await asyncio.to_thread(_by_digest, keys), Pacer(REST)
     for group in imported_rows.in_groups(parts):
         found = await store.read(partial(imported_rows.keys_in, ids=[part.id for part in group]))
         for part in filter(lambda part: part.id in found, group):
@@ -37,6 +37,11 @@ async def matches(store: Store, keys: Keys, parts: Sequence[Listed]) -> AsyncIte
                 stored = stored[(ours == theirs) | (ours == ANY_ORDER) | (theirs == ANY_ORDER)]
                 yield Match(part, by_digest[near[stored]], stored)
             await pacer.pause()
+
+
+def _by_digest(keys: Keys) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.int64]]:
+    places = np.argsort(keys["digest"])
+    return places, keys["digest"][places], keys["order"][places]
 
 
 class Known(NamedTuple):
@@ -54,12 +59,9 @@ class Known(NamedTuple):
 
 
 async def look_up(store: Store, key: str, space: str, keys: Keys, own: int, *, effects: bool) -> Known:
-    """`keys` rise by order. `own` is an import's number, or 0. Rewards and decisions are `effects`."""
-    version, orders, size = (
-        await store.read(partial(imported_rows.version, key=key)),
-        keys["order"].copy(),
-        len(keys),
-    )
+    """`own` is an import's number, or 0. Rewards and decisions are `effects`."""
+    version, size = await store.read(partial(imported_rows.version, key=key)), len(keys)
+    orders = await asyncio.to_thread(np.sort, keys["order"])
     known = Known(
         version, np.zeros(size, bool), np.zeros(size, bool), np.full(size, np.nan), np.empty(size, object)
     )

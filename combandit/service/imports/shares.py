@@ -1,7 +1,7 @@
 """Cuts a file's rows into shares, each of which one short commit applies."""
 
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -45,13 +45,14 @@ def repeat_shares(space: str, rows: pl.DataFrame) -> Iterator[Part]:
 
 
 def reward_shares(space: str, rows: pl.DataFrame) -> Iterator[RewardShare]:
+    """Call it in a thread. What is left to do for each share is brief."""
     if not len(rows):
-        return
-    keys, runs, start = keys_in(rows), rows["decision"].rle_id().to_numpy(), 0
-    while start < len(rows):
-        end = min(start + REWARD_ROWS, int(np.searchsorted(runs, runs[start] + DECISIONS)))
-        yield RewardShare(space, keys[start:end], rows_in(rows.slice(start, end - start)))
-        start = end
+        return iter(())
+    keys, runs = keys_in(rows), rows["decision"].rle_id().to_numpy()
+    bounds = [0]
+    while (start := bounds[-1]) < len(rows):
+        bounds.append(min(start + REWARD_ROWS, int(np.searchsorted(runs, runs[start] + DECISIONS))))
+    return (RewardShare(space, keys[start:end], rows_in(rows[start:end])) for start, end in pairwise(bounds))
 
 
 def history_shares(

@@ -10,9 +10,8 @@ import polars as pl
 RUN = 2**17
 """Rows that are sorted in memory."""
 BLOCK = 2**12
-CHUNK = 2**15
-"""Rows that are checked, or searched for, together."""
-_RUN_BYTES = 2**25
+_MOST_BYTES = 2**25
+"""Of a run, and of a chunk."""
 
 
 class Spool:
@@ -31,51 +30,56 @@ class Spool:
     def __len__(self) -> int:
         return len(self._ends) - 1
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self._ends[-1]
+
     def __getitem__(self, place: int) -> pl.DataFrame:
         self._file.seek(self._ends[place])
         return pl.read_ipc_stream(self._file.read(self._ends[place + 1] - self._ends[place]))
 
 
 class Sorter:
-    """An external merge sort by `order`, and then by `line`."""
+    """An external merge sort by one column, and then by `line`."""
 
-    def __init__(self, files: ExitStack) -> None:
-        self._blocks = Spool(files)
+    def __init__(self, files: ExitStack, column: str) -> None:
+        self._blocks, self._column = Spool(files), column
         self._firsts: list[tuple[int, int, int]] = []
-        """The order and line of each block's first row, and the block's place."""
+        """That column and the line of each block's first row, and the block's place."""
         self._waiting: list[pl.DataFrame] = []
 
     def add(self, rows: pl.DataFrame) -> int:
         """Gives the number of rows."""
         self._waiting += [rows] if len(rows) else []
         size = sum(each.estimated_size() for each in self._waiting)
-        if sum(map(len, self._waiting)) >= RUN or size >= _RUN_BYTES:
+        if sum(map(len, self._waiting)) >= RUN or size >= _MOST_BYTES:
             self._end_run()
         return len(rows)
 
     def _end_run(self) -> None:
-        for block in _sorted(self._waiting).iter_slices(BLOCK) if self._waiting else ():
-            self._firsts.append((block.item(0, "order"), block.item(0, "line"), len(self._blocks)))
+        for block in self._sorted(self._waiting).iter_slices(BLOCK) if self._waiting else ():
+            self._firsts.append((block.item(0, self._column), block.item(0, "line"), len(self._blocks)))
             self._blocks.append(block)
         self._waiting = []
 
-    def chunks(self) -> Iterator[pl.DataFrame]:
+    def chunks(self, most_rows: int) -> Iterator[pl.DataFrame]:
         """Blocks are read in the order of their first rows. What comes before the next one's is complete."""
         self._end_run()
-        firsts, held, step = sorted(self._firsts), [], max(CHUNK // BLOCK, 1)
+        firsts, held, value = sorted(self._firsts), [], pl.col(self._column)
+        step = max(min(most_rows // BLOCK, len(firsts) * _MOST_BYTES // (self._blocks.size + 1)), 1)
         for start in range(0, len(firsts), step):
             held += [self._blocks[place] for *_, place in firsts[start : start + step]]
             if start + step < len(firsts):
-                order, line, _ = firsts[start + step]
-                is_due = (pl.col("order") < order) | (pl.col("order") == order) & (pl.col("line") < line)
+                first, line, _ = firsts[start + step]
+                is_due = (value < first) | (value == first) & (pl.col("line") < line)
                 rows = pl.concat(held)
                 due, held = [rows.filter(is_due)], [rows.filter(~is_due)]
             else:
                 due = held
-            yield from _sorted(due).iter_slices(CHUNK)
+            yield from self._sorted(due).iter_slices(most_rows)
 
-
-def _sorted(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    rows = pl.concat(frames, rechunk=True)
-    orders = rows["order"].to_numpy()
-    return rows if (orders[1:] > orders[:-1]).all() else rows.sort("order", "line")
+    def _sorted(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
+        rows = pl.concat(frames, rechunk=True)
+        values = rows[self._column].to_numpy()
+        return rows if (values[1:] > values[:-1]).all() else rows.sort(self._column, "line")

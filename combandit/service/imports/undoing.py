@@ -35,7 +35,7 @@ async def find_heirs(store: Store, key: str, parts: list[Listed]) -> dict[str, H
     if not own:
         return {}
     keys = np.concatenate(list(own.values()))
-    heirs, orders = np.zeros(len(keys), np.int64), np.sort(keys["order"])
+    heirs, orders = np.zeros(len(keys), np.int64), await asyncio.to_thread(np.sort, keys["order"])
     repeats = await store.read(
         partial(imported_rows.repeats_in, space=parts[0].space, orders=orders), brief=False
     )
