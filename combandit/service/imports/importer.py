@@ -163,6 +163,7 @@ class Importer:
         self._store.write_back()
         result, current = done
         current.importing_until = monotonic() + BETWEEN_COMMITS
+        await asyncio.sleep(0)  # Memory learns the commit now. A pacer would take that for others' work.
         await wait_for_backlog(current)
         return result
 

@@ -20,8 +20,8 @@ from combandit.service.store.imported_rows import KEY, Effects, Keys, Part
 HISTORY_ROWS = MOST_ROWS
 CATEGORIES = 512
 ACTIONS = 128
-REWARD_ROWS = 256
-DECISIONS = 48
+REWARD_ROWS = 384
+DECISIONS = 72
 
 
 def keys_in(rows: pl.DataFrame) -> Keys:
