@@ -9,7 +9,7 @@ from combandit.service.decisions import observing
 from combandit.service.domain import lifecycle
 from combandit.service.domain.decision import Report as Reported
 from combandit.service.domain.problems import Problem
-from combandit.service.imports.rewards import Fault, Report, Row, by_name, take_reports
+from combandit.service.imports.rewards import Fault, Report, Rows, take_reports
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.transaction import Transaction
 from combandit.service.store import imported_rows
@@ -20,7 +20,7 @@ from combandit.service.store.imports import Import
 class RewardShare(NamedTuple):
     space: str
     keys: Keys
-    rows: list[Row]
+    rows: Rows
     """Each has its decision and item."""
 
 
@@ -49,32 +49,31 @@ def add_part(transaction: Transaction, session: LiveSession, record: Import, par
 
 
 def _report(transaction: Transaction, session: LiveSession, share: RewardShare) -> tuple[Part, list[Fault]]:
-    settings, changes = session.document.rewards, list[Change]()
+    settings, rows, changes = session.document.rewards, share.rows, list[Change]()
     reported = cache(lambda reward: Reported(reward, settings.combine, True))
-    transaction.prefetch({str(row.decision) for row in share.rows})
+    transaction.prefetch(set(rows.decisions))
 
-    def take(decision_id: str, report: Report) -> None:
+    def take(decision_id: str, report: Report, start: int) -> None:
         decision = transaction.decision(decision_id)
         if decision is None:
             raise Problem("decision_expired", f"decision {decision_id} has just left the log")
-        if decision.unit is None and share.rows[0].unit:
+        if decision.unit is None and rows.units[start]:
             raise Problem("unknown_decision", "the row's unit has just been erased")
         before, was_closed, was_late = decision.rewards or {}, decision.closed, decision.late
-        observing.report(transaction, session, decision, by_name(session, report), close=False)
+        observing.report(transaction, session, decision, report, close=False)
         transaction.touch(session, decision)  # The reports are saved even if they change no reward.
         after, closed_it = decision.rewards or {}, decision.closed and not was_closed
         made_late = decision.late and not was_late
-        for item, row in report.items():
-            reward, counted = row.reward, after.get(item) != before.get(item)
+        for place, reward in enumerate(report.values(), start):
+            item = rows.items[place]
+            counted, replaced = after.get(item) != before.get(item), lifecycle.times_replaced(decision, item)
             lifecycle.keep_reports(settings, decision, item, before).append(reported(reward))
-            replaced = lifecycle.times_replaced(decision, item)
             changes.append(
                 Change(decision_id, item, reward, counted, closed_it, made_late and counted, replaced)
             )
             made_late &= not counted
 
-    faults = take_reports([(row.decision, row.item, row) for row in share.rows], take)  # type: ignore[misc]
-    keys = share.keys
-    if faults:
-        keys = keys[~np.isin([row.line for row in share.rows], [line for line, _ in faults])]
-    return Part(share.space, keys, Effects(changes=changes)), faults
+    faults = take_reports(session, rows, take)
+    keys = np.delete(share.keys, list(faults)) if faults else share.keys
+    part = Part(share.space, keys, Effects(changes=changes))
+    return part, [(rows.lines[place], str(problem)) for place, problem in faults.items()]

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from combandit.service.domain.decision import WHOLE
 from combandit.service.domain.ids import KEY_LENGTH, made_at
 from combandit.service.sheets.values import each_distinct
 from combandit.service.store import imported_rows
@@ -67,30 +68,45 @@ class ReleasedDigest:
 def with_keys(rows: pl.DataFrame, basis: Basis, label: str, *, beside_released: bool) -> pl.DataFrame:
     """Add each row's `digest`, which is equal for rows that say the same in any file, and its `order`.
 
-    Slot and context are left out, since a change to the session changes how they are read. History with
-    times has a quicker digest, unless its rows may repeat those that release 0.1.0 imported.
+    Slot and context are left out, since a change to the session changes how they are read. Rows with no event
+    id may have a quicker digest, unless they may repeat those that release 0.1.0 imported.
     """
     if basis == "file":
         return rows.with_columns(digest="number", order="number")
-    if basis == "time" and not beside_released and "action" not in rows.columns:
-        digests = _mixed(rows["time"], rows["item"], rows["reward"])
-    else:
-        digests = _hashed(rows, label, is_history=basis in ("event", "time"))
-    orders: pl.Series | NDArray[np.int64]
     if basis == "unit":
-        orders = each_distinct(rows["unit"], imported_rows.order_of_unit, pl.Int64).values
+        orders = each_distinct(rows["unit"], imported_rows.order_of_unit, pl.Int64).values.to_numpy()
+        digests = (
+            _hashed(rows, label, is_history=False) if beside_released else _of_units(rows, label, orders)
+        )
     elif basis == "decision":
-        orders = each_distinct(rows["decision"], _order_of_decision, pl.Int64).values
-    elif basis == "time":
-        orders = imported_rows.order_of_time(rows["time"].to_numpy(), digests)
-    else:
+        orders = each_distinct(rows["decision"], _order_of_decision, pl.Int64).values.to_numpy()
+        digests = _hashed(rows, label, is_history=False)
+    elif basis == "event":
+        digests = _hashed(rows, label, is_history=True)
         orders = digests & LAST_ORDER
+    else:
+        if beside_released or "action" in rows.columns:
+            digests = _hashed(rows, label, is_history=True)
+        else:
+            digests = _mixed(np.zeros(len(rows), np.int64), rows["time"], rows["item"], rows["reward"])
+        orders = imported_rows.order_of_time(rows["time"].to_numpy(), digests)
     return rows.with_columns(digest=digests, order=orders)
 
 
-def _mixed(*columns: pl.Series) -> NDArray[np.int64]:
+def _of_units(rows: pl.DataFrame, label: str, orders: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Their `orders` are digests of the units already."""
+    times = (
+        rows["time"] if "time" in rows.columns else pl.repeat(None, len(rows), dtype=pl.Float64, eager=True)
+    )
+    digests = _mixed(orders, rows["item"].fill_null(WHOLE), rows["reward"], times.fill_null(np.inf))
+    if "event" in rows.columns:
+        return np.where(rows["event"].is_null().to_numpy(), digests, _hashed(rows, label, is_history=False))
+    return digests
+
+
+def _mixed(start: NDArray[np.int64], *columns: pl.Series) -> NDArray[np.int64]:
     """Each column's bits pass through the finalizer of SplitMix64."""
-    state = np.zeros(len(columns[0]), np.uint64)
+    state = start.view(np.uint64)
     for column in columns:
         state = (state ^ (column.to_numpy() + 0.0).view(np.uint64)) + np.uint64(0x9E3779B97F4A7C15)
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):

@@ -37,7 +37,7 @@ CHUNK = 2**15
 """Rows that are checked, or searched for, together."""
 CHUNK_BY_UNIT = 2**18
 """Likewise. Any part of rewards by unit may hold any unit, so each search reads the keys of them all."""
-ROWS_AT_ONCE = 100
+ROWS_AT_ONCE = 160
 """Rows of rewards whose decisions are read in one turn on the event loop."""
 
 _BY_LATEST = "with no time column, each row went to its unit's latest decision that holds the item"
@@ -167,7 +167,7 @@ class Plan:
             shares = await asyncio.to_thread(history_shares, self._space, new, contexts, self._session, now)
         else:
             shares = await asyncio.to_thread(reward_shares, self._space, new)
-        for share in chain(shares, repeat_shares(self._space, old)):
+        for share in chain[Share](shares, repeat_shares(self._space, old)):
             yield version, share
             version += 1
         if is_as_checked:
@@ -189,11 +189,9 @@ class Plan:
             doubtful = rows_in(rows[some])
             if finding and "unit" in self._roles:
                 found = await self._trial.decisions_of(doubtful)
-                doubtful = [
-                    row._replace(decision=each.id if each else None)
-                    for row, each in zip(doubtful, found, strict=True)
-                ]
-            for place, row in zip(some.tolist(), doubtful, strict=True):
+                doubtful = doubtful._replace(decisions=[each.id if each else None for each in found])
+            for number, place in enumerate(some.tolist()):
+                row = doubtful.at(number)
                 if doubt := self._repeats.doubt(row, known.rewards[place], known.decisions[place]):
                     self.faults.add(row.line, doubt)
                     refused.add(row.line)
@@ -215,18 +213,19 @@ class Plan:
 
     async def _credited(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows that would be taken, each with its decision and item."""
-        frames, pacer = [rows.clear().with_columns(decision=pl.lit(None, pl.String))], Pacer(REST)
+        ids, items, pacer = [pl.Series(dtype=pl.String)], [pl.Series(dtype=pl.Int32)], Pacer(REST)
         for block in rows.iter_slices(10 * ROWS_AT_ONCE):
             some, orders = rows_in(block), block["order"].to_list()
-            credited: dict[int, tuple[str | None, int | None]] = {}
-            for start in range(0, len(some), ROWS_AT_ONCE):
+            for start in range(0, len(block), ROWS_AT_ONCE):
                 await pacer.pause()
                 part = slice(start, start + ROWS_AT_ONCE)
-                credited |= await self._trial.credit(some[part], orders[part])
-            ids, items = zip(*[credited.get(row.line, (None, None)) for row in some], strict=True)
-            columns = pl.Series("decision", ids, pl.String), pl.Series("item", items, pl.Int32)
-            frames.append(pl.DataFrame({each.name: each for each in (*block.get_columns(), *columns)}))
-        return await asyncio.to_thread(lambda: pl.concat(frames, rechunk=True).drop_nulls("decision"))
+                credited = await self._trial.credit(some.part(part), orders[part])
+                some.decisions[part], some.items[part] = credited.decisions, credited.items
+            ids.append(pl.Series(some.decisions, dtype=pl.String))
+            items.append(pl.Series(some.items, dtype=pl.Int32))
+        return await asyncio.to_thread(
+            lambda: rows.with_columns(decision=pl.concat(ids), item=pl.concat(items)).drop_nulls("decision")
+        )
 
     def _add_notes(self) -> None:
         by_time = self.repeated_rows and "time" in self._roles and "event" not in self._roles

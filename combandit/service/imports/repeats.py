@@ -21,10 +21,10 @@ class Repeats:
 
     def doubt(self, row: Row, earlier_reward: float, earlier_decision: str | None) -> str | None:
         """Why the row cannot be taken for a repeat. Its `decision` is the one that it would go to if new."""
-        if row.has_event_id and earlier_reward != row.reward and not math.isnan(earlier_reward):
+        if row.event and earlier_reward != row.reward and not math.isnan(earlier_reward):
             advice = "undo that import if this row corrects it, or give the file a new `label` if both count"
             return f"an earlier file gave this event id the reward {earlier_reward:.15g}; {advice}"
-        if row.has_event_id or row.latest is not None or self.cumulative:
+        if row.event or row.latest is not None or self.cumulative:
             return None
         if row.unit and (row.decision or "") > (earlier_decision or ""):
             return f"an earlier file had this row, but the unit was shown the item again; {_EITHER_READING}"

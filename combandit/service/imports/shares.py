@@ -1,7 +1,7 @@
 """Cuts a file's rows into shares, each of which one short commit applies."""
 
 from collections.abc import Iterator
-from itertools import pairwise, repeat
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from combandit.service.domain.history import MOST_ROWS, Feature, History
 from combandit.service.imports.applying import RewardShare
 from combandit.service.imports.reading import FEATURE
-from combandit.service.imports.rewards import Row
+from combandit.service.imports.rewards import Row, Rows
 from combandit.service.runtime.live import LiveSession
 from combandit.service.sheets.contexts import ContextReader
 from combandit.service.store.imported_rows import KEY, Effects, Keys, Part
@@ -30,13 +30,9 @@ def keys_in(rows: pl.DataFrame) -> Keys:
     return keys
 
 
-def rows_in(rows: pl.DataFrame) -> list[Row]:
-    lines, items, rewards, decisions, units, latest, events = (
-        rows[name].to_list() if name in rows.columns else [None] * len(rows)
-        for name in (*Row._fields[:-1], "event")
-    )
-    fields = zip(lines, items, rewards, decisions, units, latest, map(bool, events), strict=True)
-    return list(map(tuple.__new__, repeat(Row), fields))  # This takes a third of the time of `Row._make`.
+def rows_in(rows: pl.DataFrame) -> Rows:
+    present = rows.columns
+    return Rows._make(rows[name].to_list() if name in present else [None] * len(rows) for name in Row._fields)
 
 
 def repeat_shares(space: str, rows: pl.DataFrame) -> Iterator[Part]:

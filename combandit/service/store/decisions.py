@@ -72,14 +72,16 @@ def latest_for_unit(db: Connection, key: str, unit: str) -> list[Decision]:
 
 
 def latest_shown(
-    db: Connection, key: str, wanted: Sequence[tuple[str, int | None, float | None]]
+    db: Connection, key: str, units: Sequence[str], items: Sequence[int | None], times: Sequence[float | None]
 ) -> list[Decision | None]:
     """For each unit, item and instant: its last decision by then that holds the item and is not void."""
+    wanted = list(zip(units, times, strict=True))
     bounds = {
         (unit, by): (unit_key(key, unit), key + AFTER_ALL_IDS if by is None else first_id(key, by))
-        for unit, by in {(unit, by) for unit, _, by in wanted}
+        for unit, by in set(wanted)
     }
-    last = _last_before(db, set(bounds.values()))
+    last = _last_before(db, bounds.values())
+    found = list(map(last.get, map(bounds.__getitem__, wanted)))
 
     @cache
     def earlier(bound: tuple[str, str]) -> list[Decision]:
@@ -88,12 +90,9 @@ def latest_shown(
     def holds(decision: Decision, item: int | None) -> bool:
         return not decision.void and (item is None or item in decision.items)
 
-    found = []
-    for unit, item, by in wanted:
-        decision = last.get(bound := bounds[unit, by])
+    for place, (decision, item) in enumerate(zip(found, items, strict=True)):
         if decision is not None and not holds(decision, item):  # It is nearly always the very last.
-            decision = next((each for each in earlier(bound) if holds(each, item)), None)
-        found.append(decision)
+            found[place] = next((each for each in earlier(bounds[wanted[place]]) if holds(each, item)), None)
     return found
 
 

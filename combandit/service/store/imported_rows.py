@@ -1,7 +1,9 @@
 """The rows of imported files, in parts: what tells a repeat from a new row, and what it takes to undo one.
 
 A file's rows are sorted by key before they are cut into parts, so a search reads only the parts whose range
-of keys it meets. A row is counted in one part. Each other import that has it lists its key as a repeat.
+of keys it meets. Rewards by unit are the exception: they are in the order of their decisions, so each of
+their parts has a wide range. A row is counted in one part. Each other import that has it lists its key as a
+repeat.
 """
 
 from binascii import a2b_base64, b2a_base64
@@ -57,7 +59,7 @@ def keys_of(orders: NDArray[np.int64], digests: NDArray[np.int64], nth: NDArray[
     return keys
 
 
-class Change(Struct, omit_defaults=True, gc=False):
+class Change(Struct, array_like=True, omit_defaults=True, gc=False):
     """What one row did to a decision."""
 
     decision: str

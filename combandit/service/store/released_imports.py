@@ -1,7 +1,7 @@
 """Reads the parts and marks in which release 0.1.0 kept imported rows, and moves them to `imported_rows`."""
 
 import numpy as np
-from msgspec import Struct, field, json
+from msgspec import Struct, field, json, structs
 
 from combandit.service.domain.features import FeatureValue
 from combandit.service.domain.history import Feature, History
@@ -23,6 +23,10 @@ from combandit.service.store.interface import Connection, Row
 from combandit.service.store.tables import AFTER_ALL_IDS
 
 
+class _ReleasedChange(Change, array_like=False):
+    """Release 0.1.0 wrote it as an object."""
+
+
 class ReleasedPart(Struct):
     layout: int
     marks: list[str] = field(default_factory=list)
@@ -30,7 +34,11 @@ class ReleasedPart(Struct):
         default_factory=list
     )
     """Each has an item, a reward, an age, a slot and a context."""
-    changes: list[Change] = field(default_factory=list)
+    written_changes: list[_ReleasedChange] = field(default_factory=list, name="changes")
+
+    @property
+    def changes(self) -> list[Change]:
+        return [Change(*structs.astuple(each)) for each in self.written_changes]
 
     def history(self, created: float) -> History | None:
         """The rows have no times, so they count as of when the session was `created`."""

@@ -78,6 +78,45 @@ def test_a_units_rows_are_taken_in_the_order_of_the_file(sqlite_api):
     assert [rewards_of(api, each) for each in shown.values()] == [{}] * 4
 
 
+def test_cumulative_files_by_unit_count_each_row_once_whatever_is_undone(sqlite_api):
+    api, rng = sqlite_api, random.Random(3)
+    api.create(rewards={"kind": "real", "default": 0, "combine": "sum"})
+    shown = {f"u{n}": api.select(unit=f"u{n}", pin=["i0", "i1"]) for n in range(30)}
+    rows = [(rng.choice(list(shown)), rng.choice(["i0", "i1"]), rng.randint(1, 2)) for _ in range(150)]
+
+    def check(standing):
+        expected = {unit: Counter() for unit in shown}
+        for unit, item, reward in standing:
+            expected[unit][item] += reward
+        assert {unit: rewards_of(api, each) for unit, each in shown.items()} == expected
+
+    for end in (80, 150):
+        result = imported(api, table("unit,item,reward", *rng.sample(rows[:end], end)), cumulative=True)
+        check(rows[:end])
+    assert (result["imported"], result["repeated"]) == (70, 80)
+    for number, left in ((1, rows), (2, [])):
+        ok(undo(api, number))
+        check(left)
+
+
+def test_an_undo_between_two_chunks_leaves_its_rows_to_the_import_under_way(sqlite_api, monkeypatch):
+    api = sqlite_api
+    api.create()
+    shown = [api.select(unit=f"u{n}", pin=["i0", "i1"]) for n in range(40)]
+    first, second = ([(f"u{n}", item, 1) for n in range(40)] for item in ("i0", "i1"))
+    imported(api, table("unit,item,reward", *first))
+    chunks = plan.Plan.chunks
+
+    async def with_an_undo(self):
+        async for rows in chunks(self):
+            yield rows
+            await api.service.undo_import("s", 1, None)
+
+    monkeypatch.setattr(plan.Plan, "chunks", with_an_undo)
+    assert imported(api, table("unit,item,reward", *first, *second))["imported"] == 80
+    assert [rewards_of(api, each) for each in shown] == [{"i0": 1, "i1": 1}] * 40
+
+
 def test_a_row_that_two_files_had_outlasts_an_erasure_and_one_undo(api):
     api.create()
     shown = api.select(unit="ann", pin=["i0", "i1"])
