@@ -69,6 +69,11 @@ class Oracle:
         return self._vectorized is not None
 
     @property
+    def vectorized_method(self) -> str:
+        assert self._vectorized is not None
+        return self._vectorized.name
+
+    @property
     def fast(self) -> bool:
         """Whether `quick` may have an answer. If not, it is not worth making a query for it."""
         return not isinstance(self._solver, Auto) or any(method.fast for method in self._solver.methods[:1])

@@ -5,8 +5,7 @@ from numpy.random import Generator
 
 from combandit.service.decisions.pending import PendingSelect
 from combandit.service.learning.arrays import Floats, Indices
-from combandit.service.learning.frame import Frame
-from combandit.service.learning.model.slots import first_slots
+from combandit.service.learning.model.slots import first_effects
 from combandit.service.learning.scores import Scores
 from combandit.service.runtime.engine import Placed, Question
 from combandit.solvers import Answer
@@ -39,15 +38,10 @@ async def as_stated(pending: PendingSelect, baseline: Indices) -> Placed | None:
     return Placed(Answer(baseline, 0.0, True, 0.0, "baseline", False), slots)
 
 
-def baseline_effects(frame: Frame) -> Floats:
-    """The slots' effects as they were believed before any reward."""
-    return first_slots(frame).effects[:-1]
-
-
 def baseline_question(pending: PendingSelect, baseline: Indices | None, rng: Generator) -> Question:
     """Nothing that was learned goes into it, or the holdout would share in the lift."""
     session, frame = pending.session, pending.session.learner.frame
-    effects = baseline_effects(frame)
+    effects = first_effects(frame)
     if baseline is not None:
         scores, effects = _nearest_to(baseline, pending, rng), -np.sort(-effects)
     elif pending.candidates:

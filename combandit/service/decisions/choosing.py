@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import partial
+from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -22,6 +23,7 @@ from combandit.service.learning.arrays import Floats
 from combandit.service.learning.learner import Sampler
 from combandit.service.learning.model.online import OnlineModel
 from combandit.service.learning.scores import Scores
+from combandit.service.runtime import metrics
 from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.pacing import Pacer
@@ -31,6 +33,8 @@ from combandit.solvers.errors import SolverError
 RECENT_ANSWERS = 50
 WEIGHTS_AT_ONCE = 32_768
 """Drawn in one step of a bulk choice: about a millisecond of work."""
+SEARCHES_AT_ONCE = 32
+FEWEST_TOGETHER = 2
 LONGEST_WAIT_FOR_FIT = 0.25
 """Seconds. A fit that takes longer is queued behind other sessions', and is then made on the event loop."""
 
@@ -42,55 +46,62 @@ class Chooser:
         self._solving, self._clock = solving, clock
         # Resampling must not disturb the draws of a seeded session.
         self._resampler = np.random.default_rng()
-        self._gathering: dict[LiveSession, list[PendingSelect]] = {}
+        self._gathering: dict[LiveSession, dict[PendingSelect, None]] = {}
 
     async def choose_all(self, selects: list[PendingSelect]) -> None:
-        """Give each select its outcome. Plain ones that follow the same distribution share their solves."""
+        """Give each select its outcome. The plain ones of a session are drawn and solved together."""
         if len(selects) == 1:
             (pending,) = selects
             session = pending.session
             if session.is_busy and session.document.seed is None:
                 session.learner.model.note_rush()
-                if not pending.context and _is_plain(pending):
-                    return await self._choose_together(pending)
-            return await self._choose(pending)
+                if _is_plain(pending):
+                    await self._choose_in_wave(pending)
+            if pending.outcome is None:
+                await self._choose(pending)
+            return
         pacer = Pacer()
-        alike: defaultdict[object, list[PendingSelect]] = defaultdict(list)
+        plain: defaultdict[LiveSession, list[PendingSelect]] = defaultdict(list)
+        for pending in filter(_is_plain, selects):
+            plain[pending.session].append(pending)
+        for session, group in plain.items():
+            step = _draws_at_once(session)
+            for start in range(0, len(group), step):
+                await self._bring_up_to_date(session)
+                self._choose_together(group[start : start + step])
+                await pacer.pause()
         for pending in selects:
-            if _is_plain(pending):
-                alike[pending.session, pending.context and frozenset(pending.context.items())].append(pending)
-            else:
+            if pending.outcome is None:
                 await self._choose(pending)
                 await pacer.pause()
-        for first, *others in alike.values():
-            # The first finds out which method answers this session, and whether it proves its answers.
-            await self._choose(first)
-            step = _draws_at_once(first.session)
-            for start in range(0, len(others), step):
-                self._choose_like(first, others[start : start + step])
-                await pacer.pause()
-        return None
 
-    async def _choose_together(self, pending: PendingSelect) -> None:
+    async def _choose_in_wave(self, pending: PendingSelect) -> None:
         """A busy session's requests arrive in waves. The first to resume chooses for those behind it too."""
-        gathered = self._gathering.setdefault(pending.session, [])
-        gathered.append(pending)
+        session = pending.session
+        gathered = self._gathering.setdefault(session, {})
+        gathered[pending] = None
         try:
             await asyncio.sleep(0)
+            if pending in gathered:
+                await self._bring_up_to_date(session)
+            if pending in gathered and len(gathered) >= FEWEST_TOGETHER:
+                wave = list(islice(gathered, _draws_at_once(session)))
+                for each in wave:
+                    del gathered[each]
+                self._choose_together(wave)
         finally:
-            gathered.remove(pending)
-            if not gathered:
-                del self._gathering[pending.session]
-        if pending.outcome is None:
-            await self._choose(pending)
-            if others := [each for each in gathered if each.outcome is None]:
-                self._choose_like(pending, others[: _draws_at_once(pending.session)])
+            gathered.pop(pending, None)
+            if not gathered and self._gathering.get(session) is gathered:
+                del self._gathering[session]
 
-    async def _choose(self, pending: PendingSelect) -> None:
-        session = pending.session
+    async def _bring_up_to_date(self, session: LiveSession) -> None:
         session.advance(self._clock())
         if fit := session.learner.model.overdue_fit():
             await _until_fitted(session.learner.model, fit)
+
+    async def _choose(self, pending: PendingSelect) -> None:
+        session = pending.session
+        await self._bring_up_to_date(session)
         rounds = session.learner.rounds
         state = None if session.document.seed is None else session.rng.bit_generator.state
         try:
@@ -119,21 +130,29 @@ class Chooser:
         if pending.request.resamples:
             await self._estimate_probabilities(pending, draft, pending.request.resamples)
 
-    def _choose_like(self, first: PendingSelect, selects: list[PendingSelect]) -> None:
-        if not isinstance(first.outcome, Decision):
-            for pending in selects:
-                pending.outcome = first.outcome
-            return
-        session = first.session
-        scores = _adjusted(first, _drawn(first, len(selects)))
-        actions = session.engine.oracle.solve_many(scores.weights, scores.bonus).tolist()
-        for items in actions:
-            while items and items[-1] < 0:
-                items.pop()
-        drafts = self._drafts(selects, actions, first.outcome.solver)
-        for pending, draft in zip(selects, drafts, strict=True):
-            pending.outcome = draft
-        session.hold(drafts)
+    def _choose_together(self, selects: list[PendingSelect]) -> None:
+        """For plain selects of one session. One that needs more work is left with its weights `drawn`."""
+        session = selects[0].session
+        learner, engine = session.learner, session.engine
+        weights = learner.weights_for_each(session.rng, [each.context for each in selects], engine.values())
+        started = perf_counter()
+        actions, solver = engine.quick_rows(weights, learner.position_effects())
+        metrics.solved_in(solver, (perf_counter() - started) / len(selects))
+        if None in actions:
+            for pending, row, items in zip(selects, weights, actions, strict=True):
+                # Drawing again would favour the actions that are easy to prove.
+                pending.drawn = None if items is not None else Scores(row)
+            selects = [pending for pending in selects if pending.drawn is None]
+        if selects:
+            drafts = self._drafts(selects, [items for items in actions if items is not None], solver)
+            for pending, draft in zip(selects, drafts, strict=True):
+                pending.outcome = draft
+                draft.slots = list(range(len(draft.items))) if session.actions.slots else None
+                if not draft.items:
+                    draft.narrowing = pending.narrowing()
+            session.solves_quickly = True
+            session.unproven *= (1 - 1 / RECENT_ANSWERS) ** len(drafts)
+            session.hold(drafts)
 
     def _drafts(self, selects: list[PendingSelect], actions: list[list[int]], solver: str) -> list[Decision]:
         """For selects of one session."""
@@ -233,15 +252,16 @@ def _is_plain(pending: PendingSelect) -> bool:
     session, request = pending.session, pending.request
     special = _is_special(pending) or request.explain or request.resamples
     special = special or may_shortlist(pending)
-    return not special and not session.learner.deterministic and session.engine.vectorized
+    return not special and not session.learner.deterministic and session.engine.answers_rows
 
 
 def _draws_at_once(session: LiveSession) -> int:
-    return max(1, WEIGHTS_AT_ONCE // len(session.actions.ids))
+    draws = max(1, WEIGHTS_AT_ONCE // len(session.actions.ids))
+    return draws if session.engine.vectorized else min(draws, SEARCHES_AT_ONCE)
 
 
 def _scores_for(pending: PendingSelect) -> Scores:
-    scores = _adjusted(pending, _drawn(pending))
+    scores = pending.drawn or _adjusted(pending, _drawn(pending))
     if pending.request.explain:
         pending.scores = scores
     if pending.request.resamples:
@@ -253,9 +273,9 @@ def _sampler_for(pending: PendingSelect) -> Sampler:
     return pending.session.learner.sampler(pending.context, pending.in_play, *_scaling(pending))
 
 
-def _drawn(pending: PendingSelect, draws: int | None = None) -> Scores:
+def _drawn(pending: PendingSelect) -> Scores:
     session = pending.session
-    return session.learner.scores(session.rng, pending.context, draws, pending.in_play, *_scaling(pending))
+    return session.learner.scores(session.rng, pending.context, None, pending.in_play, *_scaling(pending))
 
 
 def _scaling(pending: PendingSelect) -> tuple[Floats | None, Floats | None]:
@@ -270,6 +290,6 @@ def _adjusted(pending: PendingSelect, scores: Scores) -> Scores:
     """The one place where the policy's weights are changed on their way to the oracle.
 
     The scores may be many draws, and may be for some items only: `scores.pick` lines an array up with them.
-    A select whose weights are changed here must be one that `may_shortlist` turns down.
+    A select whose weights are changed here must be one that `_is_plain` and `may_shortlist` turn down.
     """
     return scores if pending.allowance is None else rationing.priced(pending, pending.allowance, scores)

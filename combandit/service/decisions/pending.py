@@ -100,6 +100,8 @@ class PendingSelect:
     """Whether so many visitors share the unit that its decision, given again, is another showing."""
     outcome: Decision | Problem | None = None
     reused: bool = False
+    drawn: Scores | None = None
+    """Weights that were drawn for it with other selects', and that it has yet to solve for."""
     scores: Scores | None = None
     sampler: Sampler | None = None
     """With `resamples`: the policy as it stood when it chose."""

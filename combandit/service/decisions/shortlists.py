@@ -4,8 +4,9 @@ from time import perf_counter
 
 import numpy as np
 
-from combandit.service.decisions.baselines import baseline_effects, stated_baseline
+from combandit.service.decisions.baselines import stated_baseline
 from combandit.service.decisions.pending import PendingSelect
+from combandit.service.learning.model.slots import first_effects
 from combandit.service.learning.scores import Scores
 from combandit.service.learning.screening import FEWEST_ITEMS
 from combandit.service.runtime import metrics
@@ -34,7 +35,7 @@ def shortlisted(pending: PendingSelect) -> Placed | Question | None:
     """The action, or else the question that is left to solve, or None if no shortlist would save time."""
     session, restriction, learner = pending.session, pending.restriction, pending.session.learner
     usable, at_random = session.actions.shape.usable, pending.gets_baseline
-    effects = baseline_effects(learner.frame) if at_random else None
+    effects = first_effects(learner.frame) if at_random else None
 
     def ask(scores: Scores) -> Question:
         return session.question(scores, pending.time_limit, restriction, pending.pins, effects)

@@ -30,7 +30,10 @@ class Evidence:
     """Those that are not yet in `count` and `total`."""
     posterior: Posterior
     audience: Floats
-    """What the visitor's audience multiplies each item's mean by, and that factor's relative variance."""
+    """What the visitor's audience multiplies each item's mean by, and that factor's relative variance.
+
+    For a policy with `of_normals`, there may be such a pair of rows for each draw.
+    """
     t: int
     """The number of this decision."""
     level: Floats

@@ -1,6 +1,7 @@
 """One session's learning: lessons in, weights for the oracle out."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from copy import copy, deepcopy
 from typing import Self, cast
@@ -34,8 +35,6 @@ def needs_bonus(document: SessionDocument) -> bool:
     return POLICIES[document.policy.name].needs_bonus
 
 
-_CAUTION = np.array([[1.0], [2.0]])
-"""A choice doubles the variance of an audience's factors. Otherwise it settles too early."""
 _FEWEST_FOR_SPARES = 1_024
 
 
@@ -153,6 +152,29 @@ class Learner:
         evidence = self._evidence(context, items, scored=standard is not None)
         return self._draw(self._policy, evidence, rng, draws, items, self._scored(items, standard), values)
 
+    def weights_for_each(
+        self, rng: Generator, contexts: Sequence[Context | None], values: Floats | None = None
+    ) -> Floats:
+        """An independent draw of every item's weight for each context. The policy must have no bonus."""
+        if contexts.count(contexts[0]) == len(contexts):
+            return self.scores(rng, contexts[0], len(contexts), values=values).weights
+        if self._policy.of_normals is None or (values is not None and values.min() < 0):
+            return self._weights_by_context(rng, contexts, values)
+        evidence = self._evidence(contexts[0], None)
+        evidence.audience = np.concatenate([self._audience(context, None) for context in contexts])
+        return self._draw(self._policy, evidence, rng, len(contexts), None, None, values).weights
+
+    def _weights_by_context(
+        self, rng: Generator, contexts: Sequence[Context | None], values: Floats | None
+    ) -> Floats:
+        rows: defaultdict[object, list[int]] = defaultdict(list)
+        for row, context in enumerate(contexts):
+            rows[context and frozenset(context.items())].append(row)
+        weights = np.empty((len(contexts), self._size))
+        for alike in rows.values():
+            weights[alike] = self.scores(rng, contexts[alike[0]], len(alike), values=values).weights
+        return weights
+
     def sampler(
         self,
         context: Context | None,
@@ -227,9 +249,8 @@ class Learner:
         self, context: Context | None, items: Indices | None, *, scored: bool = False, refit: bool = True
     ) -> Evidence:
         model = self.model
-        fit, audience = model.current() if refit else model.fit, self._audience(context, items)
-        if fit.curve and not scored:
-            audience = fit.curve.without_scores(audience, items)
+        fit = model.current() if refit else model.fit
+        audience = self._audience(context, items, scored=scored)
         evidence = Evidence.of(
             self._known, self._places, fit.posterior, audience, model.recent.level, model.counted, items
         )
@@ -238,16 +259,16 @@ class Learner:
         plain_means_mislead = self._has_context or fit.curve is not None
         return evidence.by_the_model() if plain_means_mislead and not self._policy.reads_model else evidence
 
-    def _audience(self, context: Context | None, items: Indices | None) -> Floats:
+    def _audience(self, context: Context | None, items: Indices | None, *, scored: bool = False) -> Floats:
         """Two rows: a factor on the mean of each item in play, and that factor's relative variance."""
-        effects = self.model.fit.effects
-        if effects is not None and not (context is None and self._policy is FROZEN):
-            rows = effects.for_audience(audience_of(self.frame.features, context) or {}, items)
-            cautious: Floats = rows * _CAUTION
-            return cautious
+        effects, curve = self.model.fit.effects, self.model.fit.curve
         # A frozen session without a context agrees with the reported best action.
-        rows = self._no_audience if effects is None else effects.for_everyone
-        return rows if items is None else rows.take(items, axis=1)
+        if effects is not None and not (context is None and self._policy is FROZEN):
+            rows = effects.for_choice(audience_of(self.frame.features, context) or {}, items)
+        else:
+            rows = self._no_audience if effects is None else effects.for_everyone
+            rows = rows if items is None else rows.take(items, axis=1)
+        return curve.without_scores(rows, items) if curve and not scored else rows
 
     def _draw(
         self,

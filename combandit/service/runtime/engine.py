@@ -20,6 +20,7 @@ from combandit.solvers.compile import patched, reads
 from combandit.solvers.errors import Infeasible, InvalidProblem, SolverError, SolverFailed
 from combandit.solvers.methods.action_list import Extras
 from combandit.solvers.model.catalogue import ItemChanges
+from combandit.solvers.placing import ranked_search
 from combandit.solvers.placing.bands import carry_bands
 from combandit.solvers.placing.expansion import fits
 from combandit.solvers.query import NO_ITEMS
@@ -184,6 +185,31 @@ class Engine:
         """Whether `oracle.solve_many` answers many plain questions at once."""
         built = None if self.failure or self._per_action else self._oracles.built
         return built is not None and built.slotted is None and built.plain.vectorized
+
+    @property
+    def answers_rows(self) -> bool:
+        """Whether `quick_rows` may be called."""
+        if self.vectorized:
+            return True
+        return bool(
+            self.actions.slots and self.searches and not (self._per_action or len(self.actions.apart))
+        )
+
+    def quick_rows(self, weights: Floats, effects: Floats | None) -> tuple[list[list[int] | None], str]:
+        """The best action for each row of weights, in slot order, and the method that found them.
+
+        A row has None if it needs more work than such a call allows.
+        """
+        if self.vectorized:
+            actions = self.oracle.solve_many(weights).tolist()
+            for items in actions:
+                while items and items[-1] < 0:
+                    items.pop()
+            return actions, self.oracle.vectorized_method
+        assert effects is not None
+        table, proven = ranked_search.search_rows(self.actions, weights, effects)
+        rows = zip(table.tolist(), proven.tolist(), strict=True)
+        return [items if is_proven else None for items, is_proven in rows], ranked_search.NAME
 
     @property
     def searches(self) -> bool:

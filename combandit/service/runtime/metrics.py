@@ -13,7 +13,11 @@ _not_optimal = Counter("combandit_answers_not_optimal", "Answers that were not p
 _timer = cache(_solver_seconds.labels)
 
 
+def solved_in(solver: str, seconds: float) -> None:
+    _timer(solver).observe(seconds)
+
+
 def solved(answer: Answer, seconds: float) -> None:
-    _timer(answer.solver).observe(seconds)
+    solved_in(answer.solver, seconds)
     if not answer.optimal:
         _not_optimal.inc()

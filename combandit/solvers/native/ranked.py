@@ -46,17 +46,24 @@ def best_ranked(
     steps: int,
     widest: int,
     chosen: Indices,
-) -> int:
-    """Write a place into `chosen` for each of the falling `effects`, and return what that action is.
+    found: Indices,
+) -> None:
+    """For each row of `weights`, choose a place for each of the falling `effects`, and say what was `found`.
 
     The arguments are the fields of `Rules` and `Offer`, which Numba takes much faster one by one.
     """
     rules = Rules(starts, row, value, lower, upper, demanding, least, most)
-    offer = Offer(weights, items, allowed, ceilings, floors, banded_row, pinned, needed)
-    size, finite = len(effects), True
+    for n in range(len(weights)):
+        offer = Offer(weights[n], items, allowed, ceilings, floors, banded_row, pinned, needed)
+        found[n] = _best_of(rules, offer, effects, steps, widest, chosen[n])
+
+
+@inner
+def _best_of(rules: Rules, offer: Offer, effects: Floats, steps: int, widest: int, chosen: Indices) -> int:
+    weights, size, finite = offer.weights, len(effects), True
     for weight in weights:
         finite &= abs(weight) < np.inf
-    if not finite or size < len(needed):
+    if not finite or size < len(offer.needed):
         return NOTHING
     if size == 0:
         return BEST

@@ -12,10 +12,14 @@ from combandit.solvers.placing.bands import bands_of
 from combandit.solvers.placing.slot_query import Placed, SlotQuery
 from combandit.solvers.query import NO_ITEMS, Answer, Ceilings, Floats, Indices, Mask, Query, Restriction
 
+NAME = "ranked-search"
 _QUICK_STEPS = 100_000
 _QUICK_CELLS = 12_500
 """Items in the widest window, times slots. With `_QUICK_STEPS`, that takes about a millisecond."""
 _NARROW_CELLS = 150
+_STEPS_PER_ROW = 8_000
+_CELLS_PER_ROW = 1_500
+"""With `_STEPS_PER_ROW`, that takes about a tenth of a millisecond."""
 _FEWEST_FOR_BANDS = 2_500
 _CONTENDERS = (192, 1_536)
 _ALL_ALLOWED: Mask = np.empty(0, bool)
@@ -51,6 +55,19 @@ def search_all(actions: ActionSet, request: SlotQuery, steps: int | None = None)
     if (placed and placed[0].optimal) or steps is None:
         return placed
     return _search(rules, request, size, allowed, NO_ITEMS, steps)
+
+
+def search_rows(actions: ActionSet, weights: Floats, effects: Floats) -> tuple[Indices, Mask]:
+    """For each row of `weights`, a full action in slot order, and whether a short search proved it best."""
+    native, rules, size = _native(), actions.by_item, actions.size or 0
+    slots = np.argsort(-effects[:size], kind="stable")
+    chosen, found = np.zeros((len(weights), size), np.intp), np.empty(len(weights), np.intp)
+    offer = (np.ascontiguousarray(weights, float), NO_ITEMS, actions.shape.usable, *_NO_OTHER_ITEMS[:3])
+    effort = (_STEPS_PER_ROW, _CELLS_PER_ROW // size)
+    native.best_ranked(*rules, *offer, NO_ITEMS, NO_ITEMS, effects[slots], *effort, chosen, found)
+    distinct = np.diff(np.sort(chosen)).all(axis=1)
+    fits = distinct & actions.shape.usable[chosen].all(axis=1) & rules.obeyed_by(chosen)
+    return chosen[:, slots.argsort()], fits & (found == native.BEST)
 
 
 def search_among(
@@ -96,10 +113,10 @@ def _search(
     slots, needed = request.free_slots(size), request.pinned_anywhere()
     if len(slots) + len(request.pins) != size:
         return None
-    chosen = np.empty(len(slots), np.intp)
-    found = native.best_ranked(
+    chosen, found = np.empty((1, len(slots)), np.intp), np.empty(1, np.intp)
+    native.best_ranked(
         *rules,
-        np.ascontiguousarray(query.weights, float),
+        np.ascontiguousarray(query.weights, float)[None],
         items,
         allowed,
         *(query.ceilings or _NO_OTHER_ITEMS)[:3],
@@ -109,12 +126,13 @@ def _search(
         _QUICK_STEPS if steps is None else steps,
         widest // size if steps is None else len(query.weights),
         chosen,
+        found,
     )
-    if found == native.NOTHING:
+    if found.item() == native.NOTHING:
         return None
-    optimal = found == native.BEST
-    placements = [*zip(slots, chosen.tolist(), strict=True), *((s, i) for i, s in request.pins.items())]
-    answer = Answer(chosen, 0.0, optimal, 0.0 if optimal else None, "ranked-search")
+    optimal = found.item() == native.BEST
+    placements = [*zip(slots, chosen[0].tolist(), strict=True), *((s, i) for i, s in request.pins.items())]
+    answer = Answer(NO_ITEMS, 0.0, optimal, 0.0 if optimal else None, NAME)
     placed = request.place(placements, answer)
     places = placed[0].items
     distinct = set(places.tolist())

@@ -1,6 +1,6 @@
 """What an item's attributes say of its mean, and how its mean differs from audience to audience."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,8 @@ SAMPLED_VISITORS = 100
 """The forecast for everyone averages those for so many evenly spaced visitors."""
 KEPT_FORECASTS = 200_000
 """Items times audiences."""
+CAUTION = 2.0
+"""A choice multiplies the variance of an audience's factors by this. Otherwise it settles too early."""
 
 # These are believed before any reward. The odds are shared among the features.
 LARGEST_SPREAD = 2.0
@@ -100,12 +102,20 @@ class Effects:
         shared, variance = self._multipliers.shared[0], self._multipliers.shared_variance[0]
         return shared[groups].prod(axis=0), variance[groups].sum(axis=0)
 
-    def for_audience(self, audience: Audience, items: Indices | None = None) -> Floats:
-        """Two rows: what the audience multiplies each item's mean by, and that factor's relative variance.
+    def for_audience(self, audience: Audience) -> Floats:
+        """Two rows: what the audience multiplies each item's mean by, and that factor's relative variance."""
+        return self._for_values(self._values_of(audience))
 
-        They are for these `items`, or for all.
-        """
-        return self._for_values(self._values_of(audience), items)
+    def for_choice(self, audience: Audience, items: Indices | None = None) -> Floats:
+        """The same rows as a policy reads them, for these `items` or for all. They must not be changed."""
+        values = self._values_of(audience)
+        if (rows := self._forecasts.get(values)) is not None:
+            return rows if items is None else rows.take(items, axis=1)
+        rows = self._for_values(values, items)
+        rows[1] *= CAUTION
+        if items is None and len(self._forecasts) * len(self._column) < KEPT_FORECASTS:
+            self._forecasts[values] = rows
+        return rows
 
     def key_of(self, audience: Audience) -> bytes:
         """Audiences with the same key have the same forecast."""
@@ -119,23 +129,16 @@ class Effects:
         """Over all visitors. An item's plain mean would flatter it, as it is shown to those whom it suits."""
         reach = np.cumsum(self._traffic)
         sampled = np.searchsorted(reach, (np.arange(SAMPLED_VISITORS) + 0.5) / SAMPLED_VISITORS * reach[-1])
-        total = sum(self._for_values(tuple(values)) for values in self._values.T[sampled].tolist())
+        visitors = Counter(map(tuple, self._values.T[sampled].tolist()))
+        total = sum(count * self._for_values(values) for values, count in visitors.items())
         return np.divide(total, SAMPLED_VISITORS)
 
     def _for_values(self, values: tuple[int, ...], items: Indices | None = None) -> Floats:
-        rows = self._forecasts.get(values)
-        if rows is not None:
-            return rows if items is None else rows.take(items, axis=1)
-        segments, positions = (
-            self._segments.of_one(values),
-            np.arange(len(self._column)) if items is None else items,
-        )
-        rows = _forecast(
+        segments = self._segments.of_one(values)
+        positions = np.arange(len(self._column)) if items is None else items
+        return _forecast(
             *self._multipliers[:4], self._unknown, segments, self._groups, self._column, positions
         )
-        if items is None and len(self._forecasts) * len(self._column) < KEPT_FORECASTS:
-            self._forecasts[values] = rows
-        return rows
 
 
 @entry

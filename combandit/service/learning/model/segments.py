@@ -4,6 +4,7 @@ A term is one such way: by nothing, by one feature, or by two together. Its grou
 cut at quantiles of the traffic, coarsely and finely, so that neighbouring values share what is learned.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
@@ -32,11 +33,11 @@ class Feature:
         self.column = column
         self.size = RANGES + 1 if column.kind == "numeric" else len(column.categories) + 2
         if column.kind == "numeric":
-            self._values, place = np.unique(codes[codes != MISSING], return_inverse=True)
+            values, place = np.unique(codes[codes != MISSING], return_inverse=True)
             visits = np.bincount(place, traffic[codes != MISSING]) + 1e-300
             ranges = RANGES * (np.cumsum(visits) - visits / 2) / visits.sum()
             self._ranges = np.append(np.minimum(ranges, RANGES - 1), RANGES).astype(np.intp)
-            self._borders = (self._values[1:] + self._values[:-1]) / 2
+            self._borders: list[float] = ((values[1:] + values[:-1]) / 2).tolist()
 
     def of(self, codes: Floats) -> Indices:
         if self.column.kind == "numeric":
@@ -47,8 +48,9 @@ class Feature:
         code = self.column.code(audience.get(self.column.name))
         if code == MISSING:
             return self.size - 1
-        numeric = self.column.kind == "numeric"
-        return int(self._ranges[self._borders.searchsorted(code)] if numeric else code + 1)
+        if self.column.kind == "numeric":
+            return self._ranges.item(bisect_left(self._borders, code))
+        return int(code) + 1
 
 
 def terms_of(features: Sequence[Feature], paired: Sequence[int]) -> list[Term]:

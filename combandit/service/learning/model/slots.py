@@ -4,6 +4,7 @@ Better items are put first, so a slot's plain average would mix its effect with 
 therefore rest only on the same item shown in different slots.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -32,11 +33,15 @@ def with_unknown_slot(effects: Floats) -> Floats:
 
 
 def first_slots(frame: Frame) -> Slots:
+    return Slots(with_unknown_slot(first_effects(frame)), np.zeros(frame.slots + 1))
+
+
+def first_effects(frame: Frame) -> Floats:
     """As stated, or as believed before any reward."""
-    effects = frame.slot_effects if frame.knows_slots else _believed(frame.slots)
-    return Slots(with_unknown_slot(effects), np.zeros(frame.slots + 1))
+    return frame.slot_effects if frame.knows_slots else _believed(frame.slots)
 
 
+@cache
 def _believed(slots: int) -> Floats:
     return np.arange(1.0, slots + 1) ** -0.5
 

@@ -36,21 +36,22 @@ def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
 
 
 def of_normals(evidence: Evidence, theta: Floats) -> Scores:
-    """The weights for these standard normals, which are overwritten."""
+    """The weights for these standard normals, which may be overwritten."""
     frame = evidence.frame
     setting = (frame.sign, frame.floored, frame.m, frame.choices)
+    flat = theta.ravel()
     _draw(
-        theta,
+        flat,
         *evidence.posterior,
         evidence.recent,
-        evidence.audience,
+        evidence.audience.ravel(),
         evidence.pending,
         evidence.portions,
         evidence.level,
         evidence.counted,
         setting,
     )
-    return Scores(theta)
+    return Scores(flat.reshape(theta.shape))
 
 
 @entry
@@ -59,17 +60,21 @@ def _draw(
     all_items: Floats,
     all_common: Floats,
     all_recent: Floats,
-    audience: Floats,
+    all_audiences: Floats,
     all_pending: Floats,
     portions: Floats,
     levels: Floats,
     counted: Floats,
     setting: tuple[float, bool, int, int],
 ) -> None:
-    """Turn `normals` into weights, in place. Either each run has one row of them, or one run has all."""
+    """Turn `normals` into weights, in place. Either each run has one row of them, or one run has all.
+
+    Either each row has an audience of its own, or all share one.
+    """
     d, runs = len(portions), len(levels)
     theta, pending = normals.reshape(-1, d), all_pending.reshape(-1, d)
     items, common = all_items.reshape(runs, -1, d), all_common.reshape(runs, -1)
+    audiences = all_audiences.reshape(-1, 2, d)
     terms, recent, draws = np.empty((3, d)), np.empty((2, d)), len(theta) // runs
     for run in range(runs):
         for row in range(2):
@@ -77,10 +82,12 @@ def _draw(
             for i in range(d):
                 recent[row, i] = own[i]
         overall = (levels[run], counted[run])
-        _fill_terms(
-            terms, items[run], common[run], recent, audience, pending[run], portions, overall, setting
-        )
         for row in range(run * draws, (run + 1) * draws):
+            if row == run * draws or len(audiences) > 1:
+                audience = audiences[row % len(audiences)]
+                _fill_terms(
+                    terms, items[run], common[run], recent, audience, pending[run], portions, overall, setting
+                )
             _fill_weights(theta[row], terms, setting[1])
 
 
