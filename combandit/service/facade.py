@@ -7,7 +7,7 @@ those of the route's path, and `body`, `query`, `file`, `retry` and `if_match`. 
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import IO
 
@@ -15,6 +15,7 @@ from combandit.service.catalogue.changes import ItemsChange, SessionChange
 from combandit.service.catalogue.etags import check_tag
 from combandit.service.catalogue.item_files import SessionWithItemsFile
 from combandit.service.decisions.batches import Deliver, in_parts, only, only_as_json
+from combandit.service.decisions.waves import Call
 from combandit.service.domain.bad_files import BadFile
 from combandit.service.domain.caller import current_caller
 from combandit.service.domain.problems import Problem
@@ -93,6 +94,10 @@ class Service(Parts):
         """The commit writes the JSON, once for both the caller and a retry."""
         return await self._select(body, retry, only_as_json)
 
+    async def select_wave(self, calls: Sequence[Call[SelectRequest]]) -> None:
+        """`select_as_json` for each call."""
+        await self.selector.select_wave(calls, lambda call: self.select_as_json(call.request, call.retry))
+
     def _select(
         self, body: SelectRequest, retry: Retry | None, deliver: Deliver[Selection, T]
     ) -> Awaitable[T]:
@@ -105,6 +110,9 @@ class Service(Parts):
 
     async def observe_as_json(self, body: ObserveRequest, retry: Retry | None) -> bytes:
         return await self.observer.observe([body], retry, only_as_json)
+
+    async def observe_wave(self, calls: Sequence[Call[ObserveRequest]]) -> None:
+        await self.observer.observe_wave(calls)
 
     async def select_batch(self, body: SelectBatch, retry: Retry | None) -> bytes:
         """Gives JSON, because a part that is replayed exists only as JSON."""

@@ -11,7 +11,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from combandit.service.api.gate import Gate
 from combandit.service.api.routes import TABLE
 from combandit.service.api.settings import Settings
-from combandit.service.facade import Service, running
+from combandit.service.api.waves import Waves
+from combandit.service.facade import running
 from combandit.service.runtime.threads import FairExecutor
 
 THREADS = 64
@@ -21,14 +22,15 @@ THREADS_PER_SESSION = 2
 
 def create_app(settings: Settings, clock: Callable[[], float] = time.time) -> ASGIApp:
     @asynccontextmanager
-    async def lifespan(_: object) -> AsyncIterator[dict[str, Service]]:
+    async def lifespan(_: object) -> AsyncIterator[dict[str, object]]:
         asyncio.get_running_loop().set_default_executor(FairExecutor("work", THREADS, THREADS_PER_SESSION))
         async with running(settings.database, settings.retention, settings.idle_memory, clock) as service:
             if settings.api_key is not None:
                 service.keyring.admit(settings.api_key)
-            yield {"service": service}
+            yield {"service": service, "waves": Waves(gate, service)}
 
-    return Gate(_Framework(), Router(lifespan=lifespan), settings, TABLE)
+    gate = Gate(_Framework(), Router(lifespan=lifespan), settings, TABLE)
+    return gate
 
 
 def import_framework() -> ASGIApp:

@@ -1,15 +1,17 @@
 """uvicorn's fast HTTP/1.1, with three additions.
 
-It declines upgrades, drops clients that stall, and lets a small request skip ASGI's messages.
+It declines upgrades, drops clients that stall, and lets a small select or observe skip ASGI to join a wave.
 This relies on the inside of uvicorn's protocol, so pyproject.toml bounds uvicorn's version.
 """
 
 import asyncio
-from typing import Any
+from collections.abc import Coroutine
+from typing import Any, Protocol
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
-from starlette.types import Scope
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+
+from combandit.service.api.intake import SMALL_BODY
 
 CHECK_EVERY = 1.0
 STALL_SECONDS = 30.0
@@ -23,10 +25,22 @@ _JSON_ANSWER = (
 )
 
 
+class Gathering(Protocol):
+    """What takes the requests that skip ASGI. It is `waves` in the application's state."""
+
+    def takes(self, scope: Any) -> bool: ...
+
+    def add(self, connection: "Http", cycle: RequestResponseCycle) -> None: ...
+
+
 class Http(HttpToolsProtocol):
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self.app_state = self.app_state | {"connection": self}  # Each request's scope gets a copy.
+        self.has_left = transport.is_closing
+        self.app_state = self.app_state | {"has_left": self.has_left}  # Each request's scope gets a copy.
+        self._waves: Gathering = self.app_state["waves"]
+        self._held: RequestResponseCycle | None = None
+        """A request that will join a wave if its body is small and comes soon."""
         self._header_bytes = 0
         self._awaited: object = None
         self._waited = 0.0
@@ -36,27 +50,42 @@ class Http(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def whole_body(self, scope: Scope) -> bytes | None:
-        """The request's body if all of it is here. After None, read it through ASGI."""
-        cycle = self._plain_cycle(scope)
-        return None if cycle is None or cycle.more_body else bytes(cycle.body)
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        """uvicorn calls this once the headers are in, or for a pipelined request once it has its turn."""
+        if cycle.more_body and not cycle.waiting_for_100_continue and self._waves.takes(cycle.scope):
+            self._held = cycle
+        else:
+            self.start_app(cycle, app)
 
-    def answer(self, scope: Scope, content: bytes, request_id: bytes) -> bool:
-        """Send a 200 with this JSON in one write, where ASGI makes two. After False, send it through ASGI."""
-        cycle = self._plain_cycle(scope)
-        if cycle is None:
+    def _release(self, cycle: RequestResponseCycle) -> None:
+        self._held = None
+        if cycle.more_body or len(cycle.body) > SMALL_BODY:
+            self.start_app(cycle, self.app)
+        else:
+            self._waves.add(self, cycle)
+
+    def start_app(self, cycle: RequestResponseCycle, app: Any) -> None:
+        super()._start_asgi_task(cycle, app)
+
+    def start_task(self, work: Coroutine[Any, Any, None]) -> None:
+        """The server waits for it before it stops."""
+        task = self.loop.create_task(work)
+        task.add_done_callback(self.tasks.discard)
+        self.tasks.add(task)
+
+    def answer(self, cycle: RequestResponseCycle, content: bytes, request_id: bytes) -> bool:
+        """Send a 200 with this JSON in one write, where ASGI makes two. After False, send it through ASGI.
+
+        That is needed if requests are pipelined behind this one, or the connection is ending or held back.
+        """
+        is_plain = cycle is self.cycle and cycle.keep_alive and not cycle.disconnected
+        if not is_plain or self.flow.read_paused or self.flow.write_paused:
             return False
         headers = b"".join([b"%b: %b\r\n" % header for header in cycle.default_headers])
         self.transport.write(_JSON_ANSWER % (headers, len(content), request_id, content))
         # uvicorn would now start a timer for the idle connection, which `_check_progress` makes needless.
         cycle.response_started = cycle.response_complete = True
         return True
-
-    def _plain_cycle(self, scope: Scope) -> RequestResponseCycle | None:
-        """None if requests are pipelined behind this one, or the connection is ending or held back."""
-        cycle, flow = self.cycle, self.flow
-        is_plain = cycle.scope is scope and cycle.keep_alive and not cycle.disconnected
-        return cycle if is_plain and not (flow.read_paused or flow.write_paused) else None
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
@@ -69,6 +98,8 @@ class Http(HttpToolsProtocol):
                 self._refuse(_TOO_LARGE)
         else:
             self._header_bytes = 0
+        if (held := self._held) and (not held.more_body or len(held.body) > SMALL_BODY):
+            self._release(held)
 
     def _parse(self, data: bytes) -> bool:
         """Whether the data was valid.
@@ -105,6 +136,8 @@ class Http(HttpToolsProtocol):
     def _check_progress(self) -> None:
         """One timer for each connection looks for stalls, so that requests pay nothing for it."""
         self._timer = self.loop.call_later(CHECK_EVERY, self._check_progress)
+        if self._held:
+            self._release(self._held)
         awaited = self._awaited_from_client()
         self._waited = self._waited + CHECK_EVERY if awaited == self._awaited else 0
         self._awaited = awaited

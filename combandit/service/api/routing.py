@@ -4,7 +4,7 @@ They are plain declarations, so that the gate can serve the `direct` ones before
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import Parameter, signature
@@ -25,6 +25,7 @@ GIB = 2**30
 LARGEST_BODY = 32 * MIB
 
 Audience = Literal["anyone", "client", "viewer"]
+Wave = Callable[[Any, Any], Awaitable[None]]
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 # The IETF's draft makes the key a quoted string of RFC 8941. Most clients send it bare.
@@ -40,7 +41,9 @@ class Terms:
     direct: bool = False
     """Whether the gate calls the endpoint itself, where FastAPI would cost more than the call.
 
-    A public one takes only `service`. Any other takes `body`, `service` and `retry`."""
+    A public one takes only `service`. Any other takes `body`, `service` and `retry`, and gives JSON."""
+    wave: Wave | None = None
+    """For a `direct` route: takes the service, and several calls for one session that arrived together."""
 
     @cached_property
     def public(self) -> bool:
@@ -53,12 +56,12 @@ class Terms:
 
 
 def accepts(
-    *callers: Audience, body_limit: int = LARGEST_BODY, direct: bool = False
+    *callers: Audience, body_limit: int = LARGEST_BODY, direct: bool = False, wave: Wave | None = None
 ) -> Callable[[Endpoint], Endpoint]:
     """Declares an endpoint's Terms, below the router's decorator. Without it, only admins may call."""
 
     def declare(endpoint: Endpoint) -> Endpoint:
-        vars(endpoint)["terms"] = Terms(callers, body_limit, direct)
+        vars(endpoint)["terms"] = Terms(callers, body_limit, direct, wave)
         return endpoint
 
     return declare

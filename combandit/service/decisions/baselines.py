@@ -47,7 +47,7 @@ def baseline_question(pending: PendingSelect, baseline: Indices | None, rng: Gen
     elif pending.candidates:
         scores = Scores(_by_score(pending, positive=frame.sign > 0), items=pending.in_play)
     else:
-        scores = session.learner.random_scores(rng, pending.in_play)
+        scores = pending.drawn or session.learner.random_scores(rng, pending.in_play)
     return session.question(scores, pending.time_limit, pending.restriction, pending.pins, effects)
 
 

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import partial
-from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -15,14 +14,16 @@ from numpy.random import Generator
 from combandit.service.decisions import rationing
 from combandit.service.decisions.baselines import as_stated, baseline_question, stated_baseline
 from combandit.service.decisions.pending import PendingSelect
-from combandit.service.decisions.shortlists import may_shortlist, shortlisted
+from combandit.service.decisions.shortlists import has_shortlists, may_shortlist, shortlisted
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.ids import new_ids
 from combandit.service.domain.problems import Problem
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.learner import Sampler
 from combandit.service.learning.model.online import OnlineModel
+from combandit.service.learning.model.slots import first_effects
 from combandit.service.learning.scores import Scores
+from combandit.service.messages.decisions import SelectRequest
 from combandit.service.runtime import metrics
 from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.live import LiveSession
@@ -34,7 +35,6 @@ RECENT_ANSWERS = 50
 WEIGHTS_AT_ONCE = 32_768
 """Drawn in one step of a bulk choice: about a millisecond of work."""
 SEARCHES_AT_ONCE = 32
-FEWEST_TOGETHER = 2
 LONGEST_WAIT_FOR_FIT = 0.25
 """Seconds. A fit that takes longer is queued behind other sessions', and is then made on the event loop."""
 
@@ -46,53 +46,36 @@ class Chooser:
         self._solving, self._clock = solving, clock
         # Resampling must not disturb the draws of a seeded session.
         self._resampler = np.random.default_rng()
-        self._gathering: dict[LiveSession, dict[PendingSelect, None]] = {}
 
     async def choose_all(self, selects: list[PendingSelect]) -> None:
-        """Give each select its outcome. The plain ones of a session are drawn and solved together."""
+        """Give each select its outcome."""
         if len(selects) == 1:
-            (pending,) = selects
-            session = pending.session
-            if session.is_busy and session.document.seed is None:
+            session = selects[0].session
+            if session.is_busy:
                 session.learner.model.note_rush()
-                if _is_plain(pending):
-                    await self._choose_in_wave(pending)
-            if pending.outcome is None:
-                await self._choose(pending)
+            await self._choose(selects[0])
             return
+        await self.choose_together([each for each in selects if is_plain_request(each.session, each.request)])
         pacer = Pacer()
-        plain: defaultdict[LiveSession, list[PendingSelect]] = defaultdict(list)
-        for pending in filter(_is_plain, selects):
-            plain[pending.session].append(pending)
-        for session, group in plain.items():
-            step = _draws_at_once(session)
-            for start in range(0, len(group), step):
-                await self._bring_up_to_date(session)
-                self._choose_together(group[start : start + step])
-                await pacer.pause()
         for pending in selects:
             if pending.outcome is None:
                 await self._choose(pending)
                 await pacer.pause()
 
-    async def _choose_in_wave(self, pending: PendingSelect) -> None:
-        """A busy session's requests arrive in waves. The first to resume chooses for those behind it too."""
-        session = pending.session
-        gathered = self._gathering.setdefault(session, {})
-        gathered[pending] = None
-        try:
-            await asyncio.sleep(0)
-            if pending in gathered:
+    async def choose_together(self, selects: list[PendingSelect]) -> None:
+        """For plain requests. This never waits for a solver, so some may be left without an outcome."""
+        alike: defaultdict[tuple[LiveSession, bool], list[PendingSelect]] = defaultdict(list)
+        for pending in selects:
+            alike[pending.session, pending.gets_baseline].append(pending)
+        pacer = Pacer()
+        for (session, gets_baseline), group in alike.items():
+            if gets_baseline and stated_baseline(group[0]) is not None:
+                continue
+            step = _draws_at_once(session)
+            for start in range(0, len(group), step):
                 await self._bring_up_to_date(session)
-            if pending in gathered and len(gathered) >= FEWEST_TOGETHER:
-                wave = list(islice(gathered, _draws_at_once(session)))
-                for each in wave:
-                    del gathered[each]
-                self._choose_together(wave)
-        finally:
-            gathered.pop(pending, None)
-            if not gathered and self._gathering.get(session) is gathered:
-                del self._gathering[session]
+                self._choose_alike(group[start : start + step])
+                await pacer.pause()
 
     async def _bring_up_to_date(self, session: LiveSession) -> None:
         session.advance(self._clock())
@@ -130,13 +113,21 @@ class Chooser:
         if pending.request.resamples:
             await self._estimate_probabilities(pending, draft, pending.request.resamples)
 
-    def _choose_together(self, selects: list[PendingSelect]) -> None:
-        """For plain selects of one session. One that needs more work is left with its weights `drawn`."""
+    def _choose_alike(self, selects: list[PendingSelect]) -> None:
+        """One that needs a longer search is left with its weights `drawn`."""
         session = selects[0].session
         learner, engine = session.learner, session.engine
-        weights = learner.weights_for_each(session.rng, [each.context for each in selects], engine.values())
+        effects: Floats | None
+        if selects[0].gets_baseline:
+            weights = learner.random_scores(session.rng, draws=len(selects)).weights
+            effects = first_effects(learner.frame)
+        else:
+            weights = learner.weights_for_each(
+                session.rng, [each.context for each in selects], engine.values()
+            )
+            effects = learner.position_effects()
         started = perf_counter()
-        actions, solver = engine.quick_rows(weights, learner.position_effects())
+        actions, solver = engine.quick_rows(weights, effects)
         metrics.solved_in(solver, (perf_counter() - started) / len(selects))
         if None in actions:
             for pending, row, items in zip(selects, weights, actions, strict=True):
@@ -248,11 +239,14 @@ def _is_special(pending: PendingSelect) -> bool:
     return bool(pending.gets_baseline or pending.restriction is not None or pending.session.quotas)
 
 
-def _is_plain(pending: PendingSelect) -> bool:
-    session, request = pending.session, pending.request
-    special = _is_special(pending) or request.explain or request.resamples
-    special = special or may_shortlist(pending)
-    return not special and not session.learner.deterministic and session.engine.answers_rows
+def is_plain_request(session: LiveSession, request: SelectRequest) -> bool:
+    """Whether it asks only for an action, of a session that can choose many at once."""
+    asks_more = request.explain or request.resamples or request.baseline or request.candidates is not None
+    return (
+        not (asks_more or request.narrows or session.quotas or session.learner.deterministic)
+        and session.engine.answers_rows
+        and not has_shortlists(session)
+    )
 
 
 def _draws_at_once(session: LiveSession) -> int:
@@ -290,6 +284,6 @@ def _adjusted(pending: PendingSelect, scores: Scores) -> Scores:
     """The one place where the policy's weights are changed on their way to the oracle.
 
     The scores may be many draws, and may be for some items only: `scores.pick` lines an array up with them.
-    A select whose weights are changed here must be one that `_is_plain` and `may_shortlist` turn down.
+    A select whose weights are changed here must be one that `is_plain_request` and `may_shortlist` turn down.
     """
     return scores if pending.allowance is None else rationing.priced(pending, pending.allowance, scores)

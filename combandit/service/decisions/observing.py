@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
-from combandit.service.decisions.batches import Deliver
+from combandit.service.decisions.batches import Deliver, only_as_json
+from combandit.service.decisions.waves import Call, settle
 from combandit.service.domain import lifecycle
 from combandit.service.domain.decision import WHOLE, Decision
 from combandit.service.domain.ids import key_of, made_at
@@ -38,23 +39,39 @@ class Observer:
     ) -> T:
         """Take each report, in one commit."""
 
-        def apply(entries: list[Entry], transaction: Transaction) -> T:
+        async def attempt() -> T:
+            entries = [each if isinstance(each, Problem) else await self._entry(each) for each in requests]
+            return await self._committer.submit(self._job(entries, retry, deliver))
+
+        return await self._registry.retrying(attempt)
+
+    async def observe_wave(self, calls: Sequence[Call[ObserveRequest]]) -> None:
+        submitted = []
+        for call in calls:
+            try:
+                job = self._job([await self._entry(call.request)], call.retry, only_as_json)
+                submitted.append((call, self._committer.submit(job)))
+            except Exception as error:
+                call.refuse(error)
+        await settle(submitted, lambda call: self.observe([call.request], call.retry, only_as_json))
+
+    def _job(self, entries: list[Entry], retry: Retry | None, deliver: Deliver[Receipt, T]) -> Job[T]:
+        def apply(transaction: Transaction) -> T:
             return deliver(
                 [each if isinstance(each, Problem) else self._observe(transaction, *each) for each in entries]
             )
 
-        async def attempt() -> T:
-            entries = [each if isinstance(each, Problem) else await self._entry(each) for each in requests]
-            found = [entry for entry in entries if not isinstance(entry, Problem)]
-            ids = [request.decision for _, request in found if request.decision]
-            # A decision that is named by its unit is not known in time to lock it alone.
-            parts = () if len(ids) == len(found) else None
-            job = Job(
-                partial(apply, entries), {session for session, _ in found}, ids, retry=retry, parts=parts
-            )
-            return await self._committer.submit(job)
-
-        return await self._registry.retrying(attempt)
+        sessions, ids, by_unit = set(), [], False
+        for entry in entries:
+            if not isinstance(entry, Problem):
+                session, request = entry
+                sessions.add(session)
+                if request.decision:
+                    ids.append(request.decision)
+                else:
+                    by_unit = True
+        # A decision that is named by its unit is not known in time to lock it alone.
+        return Job(apply, sessions, ids, retry=retry, parts=None if by_unit else ())
 
     async def _entry(self, request: ObserveRequest) -> Entry:
         try:

@@ -56,13 +56,11 @@ def limits_of(
     request: Narrowing, actions: ActionSet, slots: list[str] | None, offered: Collection[str] | None = None
 ) -> tuple[Restriction | None, dict[int, int]]:
     """What the request allows, and the slot of each item that it pins to one. `offered` replaces `only`."""
-    only = request.only if offered is None else offered
-    narrowed = request.exclude or request.pin or only is not None or request.where or request.rules
-    if not narrowed and request.source is None and request.target is None:
+    if offered is None and not request.narrows:
         return None, {}
     restriction = actions.restrict(
         exclude=request.exclude or (),
-        only=only,
+        only=request.only if offered is None else offered,
         pin=[pin.item if isinstance(pin, SlotPin) else pin for pin in request.pin or ()],
         source=request.source,
         target=request.target,

@@ -1,22 +1,23 @@
 """`/select`: reuse the unit's open decision or choose anew, and put the choice on disk."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from copy import copy
 from functools import partial
 from typing import Self
 
 from combandit.service.decisions import rationing
-from combandit.service.decisions.batches import Deliver
-from combandit.service.decisions.choosing import Chooser
+from combandit.service.decisions.batches import Deliver, only_as_json
+from combandit.service.decisions.choosing import Chooser, is_plain_request
 from combandit.service.decisions.pending import PendingSelect
+from combandit.service.decisions.waves import Call, settle
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.problems import Problem
 from combandit.service.messages.decisions import Selection, SelectRequest
 from combandit.service.runtime.committer import Committer, Declined, Job
 from combandit.service.runtime.idempotency import Retry
 from combandit.service.runtime.live import LiveSession, Stale
-from combandit.service.runtime.queues import current_origin
+from combandit.service.runtime.queues import Origin, current_origin
 from combandit.service.runtime.registry import Registry, back_off
 from combandit.service.runtime.transaction import Transaction
 from combandit.service.store import decisions
@@ -59,6 +60,39 @@ class Selector:
     ) -> T:
         """Answer each request, in one commit."""
         entries = [each if isinstance(each, Problem) else await self._pending(each) for each in requests]
+        return await self._answer(entries, retry, deliver)
+
+    async def select_wave(
+        self, calls: Sequence[Call[SelectRequest]], alone: Callable[[Call[SelectRequest]], Awaitable[bytes]]
+    ) -> None:
+        """Choose for the plain selects together. Any other leaves the wave, to be answered `alone`."""
+        session, wave, submitted = await self._registry.named(calls[0].request.session), {}, []
+        session.learner.model.note_rush()
+        for call in calls:
+            if is_plain_request(session, call.request) and session.document.seed is None:
+                wave[PendingSelect(session, call.request)] = call
+            else:
+                call.follow(alone(call))
+        try:
+            await self._chooser.choose_together([pending for pending in wave if pending.outcome is None])
+        except BaseException:
+            _release(wave)
+            raise
+        for pending, call in wave.items():
+            if not isinstance(pending.outcome, Decision):
+                call.follow(self._answer([pending], call.retry, only_as_json))
+                continue
+            job = _job([pending], [pending], [session], call.retry, only_as_json, call.origin)
+            try:
+                submitted.append((call, self._committer.submit(job)))
+            except Problem as problem:
+                _release([pending])
+                call.refuse(problem)
+        await settle(submitted, alone)
+
+    async def _answer(
+        self, entries: list[PendingSelect | Problem], retry: Retry | None, deliver: Deliver[Selection, T]
+    ) -> T:
         failures = 0
         while True:
             try:
@@ -78,11 +112,6 @@ class Selector:
         self, entries: list[PendingSelect | Problem], retry: Retry | None, deliver: Deliver[Selection, T]
     ) -> T:
         """A select that has an outcome from an earlier attempt keeps it."""
-
-        def apply(transaction: Transaction) -> T:
-            _admit(selects, sessions, transaction)
-            return deliver(_answers([_enter(entry, transaction) for entry in entries]))
-
         origin = current_origin.get()
         origin.check_waiting()
         selects = [entry for entry in entries if isinstance(entry, PendingSelect)]
@@ -98,12 +127,8 @@ class Selector:
             # A unit may keep a decision though the quotas have no room for a new one.
             if rationed and (failed := [each for each in undecided if isinstance(each.outcome, Problem)]):
                 await self._reuse_open(failed)
-            drafts = _drafts(selects)
-            if drafts or any(each.reused and (retry or each.shared) for each in selects):
-                # A shared unit changes its earlier decision, which is not known in time to lock it alone.
-                parts = None if any(pending.shared for pending in selects) else ()
-                job = Job(apply, sessions, checks_sessions=True, drafts=drafts, retry=retry, parts=parts)
-                job.needed_by = origin  # A decision that nobody saw would be learned as ignored.
+            job = _job(entries, selects, sessions, retry, deliver, origin)
+            if job.drafts or any(each.reused and (retry or each.shared) for each in selects):
                 return await self._committer.submit(job)
             await self._committer.check(retry)
             await self._registry.check_current(sessions)
@@ -111,8 +136,7 @@ class Selector:
         except Stale as stale:
             raise _Redraw.of_sessions({stale.session}, selects) from None
         except BaseException:
-            for session, draft in _drafts(selects):
-                session.release([draft])
+            _release(selects)
             raise
 
     async def _pending(self, request: SelectRequest) -> PendingSelect | Problem:
@@ -151,6 +175,29 @@ class Selector:
                     await session.judge(partial(pending.reuse, by_unit[pending.request.unit], now))
 
 
+def _job(
+    entries: Sequence[PendingSelect | Problem],
+    selects: list[PendingSelect],
+    sessions: Collection[LiveSession],
+    retry: Retry | None,
+    deliver: Deliver[Selection, T],
+    origin: Origin,
+) -> Job[T]:
+    """`selects` are the entries that are not refused yet, and `sessions` are theirs."""
+
+    def apply(transaction: Transaction) -> T:
+        _admit(selects, sessions, transaction)
+        return deliver(_answers([_enter(entry, transaction) for entry in entries]))
+
+    # A shared unit changes its earlier decision, which is not known in time to lock it alone.
+    parts = None if any(pending.shared for pending in selects) else ()
+    # A decision that nobody saw would be learned as ignored, so the job is dropped if its caller leaves.
+    drafts = _drafts(selects)
+    return Job(
+        apply, sessions, checks_sessions=True, drafts=drafts, retry=retry, parts=parts, needed_by=origin
+    )
+
+
 def _should_look_first(pending: PendingSelect) -> bool:
     """Whether to look for an earlier answer before drawing. The commit looks in any case.
 
@@ -166,7 +213,12 @@ def _should_look_first(pending: PendingSelect) -> bool:
     )
 
 
-def _drafts(selects: list[PendingSelect]) -> list[tuple[LiveSession, Decision]]:
+def _release(selects: Iterable[PendingSelect]) -> None:
+    for session, draft in _drafts(selects):
+        session.release([draft])
+
+
+def _drafts(selects: Iterable[PendingSelect]) -> list[tuple[LiveSession, Decision]]:
     return [
         (pending.session, pending.outcome)
         for pending in selects
@@ -206,5 +258,5 @@ def _enter(pending: PendingSelect | Problem, transaction: Transaction) -> Pendin
     return pending
 
 
-def _answers(entries: list[PendingSelect | Problem]) -> list[Selection | Problem]:
+def _answers(entries: Sequence[PendingSelect | Problem]) -> list[Selection | Problem]:
     return [entry if isinstance(entry, Problem) else entry.answer() for entry in entries]

@@ -11,23 +11,28 @@ from combandit.service.learning.scores import Scores
 from combandit.service.learning.screening import FEWEST_ITEMS
 from combandit.service.runtime import metrics
 from combandit.service.runtime.engine import Placed, Question
+from combandit.service.runtime.live import LiveSession
 from combandit.solvers.query import NO_ITEMS
 
 _NARROW = 1 / 8
 """A request that allows no more than this share of the items has all of those weighed."""
 
 
+def has_shortlists(session: LiveSession) -> bool:
+    """Whether the catalogue is large, and a search can prove an action from a part of it."""
+    if session.learner.frame.choices < FEWEST_ITEMS or session.learner.deterministic:
+        return False
+    # The search knows nothing of neighbours, so it would prove too few actions.
+    return session.engine.searches and not len(session.actions.apart)
+
+
 def may_shortlist(pending: PendingSelect) -> bool:
-    """Whether the catalogue is large, and nothing needs a weight for each of its items."""
+    """Whether the session has shortlists, and nothing needs a weight for each of its items."""
     session, request = pending.session, pending.request
-    if session.learner.frame.choices < FEWEST_ITEMS or pending.in_play is not None:
+    if not has_shortlists(session) or pending.in_play is not None or request.explain or request.resamples:
         return False
     if session.quotas and (session.quotas.has_prices or pending.refusals):
         return False
-    if request.explain or request.resamples or session.learner.deterministic or not session.engine.searches:
-        return False
-    if len(session.actions.apart):
-        return False  # The search knows nothing of neighbours, so it would prove too few actions.
     return not pending.gets_baseline or stated_baseline(pending) is None
 
 

@@ -187,8 +187,8 @@ class Learner:
         evidence, scored = deepcopy(evidence, {id(self._places): self._places}), self._scored(items, standard)
         return lambda rng, draws: self._draw(self._policy, evidence, rng, draws, items, scored, values)
 
-    def random_scores(self, rng: Generator, items: Indices | None = None) -> Scores:
-        return self._draw(POLICIES["random"], self._evidence(None, items), rng, None, items)
+    def random_scores(self, rng: Generator, items: Indices | None = None, draws: int | None = None) -> Scores:
+        return self._draw(POLICIES["random"], self._evidence(None, items), rng, draws, items)
 
     def screened(
         self,

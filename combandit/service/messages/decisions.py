@@ -47,6 +47,11 @@ class Narrowing(Document):
     target: Node | None = None
     """For a `path`: where this one ends."""
 
+    @property
+    def narrows(self) -> bool:
+        limited = self.exclude or self.pin or self.where or self.rules or self.only is not None
+        return bool(limited) or self.source is not None or self.target is not None
+
 
 class SelectRequest(Narrowing):
     """Asks for one action."""

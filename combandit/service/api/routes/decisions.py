@@ -18,14 +18,14 @@ router = Router(tags=["decisions"])
 
 
 @router.post("/select", response_model=Selection)
-@accepts("client", body_limit=4 * MIB, direct=True)
+@accepts("client", body_limit=4 * MIB, direct=True, wave=Service.select_wave)
 async def select(body: SelectRequest, service: Service, retry: Retry | None) -> bytes:
     """Choose the best allowed action. The decision is on disk before it is answered."""
     return await service.select_as_json(body, retry)
 
 
 @router.post("/observe", response_model=Receipt)
-@accepts("client", body_limit=4 * MIB, direct=True)
+@accepts("client", body_limit=4 * MIB, direct=True, wave=Service.observe_wave)
 async def observe(body: ObserveRequest, service: Service, retry: Retry | None) -> bytes:
     """Report rewards for some or all of a decision's items. They are learned together when it closes."""
     return await service.observe_as_json(body, retry)
