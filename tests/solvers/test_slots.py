@@ -6,6 +6,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from combandit.solvers import Actions, Infeasible, InvalidProblem, Item, Oracle, Query, compile_actions
+from combandit.solvers.placing.ranked_search import search_rows
 from combandit.solvers.placing.shortlist import Shortlist
 from combandit.solvers.slots import SlotOracle, with_slot_size
 
@@ -192,3 +193,16 @@ def test_a_shortlist_of_alike_items_loses_nothing(seed, monkeypatch):
         question = Query(weights, None, restriction, 30), rng.uniform(0.2, 1, 3), pins
         found, best = short.solve(*question)[0], whole.solve(*question)[0]
         assert (found.items.tolist(), found.optimal) == (best.items.tolist(), True)
+
+
+@pytest.mark.parametrize("shape", ["top-k", "fewer items than slots", "caps", "quota", "budget", "mixed"])
+def test_a_search_of_many_rows_agrees_with_brute_force(shape):
+    rng = np.random.default_rng(5)
+    action_set, _ = build(catalogue(rng), SHAPES[shape])
+    weights, effects = rng.normal(size=(12, ITEMS)), np.array([0.4, 1.0, 0.7])
+    table, proven = search_rows(action_set, weights, effects)
+    assert proven.all()
+    for row, items in zip(weights, table, strict=True):
+        assert action_set.allows(items)
+        found = worth(Query(row), effects, items, range(len(items)))
+        assert found == pytest.approx(brute_force(action_set, Query(row), effects, {}))

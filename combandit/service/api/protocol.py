@@ -38,7 +38,7 @@ class Http(HttpToolsProtocol):
         super().connection_made(transport)
         self.has_left = transport.is_closing
         self.app_state = self.app_state | {"has_left": self.has_left}  # Each request's scope gets a copy.
-        self._waves: Gathering = self.app_state["waves"]
+        self._waves: Gathering | None = self.app_state.get("waves")
         self._held: RequestResponseCycle | None = None
         """A request that will join a wave if its body is small and comes soon."""
         self._header_bytes = 0
@@ -52,17 +52,18 @@ class Http(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         """uvicorn calls this once the headers are in, or for a pipelined request once it has its turn."""
-        if cycle.more_body and not cycle.waiting_for_100_continue and self._waves.takes(cycle.scope):
+        may_wait = cycle.more_body and not cycle.waiting_for_100_continue
+        if may_wait and self._waves and self._waves.takes(cycle.scope):
             self._held = cycle
         else:
             self.start_app(cycle, app)
 
     def _release(self, cycle: RequestResponseCycle) -> None:
         self._held = None
-        if cycle.more_body or len(cycle.body) > SMALL_BODY:
-            self.start_app(cycle, self.app)
-        else:
+        if self._waves and not cycle.more_body and len(cycle.body) <= SMALL_BODY:
             self._waves.add(self, cycle)
+        else:
+            self.start_app(cycle, self.app)
 
     def start_app(self, cycle: RequestResponseCycle, app: Any) -> None:
         super()._start_asgi_task(cycle, app)

@@ -75,3 +75,10 @@ def test_a_connection_that_is_idle_after_a_select_is_closed(tmp_path):
     with Server(tmp_path, "--keep-alive", "1") as server:
         Calls(server.client).create()
         assert exchange(server, request).startswith(b"HTTP/1.1 200 OK")
+
+
+@pytest.mark.parametrize("pause", [0, 1.5])
+def test_a_body_may_come_apart_from_its_headers(server, pause):
+    head = b"POST /select HTTP/1.1\r\nHost: localhost\r\nContent-Length: 16\r\nConnection: close\r\n\r\n"
+    silence = [b""] * int(pause / 0.05)
+    assert exchange(server, head, b'{"session"', *silence, b': "s"}').startswith(b"HTTP/1.1 200 OK")

@@ -29,7 +29,7 @@ def served(monkeypatch):
     options = {"lifespan": "off", "ws": "none", "log_config": None, "timeout_keep_alive": 1}
     server = uvicorn.Server(uvicorn.Config(app, http=protocol.Http, **options))
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         eventually(lambda: server.started)
         with socket.create_connection(listener.getsockname(), timeout=20) as connection:

@@ -4,6 +4,7 @@ import pytest
 
 from combandit.service.decisions import batches
 from combandit.service.messages.batches import MOST_REQUESTS
+from combandit.solvers.placing import ranked_search
 from tests.support.api import ok, refused
 
 
@@ -73,3 +74,19 @@ def test_a_retry_follows_the_cuts_of_its_first_attempt(sqlite_api, monkeypatch):
     monkeypatch.setattr(batches, "PART", 2)
     assert ok(api.post("/select/batch", "key", requests=requests)) == first
     assert api.get()["decisions"] == 12
+
+
+def test_a_draw_that_needs_a_longer_search_is_solved_and_not_replaced(sqlite_api, monkeypatch):
+    actions = {"kind": "subset", "slots": ["a", "b", "c"], "rules": [{"sum": "price", "max": 20}]}
+
+    def chosen(session):
+        sqlite_api.create(id=session, count=20, actions=actions, seed=3)
+        answers = results(sqlite_api, "/select/batch", [{"session": session}] * 30)
+        assert all(each["optimal"] and each["slots"] == actions["slots"] for each in answers)
+        return [each["items"] for each in answers]
+
+    at_once = chosen("first")
+    monkeypatch.setattr(ranked_search, "_STEPS_PER_ROW", 0)
+    monkeypatch.setattr(ranked_search, "_CELLS_PER_ROW", 0)
+    assert chosen("second") == at_once
+    assert len(set(map(tuple, at_once))) > 10

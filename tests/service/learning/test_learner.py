@@ -13,6 +13,7 @@ from tests.service.learning.learners import (
     lessons_for,
     summary,
 )
+from tests.service.learning.model.sessions import Session
 
 KINDS = [{}, bounded(0, 1), bounded(-1e15, 1e15), bounded(1e9, 1e9 + 1), bounded(0, 1e-9), REAL]
 
@@ -79,3 +80,20 @@ def test_best_is_not_taken_in_by_one_lucky_click(rewards):
     assert means.argmax() == 1
     assert means[1] == pytest.approx(0.4, abs=0.01)
     assert 0.02 < means[-1] < 0.1
+
+
+@pytest.mark.parametrize("policy", ["auto", "g-cts"])
+@pytest.mark.parametrize("values", [None, np.array([1.0, 2, 3, 4]), np.array([1.0, -2, 3, 4])])
+def test_draws_for_many_contexts_are_those_for_each_alone(policy, values):
+    session = Session(features={"device": "categorical"}, policy={"name": policy})
+    session.history({"device": "phone"}, [0.5, 0.1, 0.1, 0.2], 2_000)
+    session.history({"device": "desk"}, [0.1, 0.5, 0.1, 0.2], 2_000)
+    contexts, rng = (
+        [{"device": "phone"}, {"device": "desk"}, None, {"device": "new"}],
+        np.random.default_rng(1),
+    )
+    alone = [session.learner.scores(rng, context, values=values).weights for context in contexts]
+    assert alone[0][0] > 3 * alone[1][0]
+    assert session.learner.weights_for_each(np.random.default_rng(1), contexts, values) == pytest.approx(
+        np.array(alone)
+    )
