@@ -2,16 +2,50 @@
 
 import ast
 import inspect
-from itertools import pairwise
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import islice, pairwise
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, ValidationError
+from pydantic_core import core_schema
 
 # Sums of squares of such numbers stay far from overflow.
 LARGEST_NUMBER = 1e15
 
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 Id = Annotated[str, Field(min_length=1, max_length=256)]
+
+VALIDATED_AT_ONCE = 2_048
+
+
+class InSteps:
+    """Last in the annotation of a list or mapping that may be long. One call of pydantic keeps the GIL.
+
+    Only plain data is validated in steps. JSON that pydantic reads itself is short.
+    """
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, kind: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        whole = handler(kind)
+        in_steps = partial(_validated_in_steps, whole.get("max_length", math.inf))
+        return core_schema.json_or_python_schema(
+            whole, core_schema.no_info_wrap_validator_function(in_steps, whole)
+        )
+
+
+def _validated_in_steps(longest: float, given: Any, validate: Callable[[Any], Any]) -> Any:
+    if type(given) in (list, dict) and VALIDATED_AT_ONCE < len(given) <= longest:
+        kind = type(given)
+        result, entries = kind(), iter(given if kind is list else given.items())
+        add = result.extend if kind is list else result.update
+        with suppress(ValidationError):  # The whole is then validated, so that a fault has its true place.
+            while part := kind(islice(entries, VALIDATED_AT_ONCE)):
+                add(validate(part))
+            return result
+    return validate(given)
 
 
 def field_descriptions(model: type) -> dict[str, str]:

@@ -6,14 +6,15 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import BeforeValidator, Field, model_validator
 
 from combandit.solvers import limits
-from combandit.solvers.fields import Document, Id, Number
+from combandit.solvers.fields import Document, Id, InSteps, Number
 
 Text = Annotated[str, Field(max_length=limits.ATTRIBUTE_LENGTH)]
 Whole = Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]
 Value = Annotated[bool, Field(strict=True)] | Whole | Number | Text
 Values = Annotated[list[Value], Field(max_length=limits.CONDITION_VALUES, fail_fast=True)]
 Attribute = Value | Annotated[list[Text], Field(max_length=limits.LIST_MEMBERS, fail_fast=True)]
-Ids = Annotated[list[Id], Field(min_length=1, max_length=limits.ITEMS)]
+_FewIds = Annotated[list[Id], Field(min_length=1, max_length=limits.ITEMS)]
+Ids = Annotated[_FewIds, InSteps]
 
 _T = TypeVar("_T")
 _Optional = Annotated[_T | None, Field(exclude_if=lambda value: value is None)]
@@ -149,7 +150,7 @@ class Rule(Scope):
 
     min: Number | None = None
     max: Number | None = None
-    terms: Annotated[dict[Id, Number], Field(min_length=1, max_length=limits.ITEMS)] | None = None
+    terms: Annotated[dict[Id, Number], Field(min_length=1, max_length=limits.ITEMS), InSteps] | None = None
     """Add these coefficients, by item id, instead of counting items."""
     apart: Id | None = None
     """In place of `min` and `max`: an attribute in which no two neighbouring slots may share a value."""
@@ -199,7 +200,7 @@ class SetsActions(_Actions):
     """One of the listed sets."""
 
     kind: Literal["sets"]
-    sets: Annotated[list[Ids], Field(min_length=1, max_length=limits.SETS)]
+    sets: Annotated[list[_FewIds], Field(min_length=1, max_length=limits.SETS), InSteps]
     """Lists of item ids."""
 
 

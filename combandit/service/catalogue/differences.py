@@ -23,10 +23,10 @@ class Difference(NamedTuple):
     """The JSON of the patch from the new document to the old one, in parts."""
 
 
-def _plain_settings(document: SessionDocument) -> dict[str, Any]:
+def _plain_settings(document: SessionDocument, names: set[str] | None = None) -> dict[str, Any]:
     """The form that patches apply to, less `items`. Features are a list, since their order counts."""
     features = [{name: kind} for name, kind in document.features.items()]
-    return document.model_dump(mode="json", exclude={"id", "items"}) | {"features": features}
+    return document.model_dump(mode="json", include=names, exclude={"id", "items"}) | {"features": features}
 
 
 def _plain_item(record: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -36,8 +36,8 @@ def _plain_item(record: dict[str, Any]) -> tuple[str, dict[str, Any]]:
 
 def _patches(old: SessionDocument, new: SessionDocument) -> Iterator[tuple[Path, Any, Patch]]:
     """For each setting and item that differs: its path, its new value, and the patch that goes back."""
-    if not new.has_settings_of(old):
-        before, after = _plain_settings(old), _plain_settings(new)
+    if names := new.settings_apart_from(old):
+        before, after = _plain_settings(old, names), _plain_settings(new, names)
         for name in after | before:
             if patch := patch_between(after.get(name, ABSENT), before.get(name, ABSENT)):
                 yield (name,), after.get(name, ABSENT), patch

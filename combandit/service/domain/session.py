@@ -120,10 +120,13 @@ class SessionDocument(Document):
         """All but the items."""
         return self.model_dump_json(exclude={"items"})
 
+    def settings_apart_from(self, other: "SessionDocument") -> set[str]:
+        """The names of those that may differ. A change keeps the very objects of the others."""
+        return {name for name, value in vars(self).items() if value is not vars(other).get(name)} - {"items"}
+
     def has_settings_of(self, other: "SessionDocument") -> bool:
-        if all(value is vars(other).get(name) for name, value in vars(self).items() if name != "items"):
-            return True
-        return self.settings_json() == other.settings_json()
+        names = self.settings_apart_from(other)
+        return not names or self.model_dump_json(include=names) == other.model_dump_json(include=names)
 
     def labelled_rules(self) -> list[tuple[str, Rule]]:
         """Its rules and quotas, for the checks that no item escapes one. Each has its label for messages."""

@@ -88,7 +88,12 @@ def _loaded(body: bytes) -> Any:
         if b"\\" in body and any(escape["lone_surrogate"] for escape in _ESCAPE.finditer(body)):
             raise ValueError("lone surrogate in hex escape")
         # The interpreter can switch threads in each call of a hook.
-        return json.loads(body.decode(), object_hook=lambda fields: fields)
+        return json.loads(
+            body.decode(),
+            object_hook=lambda fields: fields,
+            parse_float=lambda text: float(text),
+            parse_int=lambda text: int(text),
+        )
     except (ValueError, RecursionError) as error:
         raise Problem("invalid_json", f"Invalid JSON: {error}") from None
 

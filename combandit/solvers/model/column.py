@@ -182,9 +182,13 @@ class Column:
         return self.item[:_FIRST_ENTRIES].compress(self.code[:_FIRST_ENTRIES] == code)
 
     def _having(self, values: Iterable[Value]) -> Mask:
-        distinct = {value_key(value): value for value in values}.values()
+        distinct = {value_key(value): value for value in values}
         mask = np.zeros(self._size, bool)
-        mask[np.concatenate([NO_ITEMS, *map(self.items_with, distinct)])] = True
+        if len(distinct) <= _SCANS_PER_SORT:
+            mask[np.concatenate([NO_ITEMS, *map(self.items_with, distinct.values())])] = True
+        else:
+            codes = [self.dictionary.codes.get(key, -1) for key in distinct]
+            mask[self.item[np.isin(self.code, codes, kind="table")]] = True
         return mask
 
     @cached_property

@@ -1,7 +1,6 @@
 """The values that items have for one attribute, searched for those that a rule may have meant."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -22,14 +21,19 @@ class HeldValues:
     def __init__(self, values: Sequence[Value]) -> None:
         self._values = {value_key(value): value for value in values}
         self._by_type = {type_of(value): value for value in values}
-        self._by_meaning: dict[float | str, list[Value]] = defaultdict(list)
+        self._first_by_meaning: dict[float | str, Value] = {}
+        self._later_by_meaning: dict[float | str, list[Value]] = {}
+        """Apart from the first ones, since the garbage collector would have to walk a list for each value."""
         self._by_part: dict[str, Value] = {}
         """Texts such as `sale|new`, by each of their parts."""
         self.not_numbers = [value for value in values if type_of(value) != "number"]
         self.misread_number: Value | None = None
         """A value that shows comparisons to be in vain: a number as text, or any if none is a number."""
         for value in values:
-            self._by_meaning[sense := meaning(value)].append(value)
+            if (sense := meaning(value)) in self._first_by_meaning:
+                self._later_by_meaning.setdefault(sense, []).append(value)
+            else:
+                self._first_by_meaning[sense] = value
             if type_of(value) != "number" and (not isinstance(sense, str) or "number" not in self._by_type):
                 self.misread_number = value
             self._by_part |= dict.fromkeys(_parts(value), value)
@@ -45,7 +49,7 @@ class HeldValues:
         is_held = self.has(wanted)
         near = [
             value
-            for value in self._by_meaning.get(meaning(wanted), ())
+            for value in self._meaning(meaning(wanted))
             if value_key(value) != value_key(wanted)
             and not _differ_on_purpose(wanted, value, is_new and is_held)
         ]
@@ -60,8 +64,15 @@ class HeldValues:
         sense = meaning(wanted)
         if self.has(wanted) or not isinstance(sense, str) or len(self._values) > _MOST_VALUES_FOR_TYPOS:
             return []
-        texts = (other for other in self._by_meaning if isinstance(other, str) and is_typo(other, sense))
-        return [value for other in texts for value in self._by_meaning[other]]
+        texts = (
+            other for other in self._first_by_meaning if isinstance(other, str) and is_typo(other, sense)
+        )
+        return [value for other in texts for value in self._meaning(other)]
+
+    def _meaning(self, sense: float | str) -> list[Value]:
+        if sense not in self._first_by_meaning:
+            return []
+        return [self._first_by_meaning[sense], *self._later_by_meaning.get(sense, ())]
 
     def split_group(self, newcomers: "HeldValues | None") -> tuple[Value, Value] | None:
         """Two values that make two groups and are more likely one. With `newcomers`, one is among those."""

@@ -4,6 +4,7 @@ import gzip
 import json
 
 import pytest
+from pydantic import ValidationError
 
 from combandit.service.catalogue import history
 from combandit.service.domain.pages import PAGE_LENGTH
@@ -11,6 +12,9 @@ from combandit.service.domain.problems import Problem
 from combandit.service.messages.encoding import PAGES_AT_ONCE
 from combandit.service.messages.parsing import PARSED_AT_ONCE
 from combandit.service.runtime.fingerprints import retry_for
+from combandit.solvers import limits
+from combandit.solvers.fields import VALIDATED_AT_ONCE
+from combandit.solvers.spec import Rule
 from tests.support.api import document, ok, refused
 from tests.support.store import rows
 
@@ -126,3 +130,18 @@ def test_a_large_session_that_fails_at_its_last_commit_leaves_no_rows(sqlite_api
     refused(api.http.get("/sessions/s"), 404)
     api.run(api.service.upkeep.purge_deleted)
     assert rows(api, "SELECT COUNT(*) FROM document_parts") == [(0,)]
+
+
+@pytest.mark.parametrize("fault", [None, "late", "too many"])
+def test_long_lists_and_mappings_mean_the_same_in_steps(fault):
+    ids = [f"i{n}" for n in range(limits.ITEMS + 1 if fault == "too many" else 2 * VALIDATED_AT_ONCE + 1)]
+    ids[-1] = "" if fault == "late" else ids[-1]
+    for rule in ({"items": ids, "max": 1}, {"terms": dict.fromkeys(ids, 1), "max": 1}):
+        outcomes = []
+        for validate in (Rule.model_validate, lambda fields: Rule.model_validate_json(json.dumps(fields))):
+            try:
+                outcomes.append(validate(rule))
+            except ValidationError as error:
+                outcomes.append([(each["type"], each["loc"]) for each in error.errors()])
+        assert outcomes[0] == outcomes[1]
+        assert isinstance(outcomes[0], Rule) == (fault is None)
