@@ -5,42 +5,25 @@ and one that changes something takes `idempotency_key`. `if_match` is a session'
 stale, the call raises Conflict.
 """
 
+from __future__ import annotations
+
 import io
 from collections.abc import Iterable, Mapping
 from types import EllipsisType, NoneType
 from typing import Any, Literal, TypeVar
 
+from combandit.client import answers
 from combandit.client.call import NOTHING, Call, call
 from combandit.client.errors import CombanditError, error_for
 from combandit.client.fallback import Fallback, Select, voiding
 from combandit.client.files import File
 from combandit.client.method import method
 from combandit.client.request import adapter
-from combandit.service.messages.audit import AuditEntry, AuditPage
 from combandit.service.messages.batches import Receipts, Selections
 from combandit.service.messages.decisions import DecisionView, Receipt, Selection
 from combandit.service.messages.fields import Record
 from combandit.service.messages.health import Health
-from combandit.service.messages.imports import ImportPage, ImportResult, ImportView
-from combandit.service.messages.items import ItemsChanged
-from combandit.service.messages.keys import Keys, KeyView, Role
 from combandit.service.messages.problems import ProblemDocument
-from combandit.service.messages.quotas import QuotaList
-from combandit.service.messages.repairs import Erased, RetractionPage, RetractionView
-from combandit.service.messages.reports import (
-    Best,
-    EffectsReport,
-    FeatureList,
-    ItemPage,
-    ItemStatistics,
-    LiftReport,
-    Timeline,
-    Trend,
-    WhatIf,
-)
-from combandit.service.messages.revisions import Restored, Revision, RevisionPage
-from combandit.service.messages.sessions import SessionPage, SessionSummary, SessionView
-from combandit.service.messages.solving import Solved, Solvers
 from combandit.solvers.info import SolverInfo
 
 Fields = Mapping[str, Any]
@@ -118,37 +101,41 @@ class Calls:
     # Sessions
 
     @method
-    def create(self, /, document: Fields | SessionView | None = None, **fields: Any) -> Call[SessionView]:
+    def create(
+        self, /, document: Fields | answers.SessionView | None = None, **fields: Any
+    ) -> Call[answers.SessionView]:
         """Create a session from its document, which `fields` add to. Doing so again is harmless."""
-        return call("create_session", "POST /sessions", SessionView, body=dict(document or {}) | fields)
+        return call(
+            "create_session", "POST /sessions", answers.SessionView, body=dict(document or {}) | fields
+        )
 
     @method
-    def create_from_csv(self, /, session: Fields, csv: str, **fields: Any) -> Call[SessionView]:
+    def create_from_csv(self, /, session: Fields, csv: str, **fields: Any) -> Call[answers.SessionView]:
         """Create a session from its document, with the items in the text of a CSV file."""
         body = {"session": session, "csv": csv, **fields}
-        return call("create_session_from_csv", "POST /sessions/csv", SessionView, body=body)
+        return call("create_session_from_csv", "POST /sessions/csv", answers.SessionView, body=body)
 
     @method
-    def sessions(self, /, **fields: Any) -> Call[list[SessionSummary]]:
+    def sessions(self, /, **fields: Any) -> Call[list[answers.SessionSummary]]:
         """Each session's id and counts."""
-        return call("list_sessions", "GET /sessions", SessionPage, query=fields).pages(
+        return call("list_sessions", "GET /sessions", answers.SessionPage, query=fields).pages(
             lambda page: page.sessions
         )
 
     @method
-    def session(self, /, session: str, **fields: Any) -> Call[SessionView]:
+    def session(self, /, session: str, **fields: Any) -> Call[answers.SessionView]:
         """A session's document and its counts. `items=False` leaves the items out."""
-        return call("get_session", "GET /sessions/{id}", SessionView, query=fields, id=session)
+        return call("get_session", "GET /sessions/{id}", answers.SessionView, query=fields, id=session)
 
     @method
     def change(
         self, /, session: str, change: Fields | None = None, *, if_match: str | None = None, **fields: Any
-    ) -> Call[SessionView]:
+    ) -> Call[answers.SessionView]:
         """Change the `actions`, the `policy` or other settings. What was learned stays."""
         body = {**(change or {}), **fields}
-        return call("change_session", "PATCH /sessions/{id}", SessionView, body=body, id=session).guarded(
-            if_match
-        )
+        return call(
+            "change_session", "PATCH /sessions/{id}", answers.SessionView, body=body, id=session
+        ).guarded(if_match)
 
     @method
     def delete(self, /, session: str, *, if_match: str | None = None, **fields: Any) -> Call[None]:
@@ -159,109 +146,120 @@ class Calls:
     @method
     def change_items(
         self, /, session: str, items: Iterable[Fields], *, if_match: str | None = None, **fields: Any
-    ) -> Call[ItemsChanged]:
+    ) -> Call[answers.ItemsChanged]:
         """Add, change, retire or restore items."""
         route, body = "POST /sessions/{id}/items", {"items": items, **fields}
-        return call("change_items", route, ItemsChanged, body=body, id=session).guarded(if_match)
+        return call("change_items", route, answers.ItemsChanged, body=body, id=session).guarded(if_match)
 
     @method
     def change_items_from_csv(
         self, /, session: str, csv: str, *, if_match: str | None = None, **fields: Any
-    ) -> Call[ItemsChanged]:
+    ) -> Call[answers.ItemsChanged]:
         """Add, change, retire or restore the items in the text of a CSV file."""
         route, body = "POST /sessions/{id}/items/csv", {"csv": csv, **fields}
-        return call("change_items_from_csv", route, ItemsChanged, body=body, id=session).guarded(if_match)
+        return call("change_items_from_csv", route, answers.ItemsChanged, body=body, id=session).guarded(
+            if_match
+        )
 
     @method
-    def revisions(self, /, session: str, **fields: Any) -> Call[list[Revision]]:
+    def revisions(self, /, session: str, **fields: Any) -> Call[list[answers.Revision]]:
         """A row for each change to the session's document, newest first."""
         route = "GET /sessions/{id}/revisions"
-        listing = call("list_revisions", route, RevisionPage, query=fields, id=session)
+        listing = call("list_revisions", route, answers.RevisionPage, query=fields, id=session)
         return listing.pages(lambda page: page.revisions)
 
     @method
     def restore(
         self, /, session: str, number: int, *, if_match: str | None = None, **fields: Any
-    ) -> Call[Restored]:
+    ) -> Call[answers.Restored]:
         """Bring back a revision's document, as a new revision. `dry_run=True` only shows the changes."""
         route = "POST /sessions/{id}/revisions/{number}/restore"
-        restoring = call("restore_revision", route, Restored, body=fields, id=session, number=number)
+        restoring = call("restore_revision", route, answers.Restored, body=fields, id=session, number=number)
         return restoring.guarded(if_match)
 
     # Reports
 
     @method
-    def items(self, /, session: str, **fields: Any) -> Call[list[ItemStatistics]]:
+    def items(self, /, session: str, **fields: Any) -> Call[list[answers.ItemStatistics]]:
         """A row for each item, with what is known of it. Takes `order`, `limit`, `search` and `context`."""
-        listing = call("list_items", "GET /sessions/{id}/items", ItemPage, query=fields, id=session)
+        listing = call("list_items", "GET /sessions/{id}/items", answers.ItemPage, query=fields, id=session)
         return listing.pages(lambda page: page.items)
 
     @method
-    def best(self, /, session: str, **fields: Any) -> Call[Best]:
+    def item_page(self, /, session: str, **fields: Any) -> Call[answers.ItemPage]:
+        """One page of those rows, with the totals of all pages."""
+        return call("list_items", "GET /sessions/{id}/items", answers.ItemPage, query=fields, id=session)
+
+    @method
+    def best(self, /, session: str, **fields: Any) -> Call[answers.Best]:
         """The best action by what is known, perhaps in a `context`. It makes no decision."""
-        return call("get_best", "GET /sessions/{id}/best", Best, query=fields, id=session)
+        return call("get_best", "GET /sessions/{id}/best", answers.Best, query=fields, id=session)
 
     @method
-    def effects(self, /, session: str, **fields: Any) -> Call[EffectsReport]:
+    def effects(self, /, session: str, **fields: Any) -> Call[answers.EffectsReport]:
         """With one reward for each action: each item's effect, the strongest pairs, and the best actions."""
-        return call("get_effects", "GET /sessions/{id}/effects", EffectsReport, query=fields, id=session)
+        return call(
+            "get_effects", "GET /sessions/{id}/effects", answers.EffectsReport, query=fields, id=session
+        )
 
     @method
-    def what_if(self, /, session: str, **fields: Any) -> Call[WhatIf]:
+    def what_if(self, /, session: str, **fields: Any) -> Call[answers.WhatIf]:
         """The best action under other `actions`, or a `pin`, `exclude` and so on, against today's."""
-        return call("what_if", "POST /sessions/{id}/what-if", WhatIf, body=fields, id=session).long()
+        return call("what_if", "POST /sessions/{id}/what-if", answers.WhatIf, body=fields, id=session).long()
 
     @method
-    def lift(self, /, session: str, **fields: Any) -> Call[LiftReport]:
+    def lift(self, /, session: str, **fields: Any) -> Call[answers.LiftReport]:
         """How much more a unit earns under the policy than in the holdout."""
-        return call("get_lift", "GET /sessions/{id}/lift", LiftReport, query=fields, id=session)
+        return call("get_lift", "GET /sessions/{id}/lift", answers.LiftReport, query=fields, id=session)
 
     @method
-    def trend(self, /, session: str, **fields: Any) -> Call[Trend]:
+    def trend(self, /, session: str, **fields: Any) -> Call[answers.Trend]:
         """How the overall level of rewards has moved, and the estimate of one `item`."""
-        return call("get_trend", "GET /sessions/{id}/trend", Trend, query=fields, id=session)
+        return call("get_trend", "GET /sessions/{id}/trend", answers.Trend, query=fields, id=session)
 
     @method
-    def features(self, /, session: str) -> Call[FeatureList]:
+    def features(self, /, session: str) -> Call[answers.FeatureList]:
         """The session's features, with the categories that it has seen."""
-        return call("list_features", "GET /sessions/{id}/features", FeatureList, id=session)
+        return call("list_features", "GET /sessions/{id}/features", answers.FeatureList, id=session)
 
     @method
-    def quotas(self, /, session: str, **fields: Any) -> Call[QuotaList]:
+    def quotas(self, /, session: str, **fields: Any) -> Call[answers.QuotaList]:
         """Each quota's use, pace and price. `limit` and `offset` page through the values of its `per`."""
-        return call("list_quotas", "GET /sessions/{id}/quotas", QuotaList, query=fields, id=session)
+        return call("list_quotas", "GET /sessions/{id}/quotas", answers.QuotaList, query=fields, id=session)
 
     @method
-    def timeline(self, /, session: str, **fields: Any) -> Call[Timeline]:
+    def timeline(self, /, session: str, **fields: Any) -> Call[answers.Timeline]:
         """Closed decisions and their reward over the last `span` seconds."""
-        return call("get_timeline", "GET /sessions/{id}/timeline", Timeline, query=fields, id=session)
+        return call("get_timeline", "GET /sessions/{id}/timeline", answers.Timeline, query=fields, id=session)
 
     # Repairs
 
     @method
-    def retract(self, /, session: str, **fields: Any) -> Call[RetractionView]:
+    def retract(self, /, session: str, **fields: Any) -> Call[answers.RetractionView]:
         """Take back what decisions taught, by `units`, `since` or `until`. `dry_run=True` only counts."""
         return call(
-            "retract", "POST /sessions/{id}/retractions", RetractionView, body=fields, id=session
+            "retract", "POST /sessions/{id}/retractions", answers.RetractionView, body=fields, id=session
         ).long()
 
     @method
-    def retractions(self, /, session: str, **fields: Any) -> Call[list[RetractionView]]:
+    def retractions(self, /, session: str, **fields: Any) -> Call[list[answers.RetractionView]]:
         """A row for each retraction, newest first."""
         route = "GET /sessions/{id}/retractions"
-        listing = call("list_retractions", route, RetractionPage, query=fields, id=session)
+        listing = call("list_retractions", route, answers.RetractionPage, query=fields, id=session)
         return listing.pages(lambda page: page.retractions)
 
     @method
-    def undo_retraction(self, /, session: str, number: int, **fields: Any) -> Call[RetractionView]:
+    def undo_retraction(self, /, session: str, number: int, **fields: Any) -> Call[answers.RetractionView]:
         """Let a retraction's decisions teach again. `number` is its `id`."""
         route = "POST /sessions/{id}/retractions/{number}/undo"
-        return call("undo_retraction", route, RetractionView, query=fields, id=session, number=number).long()
+        return call(
+            "undo_retraction", route, answers.RetractionView, query=fields, id=session, number=number
+        ).long()
 
     @method
-    def erase(self, /, units: Iterable[str], **fields: Any) -> Call[Erased]:
+    def erase(self, /, units: Iterable[str], **fields: Any) -> Call[answers.Erased]:
         """Remove units and their contexts for good, from every session that the key reaches."""
-        return call("erase", "POST /erasures", Erased, body={"units": units, **fields}).long()
+        return call("erase", "POST /erasures", answers.Erased, body={"units": units, **fields}).long()
 
     # Files
 
@@ -280,23 +278,25 @@ class Calls:
         return _saving_log(session, file, {"format": format, **fields})
 
     @method
-    def import_file(self, /, session: str, file: File | bytes, **fields: Any) -> Call[ImportResult]:
+    def import_file(self, /, session: str, file: File | bytes, **fields: Any) -> Call[answers.ImportResult]:
         """Import rewards or history from a CSV file."""
         return call(
-            "import_file", "POST /sessions/{id}/imports", ImportResult, query=fields, id=session
+            "import_file", "POST /sessions/{id}/imports", answers.ImportResult, query=fields, id=session
         ).uploading(file)
 
     @method
-    def imports(self, /, session: str, **fields: Any) -> Call[list[ImportView]]:
+    def imports(self, /, session: str, **fields: Any) -> Call[list[answers.ImportView]]:
         """A row for each import, newest first."""
-        listing = call("list_imports", "GET /sessions/{id}/imports", ImportPage, query=fields, id=session)
+        listing = call(
+            "list_imports", "GET /sessions/{id}/imports", answers.ImportPage, query=fields, id=session
+        )
         return listing.pages(lambda page: page.imports)
 
     @method
-    def undo_import(self, /, session: str, number: int, **fields: Any) -> Call[ImportView]:
+    def undo_import(self, /, session: str, number: int, **fields: Any) -> Call[answers.ImportView]:
         """Take back what an import taught. `number` is its `id`."""
         route = "POST /sessions/{id}/imports/{number}/undo"
-        return call("undo_import", route, ImportView, query=fields, id=session, number=number).long()
+        return call("undo_import", route, answers.ImportView, query=fields, id=session, number=number).long()
 
     @method
     def export(self, /, session: str, file: File, **fields: Any) -> Call[None]:
@@ -306,33 +306,37 @@ class Calls:
         ).downloading(file)
 
     @method
-    def load(self, /, file: File | bytes, **fields: Any) -> Call[SessionView]:
+    def load(self, /, file: File | bytes, **fields: Any) -> Call[answers.SessionView]:
         """Take in an exported session, perhaps under a `new_id`."""
-        return call("import_session", "POST /sessions/import", SessionView, query=fields).uploading(file)
+        return call("import_session", "POST /sessions/import", answers.SessionView, query=fields).uploading(
+            file
+        )
 
     # Solvers
 
     @method
-    def solve(self, /, problem: Fields | None = None, **fields: Any) -> Call[Solved]:
+    def solve(self, /, problem: Fields | None = None, **fields: Any) -> Call[answers.Solved]:
         """The best action for given `items`, `actions` and `weights`. Nothing is stored."""
-        return call("solve", "POST /solve", Solved, body={**(problem or {}), **fields}).long()
+        return call("solve", "POST /solve", answers.Solved, body={**(problem or {}), **fields}).long()
 
     @method
     def solvers(self, /, **fields: Any) -> Call[list[SolverInfo]]:
         """The solvers that are present, and what each can do."""
-        return call("list_solvers", "GET /solvers", Solvers, query=fields).then(lambda answer: answer.solvers)
+        return call("list_solvers", "GET /solvers", answers.Solvers, query=fields).then(
+            lambda answer: answer.solvers
+        )
 
     # Keys
 
     @method
-    def keys(self, /, **fields: Any) -> Call[list[KeyView]]:
+    def keys(self, /, **fields: Any) -> Call[list[answers.KeyView]]:
         """A row for each stored key."""
-        return call("list_keys", "GET /keys", Keys, query=fields).then(lambda answer: answer["keys"])
+        return call("list_keys", "GET /keys", answers.Keys, query=fields).then(lambda answer: answer["keys"])
 
     @method
-    def make_key(self, /, name: str, role: Role, **fields: Any) -> Call[KeyView]:
+    def make_key(self, /, name: str, role: answers.Role, **fields: Any) -> Call[answers.KeyView]:
         """Make a key, in place of any with this name. Takes `sessions`. Its `key` is shown this once."""
-        return call("make_key", "PUT /keys/{name}", KeyView, body={"role": role, **fields}, name=name)
+        return call("make_key", "PUT /keys/{name}", answers.KeyView, body={"role": role, **fields}, name=name)
 
     @method
     def revoke_key(self, /, name: str, **fields: Any) -> Call[None]:
@@ -340,9 +344,11 @@ class Calls:
         return call("revoke_key", "DELETE /keys/{name}", NoneType, query=fields, name=name)
 
     @method
-    def audit(self, /, **fields: Any) -> Call[list[AuditEntry]]:
+    def audit(self, /, **fields: Any) -> Call[list[answers.AuditEntry]]:
         """A row for each act in the audit log, newest first. Takes `session` and `limit`."""
-        return call("list_audit", "GET /audit", AuditPage, query=fields).pages(lambda page: page.entries)
+        return call("list_audit", "GET /audit", answers.AuditPage, query=fields).pages(
+            lambda page: page.entries
+        )
 
     # Health
 

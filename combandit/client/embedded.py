@@ -13,6 +13,7 @@ from combandit.client.request import Request
 from combandit.service.api.settings import Settings
 from combandit.service.domain.problems import Problem
 from combandit.service.facade import REFUSALS, Service, StoreError, problem_for, running
+from combandit.service.messages.encoding import is_large_view, view_in_pieces
 from combandit.service.messages.fields import Record
 from combandit.service.messages.parsing import parse, validate
 from combandit.service.messages.sessions import Created
@@ -36,7 +37,7 @@ class Embedded:
             answer = await getattr(self._service, request.operation)(**arguments)
             return answer if isinstance(answer, Record) else await _delivered(answer, request)
         except Replayed as replayed:
-            return request.read(replayed.answer)
+            return request.read(replayed.answer.encode())
         except REFUSALS as error:
             raise error_for(problem_for(error)) from error if isinstance(error, StoreError) else None
         except OSError:
@@ -83,9 +84,11 @@ async def _delivered(answer: Any, request: Request) -> Any:
         answer = answer.session
     if isinstance(answer, bytes):
         return request.read(answer)
+    if is_large_view(answer):
+        return request.read(b"".join(view_in_pieces(answer)), answer.etag)
     if isinstance(answer, BaseModel):
         # A session's view holds the live document's own items, which the caller must not be able to change.
-        return request.read(answer.model_dump_json(), getattr(answer, "etag", None))
+        return request.read(answer.model_dump_json().encode(), getattr(answer, "etag", None))
     if request.download is not None and answer is not None:
         async for chunk in answer:
             request.download.write(chunk)

@@ -129,7 +129,7 @@ def _answer(request: Request, response: httpx.Response) -> Any:
     try:
         content = b"null" if response.status_code == 204 else response.content
         return request.read(content, response.headers.get("ETag"))
-    except ValidationError as error:
+    except ValueError as error:
         raise _not_ours(response) from error
 
 

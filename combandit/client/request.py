@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from math import inf
 from typing import IO, Any, Protocol
 
@@ -11,8 +11,11 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from combandit.client.errors import error_for
 from combandit.service.domain.problems import Problem
+from combandit.service.domain.session import SessionDocument
 
 _CODE_IF_MISSING = {"id": "unknown_session", "decision": "unknown_decision"}
+_LARGE_VIEW = 2**16
+"""Bytes. A larger document's items become objects only when they are read."""
 
 adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -52,9 +55,18 @@ class Request:
             for each in (value if isinstance(value, list) else [value])
         ]
 
-    def read(self, answer: bytes | str, etag: str | None = None) -> Any:
+    def read(self, answer: bytes, etag: str | None = None) -> Any:
         """Fields that a newer service has added are ignored."""
-        record = adapter(self.answer).validate_json(answer, extra="ignore")
+        validate = partial(adapter(self.answer).validate_json, extra="ignore")
+        # A line break would come from a proxy that rewrites JSON. Pages of items use it as their separator.
+        if len(answer) > _LARGE_VIEW and issubclass(self.answer, SessionDocument) and b"\n" not in answer:
+            from combandit.service.messages.encoding import items_apart
+
+            fields, items = items_apart(answer)
+            record = validate(fields)
+            record.items = items
+        else:
+            record = validate(answer)
         if etag and hasattr(record, "etag"):
             record.etag = etag
         return record

@@ -11,6 +11,7 @@ import pytest
 
 from combandit import Client, Conflict, InvalidRequest, NotFound
 from combandit.service.api.routes import TABLE
+from combandit.service.domain.items import CatalogueItem
 from combandit.service.facade import Service
 from tests.support.api import document, documented_calls
 from tests.support.server import eventually
@@ -45,6 +46,27 @@ def test_a_round(bandit):
     assert bandit.decision(choice.decision).rewards == {"i0": 1}
     assert sum(point.reward for point in bandit.timeline("s", span=600).points) == 1
     assert bandit.void(bandit.select("s").decision).state == "void"
+
+
+def test_a_large_document_comes_back_as_it_was_sent(bandit):
+    items = [
+        {"id": f'i{n},\n"é', "attributes": {"tags": ["a\nb"], "price": n / 4}, "prior": {"mean": 0.5}}
+        for n in range(2_500)
+    ]
+    expected = [CatalogueItem(**each) for each in items]
+    made = bandit.create(id="large", items=items, actions={"kind": "subset", "size": 1})
+    for view in (made, bandit.change("large", mode="frozen"), bandit.restore("large", 1)):
+        assert (list(view.items), view.items[-70], view.item_count) == (expected, expected[-70], 2_500)
+    assert view.etag == bandit.session("large", items=False).etag
+    assert bandit.create(made, id="copy").items == expected
+    for session in ("large", "copy"):
+        bandit.delete(session)
+
+
+def test_a_page_of_items_has_the_totals_of_all(bandit):
+    bandit.observe(bandit.select("s", pin=["i1", "i2"]).decision, close=True)
+    page = bandit.item_page("s", limit=1)
+    assert ([row.id for row in page.items], page.observations, page.next) == (["i0"], 2, "1")
 
 
 def test_a_select_sees_the_observe_before_it(bandit):

@@ -29,6 +29,8 @@ def remote(command: Callable[..., None]) -> Callable[..., None]:
     @setting("--url", default=f"http://{Settings.host}:{Settings.port}", help="Where the service is.")
     @wraps(command)
     def connected(url: str, **arguments: Any) -> None:
+        # Pydantic would search every installed package for plug-ins.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
         with without_collections():
             from combandit import Client, CombanditError
             from combandit.service.domain.bad_files import BadFile

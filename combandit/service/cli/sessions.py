@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -149,16 +148,19 @@ def report(
 ) -> None:
     """Show what a session has learned, and its lift over the holdout."""
     state = client.session(session, items=False)
-    listed = client.items(session, order="worth" if state.value else "mean")
+    order = "worth" if state.value else "mean"
     best, lift = client.best(session), None
     if state.holdout or since or until:
         lift = client.lift(session, since=since, until=until)
     effects = client.effects(session) if state.rewards.per == "action" else None
     if as_json:
+        listed = client.items(session, order=order)
         files.print_json({"session": state, "items": listed, "best": best, "lift": lift, "effects": effects})
         return
     # One reward for an action is an observation of each of its items, so their sum would say nothing.
-    observations = "" if effects else f", {sum(item.observations for item in listed):,} observations"
+    observations = (
+        "" if effects else f", {client.item_page(session, order=order, limit=1).observations:,} observations"
+    )
     click.echo(
         f"{state.decisions:,} decisions ({state.open_decisions:,} open, {state.late_decisions:,} "
         f"with late rewards){observations}\n"
@@ -167,7 +169,8 @@ def report(
         _print_effects(effects, top, state.goal)
     else:
         columns = ("item", "observations", "mean", "95% from", "to")
-        rows = [_item_row(item, valued=bool(state.value)) for item in islice(listed, top)]
+        listed = client.items(session, order=order, limit=top)
+        rows = [_item_row(item, valued=bool(state.value)) for item in listed]
         files.print_table((*columns, state.value, "worth") if state.value else columns, rows)
     click.echo(f"\nBest action: {described(best)}")
     if best.informed and best.left_to_gain is not None:

@@ -53,11 +53,11 @@ class Pages(Sequence[Entry], Generic[Entry]):
     def __getitem__(self, position: int | slice) -> Entry | list[Entry]:
         found = range(len(self))[position]
         lines = self.lines(found if isinstance(found, range) else [found])
-        entries = list(map(self.entry.model_validate_json, lines))
+        entries = list(map(self._read, lines))
         return entries if isinstance(found, range) else entries[0]
 
     def __iter__(self) -> Iterator[Entry]:
-        return map(self.entry.model_validate_json, chain.from_iterable(map(lines_of, self.pages)))
+        return map(self._read, chain.from_iterable(map(lines_of, self.pages)))
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Pages) and self.pages == other.pages:
@@ -69,6 +69,10 @@ class Pages(Sequence[Entry], Generic[Entry]):
 
     def __repr__(self) -> str:
         return repr(list(self)) if len(self.pages) < 2 else f"[{self[0]!r}, and {len(self) - 1:,} more]"
+
+    def _read(self, line: bytes) -> Entry:
+        """A client's pages may come from a newer service, with more fields."""
+        return self.entry.model_validate_json(line, extra="ignore")
 
     def lines(self, positions: Iterable[int]) -> Iterator[bytes]:
         for position in positions:

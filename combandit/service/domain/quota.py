@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from combandit.service.domain.rewards import Seconds
 from combandit.solvers.fields import Id, Number
@@ -89,6 +89,8 @@ Quotas = Annotated[list[Quota], Field(max_length=MOST_QUOTAS), AfterValidator(_d
 
 class QuotaRecord(BaseModel):
     """What a session remembers of a quota, even once it is removed."""
+
+    model_config = ConfigDict(defer_build=True)
 
     number: int
     """Its counts are stored under this number, from 1."""

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import TypeGuard
 
+from msgspec import Raw, json
 from pydantic_core import from_json, to_json
 
 from combandit.service.domain.items import Items
+from combandit.service.domain.pages import PAGE_LENGTH, page_of
 from combandit.service.messages.sessions import SessionView
 
 PAGES_AT_ONCE = 32
@@ -33,6 +35,14 @@ def items_in_pieces(items: Items) -> Iterator[bytes]:
         entries = b",".join(page[1:-1] for page in items.pages[start : start + PAGES_AT_ONCE])
         yield (b"," if start else b"[") + entries.replace(b"\n", b"")
     yield b"]"
+
+
+def items_apart(view: bytes) -> tuple[bytes, Items | None]:
+    """A view's JSON without its items, and those as they are written. The service has checked them."""
+    fields = json.decode(view, type=dict[str, Raw])
+    lines = json.decode(fields.pop("items", b"null"), type=list[Raw] | None) or []
+    pages = [page_of(lines[at : at + PAGE_LENGTH]) for at in range(0, len(lines), PAGE_LENGTH)]
+    return json.encode(fields), Items(pages) if pages else None
 
 
 def abridged(view: SessionView) -> str:

@@ -51,6 +51,8 @@ class ItemPage(Record):
     """How many items there are on all pages."""
     decisions: int
     """How many decisions each item's `selected` is out of."""
+    observations: int
+    """Of the items on all pages together."""
     next: str | None
     """The `cursor` of the next page."""
 

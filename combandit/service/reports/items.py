@@ -49,6 +49,7 @@ def _page(
         items=_rows(session, listed[query.start : end], figures),
         total=len(listed),
         decisions=decisions,
+        observations=int(figures.sums.observed[listed].round().sum()),
         next=str(end) if end < len(listed) else None,
     )
 

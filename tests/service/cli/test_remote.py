@@ -176,7 +176,8 @@ def test_a_service_that_is_not_running_is_named(cli):
 
 def test_the_commands_start_without_heavy_imports():
     check = (
-        "import sys, combandit.service.cli.main; assert not {'numpy', 'pydantic', 'httpx'} & set(sys.modules)"
+        "import sys; from combandit.service.cli.main import main; main(['--help'], standalone_mode=False); "
+        "assert not {'numpy', 'pydantic', 'httpx'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
 
