@@ -2,30 +2,19 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from combandit.solvers.model.rows import Rows
+from combandit.solvers.native.rules import Rules
 from combandit.solvers.query import Floats, Indices, Mask
 
 _MARGIN = 1e-12
 """Far more than rounding can move a sum, as a share of its terms."""
 
 
-class ByItem(NamedTuple):
-    """Item i adds `value[k]` to row `row[k]`, for each k from starts[i] up to starts[i + 1]."""
-
-    starts: Indices
-    row: Indices
-    value: Floats
-    lower: Floats
-    upper: Floats
-    demanding: Indices
-    """The rows that an action without any item breaks."""
-    least: Floats
-    most: Floats
-    """No usable item adds less, or more, to each row."""
+class ByItem(Rules):
+    __slots__ = ()
 
     @classmethod
     def of(cls, rows: Rows, usable: Mask) -> "ByItem":

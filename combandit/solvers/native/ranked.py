@@ -9,7 +9,8 @@ pricing the rules (Lagrangian relaxation), which leaves a problem that one pass 
 import numpy as np
 
 from combandit.solvers.native.jit import entry, in_place, inlined, inner
-from combandit.solvers.native.window import WILDCARD, Offer, Rules, Window, window_of
+from combandit.solvers.native.rules import Rules
+from combandit.solvers.native.window import WILDCARD, Offer, Window, window_of
 from combandit.solvers.query import Floats, Indices, Mask
 
 NOTHING, UNPROVEN, BEST = range(3)

@@ -11,25 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combandit.solvers.native.jit import entry, in_place, inner
+from combandit.solvers.native.rules import Rules
 from combandit.solvers.query import Floats, Indices, Mask
 
 WILDCARD = -1
 """As a place. The wildcards of band b have the place WILDCARD - b."""
 # Lenient, so that no action is missed. The caller checks the one that is found.
 _ROW_TOLERANCE = 1e-9
-
-
-class Rules(NamedTuple):
-    """The fields of `ByItem`."""
-
-    starts: Indices
-    row: Indices
-    value: Floats
-    lower: Floats
-    upper: Floats
-    demanding: Indices
-    least: Floats
-    most: Floats
 
 
 class Offer(NamedTuple):
