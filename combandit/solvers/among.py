@@ -1,6 +1,6 @@
 """The best action among a few items of a catalogue, at a cost that does not grow with the catalogue.
 
-These are `auto`'s methods for a query that has `items`.
+These are `auto`'s methods for a query that has `items`, and its search for those few in a large catalogue.
 """
 
 from collections.abc import Mapping
@@ -11,8 +11,8 @@ import numpy as np
 from combandit.solvers.model.action_set import ActionSet, AmongCandidates
 from combandit.solvers.model.by_item import ByItem
 from combandit.solvers.oracle import Oracle
-from combandit.solvers.placing.ranked_search import pins_by_place, search_among
-from combandit.solvers.placing.slot_query import Placed
+from combandit.solvers.placing.ranked_search import pins_by_place, search_all, search_among
+from combandit.solvers.placing.slot_query import Placed, SlotQuery
 from combandit.solvers.query import NO_ITEMS, Ceilings, Floats, Query
 from combandit.solvers.slots import SlotOracle
 from combandit.solvers.spec import SubsetActions
@@ -21,6 +21,7 @@ LARGEST_SEARCHED = 32
 """The ranked search suits actions of up to so many items."""
 SMALL_CATALOGUE = 20_000
 """Up to so many items, the oracle that a session has is quicker than building one for the candidates."""
+_FEWEST_SEARCHED, _LARGEST_SEARCHED_FIRST = 2_500, 16
 _SMALL_SHARE = 1 / 8
 _ANY_SUBSET = SubsetActions(kind="subset")
 _EQUAL_EFFECTS = np.ones(LARGEST_SEARCHED)
@@ -50,6 +51,23 @@ def quick(actions: ActionSet, query: Query, effects: Floats | None, pins: Mappin
         return None
     chosen = items.searchsorted(placed[0].items) if by_place else placed[0].items
     return placed if ruled.keeps_apart(chosen, placed[1]) else None
+
+
+def beats_branching(actions: ActionSet) -> bool:
+    """Whether `quick_of_all` is mostly quicker than a branch and bound over all the items."""
+    return len(actions.ids) >= _FEWEST_SEARCHED and (actions.size or 0) <= _LARGEST_SEARCHED_FIRST
+
+
+def quick_of_all(
+    actions: ActionSet, query: Query, effects: Floats | None, pins: Mapping[int, int]
+) -> Placed | None:
+    """As `quick`, for a query that weighs the whole catalogue. It needs no oracle."""
+    if query.bonus is not None or not is_searchable(actions):
+        return None
+    ruled = actions.under(query.restriction)
+    effects = _EQUAL_EFFECTS[: actions.size] if effects is None else effects
+    placed = search_all(ruled, SlotQuery(query, effects, pins))
+    return placed if placed and placed[0].optimal and ruled.keeps_apart(placed[0].items, placed[1]) else None
 
 
 def _has_row_of(ceilings: Ceilings, rules: ByItem) -> bool:

@@ -239,10 +239,10 @@ class Engine:
         if extras is not None:
             return None if (answer := extras.best(query)) is None else Placed(answer, None)
         is_deferred = self._oracles.built is None and not self.failure
-        if is_deferred and query.items is None and self._searched < SEARCHES_BEFORE_ORACLES:
+        if query.items is None and self._own_methods and self._searches_first(is_deferred):
             self._searched += 1
-            items = np.flatnonzero(query.restriction.allowed if query.restriction else self.actions.active)
-            query = replace(query, weights=query.weights[items], items=items)
+            if found := among.quick_of_all(self.actions, query, self._slots_only(effects), pins):
+                return Placed(found[0], self._slots_only(found[1]))
         if query.items is not None and self._own_methods:
             if found := among.quick(self.actions, query, self._slots_only(effects), pins):
                 return Placed(found[0], self._slots_only(found[1]))
@@ -256,6 +256,12 @@ class Engine:
             return None if answer is None else Placed(answer, None)
         placed = slotted.quick(query, effects, pins)
         return None if placed is None else Placed(*placed)
+
+    def _searches_first(self, is_deferred: bool) -> bool:
+        """An oracle with slots begins with the same search, and a vectorized one needs none."""
+        if is_deferred:
+            return self._searched < SEARCHES_BEFORE_ORACLES
+        return among.beats_branching(self.actions) and not (self.actions.slots or self.vectorized)
 
     def solve(self, question: Question) -> Placed:
         query, effects, pins, extras = question
