@@ -178,7 +178,7 @@ class Chooser:
         ]
 
     async def _real_draw(self, pending: PendingSelect) -> Placed:
-        drawn = shortlisted(pending) if may_shortlist(pending) else None
+        drawn = await shortlisted(pending) if may_shortlist(pending) else None
         if drawn is None:
             return await self._draw(pending, pending.session.rng, lambda: _scores_for(pending))
         return (

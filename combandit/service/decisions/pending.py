@@ -1,7 +1,7 @@
 """A select request, checked against its session, on its way to an answer."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from hashlib import blake2b
 from typing import Any
 
@@ -114,10 +114,22 @@ class PendingSelect:
     """How many of its drafts the quotas have refused."""
     least_revision: int | None = None
     """Once an attempt has failed: a revision that has every change which was answered before it arrived."""
+    narrows_later: InitVar[bool] = False
+    """If so, the caller calls `narrow`."""
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, narrows_later: bool) -> None:
         try:
             self._check()
+        except Problem as error:
+            self.refuse(error)
+        if not narrows_later:
+            self.narrow()
+
+    def narrow(self) -> None:
+        """Work out what the request allows. Any thread may do it."""
+        try:
+            if self.outcome is None:
+                self._narrow()
         except (SolverError, Problem) as error:
             self.refuse(error)
 
@@ -155,7 +167,9 @@ class PendingSelect:
         if request.unit is not None:
             self.unit_group = session.units.note_visit(request.unit)
             self.shared = self.unit_group > 0 and session.units.is_shared(request.unit)
-        offered = None
+
+    def _narrow(self) -> None:
+        session, request, offered = self.session, self.request, None
         if request.baseline:
             check_baseline(request.baseline, session)
         if request.candidates is not None:

@@ -1,5 +1,6 @@
 """`/select`: reuse the unit's open decision or choose anew, and put the choice on disk."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from copy import copy
@@ -23,6 +24,9 @@ from combandit.service.runtime.transaction import Transaction
 from combandit.service.store import decisions
 from combandit.service.store.interface import Store, T
 from combandit.solvers import SolverError
+
+IDS_ON_LOOP = 2_000
+"""A request that lists more is read in a thread."""
 
 
 class _Redraw(Declined):
@@ -147,7 +151,11 @@ class Selector:
                 await session.engine.prepare(
                     request.where, request.rules, None if listed is None else len(listed)
                 )
-            return PendingSelect(session, request)
+            if not _is_slow_to_narrow(session, request):
+                return PendingSelect(session, request)
+            pending = PendingSelect(session, request, narrows_later=True)
+            await asyncio.to_thread(pending.narrow)
+            return pending
         except SolverError as error:
             return Problem.from_solver(error)
         except Problem as problem:
@@ -196,6 +204,13 @@ def _job(
     return Job(
         apply, sessions, checks_sessions=True, drafts=drafts, retry=retry, parts=parts, needed_by=origin
     )
+
+
+def _is_slow_to_narrow(session: LiveSession, request: SelectRequest) -> bool:
+    for ids in (request.only, request.candidates, request.exclude, request.baseline):
+        if ids and (len(ids) > IDS_ON_LOOP or not session.actions.knows_quickly(ids)):
+            return True
+    return False
 
 
 def _should_look_first(pending: PendingSelect) -> bool:

@@ -1,5 +1,6 @@
 """A select from a large catalogue weighs only the items that can matter. Its action is as exact as any."""
 
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -8,14 +9,17 @@ from combandit.service.decisions.baselines import stated_baseline
 from combandit.service.decisions.pending import PendingSelect
 from combandit.service.learning.model.slots import first_effects
 from combandit.service.learning.scores import Scores
-from combandit.service.learning.screening import FEWEST_ITEMS
+from combandit.service.learning.screening import FEWEST_ITEMS, Unready
 from combandit.service.runtime import metrics
 from combandit.service.runtime.engine import Placed, Question
 from combandit.service.runtime.live import LiveSession
+from combandit.service.runtime.pacing import REST, Pacer
 from combandit.solvers.query import NO_ITEMS
 
 _NARROW = 1 / 8
 """A request that allows no more than this share of the items has all of those weighed."""
+_PATIENT_STEPS = 100
+"""Of making a screen. A busy session could otherwise outdate it in every pause."""
 
 
 def has_shortlists(session: LiveSession) -> bool:
@@ -36,7 +40,7 @@ def may_shortlist(pending: PendingSelect) -> bool:
     return not pending.gets_baseline or stated_baseline(pending) is None
 
 
-def shortlisted(pending: PendingSelect) -> Placed | Question | None:
+async def shortlisted(pending: PendingSelect) -> Placed | Question | None:
     """The action, or else the question that is left to solve, or None if no shortlist would save time."""
     session, restriction, learner = pending.session, pending.restriction, pending.session.learner
     usable, at_random = session.actions.shape.usable, pending.gets_baseline
@@ -55,9 +59,14 @@ def shortlisted(pending: PendingSelect) -> Placed | Question | None:
 
     allowed, pinned = (usable, NO_ITEMS) if restriction is None else (restriction.allowed, restriction.pinned)
     if at_random:
-        draw = learner.screened_at_random(session.rng, session.actions, pinned)
+        screened = partial(learner.screened_at_random, session.rng, session.actions, pinned)
     else:
-        draw = learner.screened(session.rng, pending.context, session.actions, pinned, session.engine.values)
+        values = session.engine.values
+        screened = partial(learner.screened, session.rng, pending.context, session.actions, pinned, values)
+    pacer, steps = Pacer(REST), 0
+    while isinstance(draw := screened(), Unready):
+        if (steps := steps + 1) < _PATIENT_STEPS:
+            await pacer.pause()
     if draw is None:
         return None
     question, started = ask(draw.contenders(allowed)), perf_counter()

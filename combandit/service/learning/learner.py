@@ -22,7 +22,7 @@ from combandit.service.learning.model.score_curve import ScoreCurve, first_curve
 from combandit.service.learning.policies import FROZEN, POLICIES, Policy
 from combandit.service.learning.scaling import Scored
 from combandit.service.learning.scores import Scores
-from combandit.service.learning.screening import ScreenedDraw, Screening
+from combandit.service.learning.screening import ScreenedDraw, Screening, Unready
 from combandit.solvers import ActionSet
 from combandit.solvers.model.rule_table import table_of
 from combandit.solvers.model.splicing import padded
@@ -197,7 +197,7 @@ class Learner:
         actions: ActionSet,
         pinned: Indices,
         values: Callable[[Indices | None], Floats | None],
-    ) -> ScreenedDraw | None:
+    ) -> ScreenedDraw | Unready | None:
         """A draw of the whole catalogue that weighs only the items that can reach the top, if that pays."""
         policy, model = self._policy, self.model
         if (of_normals := policy.of_normals) is None:
@@ -217,7 +217,9 @@ class Learner:
         key = effects and effects.key_of(audience)
         return self._screening.draw(rng, key, weigh, actions, self._outright(pinned))
 
-    def screened_at_random(self, rng: Generator, actions: ActionSet, pinned: Indices) -> ScreenedDraw | None:
+    def screened_at_random(
+        self, rng: Generator, actions: ActionSet, pinned: Indices
+    ) -> ScreenedDraw | Unready | None:
         """As `screened`, for `random_scores`."""
         self._random_screening.follow(self.model.recent, self.frame.choices)
         return self._random_screening.draw(

@@ -28,19 +28,34 @@ _MARGIN = 1 / 32
 _PICKED = np.sqrt(2 / math.pi) * np.exp(-(_RADII**2) / 2) / _RADII
 _HAZARD = -np.log1p(-_PICKED)
 """With so many Poisson picks on average, an item gets at least one with the probability `_PICKED`."""
-_SOME_NORMALS = np.random.default_rng(0).standard_normal(16_381)
+PROBED_AT_ONCE = 16_381
+"""Items, in under a millisecond. It is a prime, so that no pattern in a catalogue meets the same normals."""
+_SOME_NORMALS = np.random.default_rng(0).standard_normal(PROBED_AT_ONCE)
+
+
+class Probes:
+    """Each item's weights at Z = -1, 0 and 1, and at a typical Z. They are found a block at a time."""
+
+    def __init__(self, weigh: Callable[[Indices, Floats], Floats], count: int) -> None:
+        """`weigh` turns rows of normals into the weights of some of the `count` items."""
+        self.weights, self._weigh, self._done = np.empty((4, count)), weigh, 0
+
+    def extend(self) -> bool:
+        """True while there are more items to probe."""
+        block = self.weights[:, self._done : self._done + PROBED_AT_ONCE]
+        normals, count = np.empty(block.shape), block.shape[1]
+        normals[0], normals[1], normals[2], normals[3] = -1, 0, 1, _SOME_NORMALS[:count]
+        block[:] = self._weigh(np.arange(self._done, self._done + count), normals)
+        self._done += count
+        return bool(self._done < self.weights.shape[1])
 
 
 class Screen:
     """For one audience, and for the items whose weights keep their distribution."""
 
-    def __init__(
-        self, weigh: Callable[[Floats], Floats], usable: Mask, bands: Bands, contenders: int
-    ) -> None:
-        """`weigh` turns rows of normals into weights. About so many `contenders` will pass their ceilings."""
-        probes = np.empty((4, len(usable)))
-        probes[0], probes[1], probes[2], probes[3] = -1, 0, 1, np.resize(_SOME_NORMALS, len(usable))
-        weights = weigh(probes)
+    def __init__(self, probes: Probes, usable: Mask, bands: Bands, contenders: int) -> None:
+        """About so many `contenders` will pass their ceilings."""
+        weights = probes.weights
         self.ceilings = bands.ceilings(weights[3], usable, contenders)
         """They bound the weights of the items that a draw leaves out."""
         self._tier, self._by_tier, self._sizes = _tiers(weights, usable, bands.of_item, self.ceilings.weights)

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.model.recent import Recent
 from combandit.service.learning.scores import Scores
-from combandit.service.learning.screen import Screen
+from combandit.service.learning.screen import Probes, Screen
 from combandit.solvers import ActionSet
 from combandit.solvers.placing.bands import bands_of
 from combandit.solvers.query import Ceilings
@@ -30,11 +30,20 @@ Weigh = Callable[[Indices | None, Floats], Floats]
 """The weights that these items, or all, have for these normals."""
 
 
+class Unready:
+    """Let others work, and then ask again."""
+
+
+UNREADY = Unready()
+
+
 class Screening:
     """One policy's screens, one for each audience. If too many draws prove no action, more items contend."""
 
     def __init__(self) -> None:
         self._screens: dict[object, Screen] = {}
+        self._making: tuple[object, Probes] | None = None
+        """The audience whose screen is being made. There is one at a time, since probes are large."""
         self._epoch: object = None
         self._choices, self._contenders = 0, FIRST_CONTENDERS
         self._draws = self._failures = 0
@@ -54,18 +63,30 @@ class Screening:
 
     def draw(
         self, rng: Generator, audience: object, weigh: Weigh, actions: ActionSet, outright: Mask
-    ) -> "ScreenedDraw | None":
-        """None if a plain draw is the quicker. The items marked `outright` are drawn in any case."""
+    ) -> "ScreenedDraw | Unready | None":
+        """None if a plain draw is the quicker. The items marked `outright` are drawn in any case.
+
+        A large screen is made in steps, one for each call that gives `UNREADY`.
+        """
         usable = actions.shape.usable
         room = _LARGEST_SHARE * len(usable) - np.count_nonzero(outright) - 4 * self._contenders
         screen = self._screens.get(audience)
         if screen is None and room > 0 and len(self._screens) * len(usable) < KEPT_ITEMS:
-            screen = Screen(lambda normals: weigh(None, normals), usable, bands_of(actions), self._contenders)
-            self._screens[audience] = screen
+            self._go_on_making(audience, weigh, actions)
+            if (screen := self._screens.get(audience)) is None:
+                return UNREADY
         if screen is None or len(screen.outright) > room:
             return None
         self._draws += 1
         return ScreenedDraw(self, screen, rng, weigh, len(usable), *screen.draw(rng, outright))
+
+    def _go_on_making(self, audience: object, weigh: Weigh, actions: ActionSet) -> None:
+        """Within an epoch it does not matter when an item is probed. Those that change are drawn outright."""
+        audience, probes = self._making = self._making or (audience, Probes(weigh, len(actions.ids)))
+        if not probes.extend():
+            count, bands = probes.weights.shape[1], bands_of(actions)  # Items may have been added since.
+            usable, bands = actions.shape.usable[:count], bands._replace(of_item=bands.of_item[:count])
+            self._screens[audience], self._making = Screen(probes, usable, bands, self._contenders), None
 
     def note_failure(self) -> None:
         self._failures += 1
@@ -74,6 +95,7 @@ class Screening:
 
     def _restart(self, contenders: int) -> None:
         self._screens, self._contenders, self._draws, self._failures = {}, contenders, 0, 0
+        self._making = None
 
 
 @dataclass(slots=True)

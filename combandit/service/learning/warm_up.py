@@ -7,7 +7,7 @@ from combandit.service.learning.estimates import Estimates
 from combandit.service.learning.learner import Learner
 from combandit.service.learning.memory.lessons import CLOSED, Lesson
 from combandit.service.learning.model.fit import FEWEST_FOR_AUDIENCES
-from combandit.service.learning.screen import Screen
+from combandit.service.learning.screen import Probes, Screen
 from combandit.service.learning.screening import FIRST_CONTENDERS
 from combandit.service.learning.standardizing import standardized
 from combandit.solvers import Oracle, Query, compile_actions
@@ -36,6 +36,8 @@ def warm_up() -> None:
         weights = learner.scores(rng, {"age": 30}).weights
         Estimates(learner.model.snapshot(), learner.frame).beliefs(None)
     learner.scores(rng, items=np.arange(2), standard=standardized(np.ones(2)))
-    Screen(lambda normals: normals, actions.shape.usable, bands_of(actions), FIRST_CONTENDERS)
+    probes = Probes(lambda _, normals: normals, len(actions.ids))
+    probes.extend()
+    Screen(probes, actions.shape.usable, bands_of(actions), FIRST_CONTENDERS)
     oracle = SlotOracle(document.items, document.actions, Oracle(actions), "auto", bonus=False)
     oracle.quick(Query(weights), np.ones(2), {})

@@ -10,10 +10,11 @@ from combandit.service.domain.features import Context
 from combandit.service.domain.session import MOST_ITEMS, Mode, TimeLimit
 from combandit.service.messages.fields import Omittable, Record
 from combandit.solvers import limits
-from combandit.solvers.fields import Document, Id, Number
+from combandit.solvers.fields import Document, Id, InSteps, Number
 from combandit.solvers.spec import Node, Rule, Where
 
-Ids = Annotated[list[Id], Field(max_length=MOST_ITEMS, fail_fast=True)]
+_Ids = Annotated[list[Id], Field(max_length=MOST_ITEMS, fail_fast=True)]
+Ids = Annotated[_Ids, InSteps]
 
 
 def _without_repeats(ids: list[str]) -> list[str]:
@@ -63,9 +64,9 @@ class SelectRequest(Narrowing):
     Under the session's `sticky`, they keep it for that long, in any context."""
     context: Context | None = None
     """Values of the session's `features`."""
-    candidates: Annotated[dict[Id, Number], Field(max_length=MOST_ITEMS)] | None = None
+    candidates: Annotated[dict[Id, Number], Field(max_length=MOST_ITEMS), InSteps] | None = None
     """Item → the caller's own score, on any scale, where higher is better. It narrows as `only` does."""
-    baseline: Annotated[Ids, Field(min_length=1), AfterValidator(_without_repeats)] | None = None
+    baseline: Annotated[_Ids, Field(min_length=1), InSteps, AfterValidator(_without_repeats)] | None = None
     """What the caller would have shown, in slot order. A held-out unit gets it."""
     explain: StrictBool = False
     """Also answer with the weights that the solver was given."""

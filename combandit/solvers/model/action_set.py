@@ -274,6 +274,10 @@ class ActionSet:
                 )
         return known
 
+    def knows_quickly(self, ids: Collection[str]) -> bool:
+        """False if `known` would first have to read all of a large catalogue's ids."""
+        return self.catalogue.spells_quickly(caseless) or all(map(self.index.__contains__, ids))
+
     def _why_not(self, id_: str, exclude: Collection[str], only: Collection[str] | None, field: str) -> str:
         if id_ not in self.index:
             return "is not one of the items"

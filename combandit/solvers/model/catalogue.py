@@ -1,7 +1,7 @@
 """The items and their attributes, as columns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from combandit.solvers import limits
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.column import Column
 from combandit.solvers.model.held_values import HeldValues
-from combandit.solvers.model.ids import extended
+from combandit.solvers.model.ids import Fold, Spellings, extended
 from combandit.solvers.model.splicing import padded
 from combandit.solvers.query import Floats, Indices, Mask
 from combandit.solvers.spec import Attribute, Item, Value, Where
@@ -23,10 +23,10 @@ ID = "id"
 
 Record = Mapping[str, Any]
 """The fields of an `Item`, as plain data."""
-Fold = Callable[[str], str]
 
 _ITEMS_PER_CHANGE = 16
 _MOST_VALUES_TRACED = 16
+_QUICKLY_SPELLED = 2_000
 
 
 def node_name(value: Attribute) -> str:
@@ -59,7 +59,7 @@ class Catalogue:
         """The items in play: those that are not retired."""
         self._columns = {name: Column.of(len(self), *given.pop(name)) for name in list(given)}
         self._held: dict[str, HeldValues] = {}
-        self._spellings: dict[Fold, dict[str, tuple[str, ...]]] = {}
+        self._spellings: dict[Fold, Spellings] = {}
 
     @classmethod
     def of(cls, items: "Iterable[Item] | Catalogue") -> "Catalogue":
@@ -109,8 +109,8 @@ class Catalogue:
         if "_id_column" in vars(self):
             self._id_column = self._id_column.changed(len(self), items, [], added)
         self._spellings = self._spellings.copy()
-        for fold, spellings in self._spellings.items():
-            _enter_spellings(spellings, fold, added)
+        for spellings in self._spellings.values():
+            spellings.add(added)
 
     def among(self, items: Indices) -> "Catalogue":
         """A catalogue of only these rising items. Its cost does not grow with this one's size."""
@@ -125,9 +125,11 @@ class Catalogue:
     def spelled_like(self, id_: str, fold: Fold) -> list[str]:
         """The ids that `fold` makes the same as this one. The first call with each `fold` is slow."""
         if fold not in self._spellings:
-            self._spellings[fold] = _enter_spellings({}, fold, self.ids)
-        key = fold(id_)
-        return [each for each in (key, *self._spellings[fold].get(key, ())) if each in self.index]
+            self._spellings[fold] = Spellings(fold, self.ids)
+        return [each for each in self._spellings[fold].like(id_) if each in self.index]
+
+    def spells_quickly(self, fold: Fold) -> bool:
+        return len(self) <= _QUICKLY_SPELLED or fold in self._spellings
 
     def means_id(self, name: str) -> bool:
         return name == ID and ID not in self.attribute_names
@@ -259,13 +261,3 @@ class ItemChanges(NamedTuple):
             return False
         old = self.before.values_of(self.known, attribute)
         return all(self.after.is_held(attribute, value) for value in old)
-
-
-def _enter_spellings(
-    spellings: dict[str, tuple[str, ...]], fold: Fold, ids: Iterable[str]
-) -> dict[str, tuple[str, ...]]:
-    """Revisions share these, so an entry may name an id that one of them lacks."""
-    for id_ in ids:
-        if (key := fold(id_)) != id_ and id_ not in spellings.get(key, ()):
-            spellings[key] = (*spellings.get(key, ()), id_)
-    return spellings

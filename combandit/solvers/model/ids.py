@@ -1,8 +1,12 @@
 """The items' ids, and each one's position. Adding an item must not copy those of all the others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, overload
+
+import numpy as np
+
+Fold = Callable[[str], str]
 
 _MOST_COPIED = 4_000
 
@@ -64,3 +68,28 @@ class _LayeredIndex(Mapping[str, int]):
 
     def __len__(self) -> int:
         return len(self.base) + len(self.recent)
+
+
+class Spellings:
+    """Finds the ids that `fold` makes the same. It keeps hashes, which take a tenth of the texts' memory.
+
+    Revisions share it, so it may name an id that one of them lacks.
+    """
+
+    def __init__(self, fold: Fold, ids: Sequence[str]) -> None:
+        self._fold, self._ids = fold, ids
+        hashes = np.fromiter((hash(fold(id_)) for id_ in ids), np.int64, len(ids))
+        self._positions = hashes.argsort(kind="stable")
+        self._hashes = hashes[self._positions]
+        self._added: dict[str, tuple[str, ...]] = {}
+
+    def add(self, ids: Iterable[str]) -> None:
+        for id_ in ids:
+            if id_ not in (known := self._added.get(key := self._fold(id_), ())):
+                self._added[key] = (*known, id_)
+
+    def like(self, id_: str) -> list[str]:
+        key = self._fold(id_)
+        start, end = self._hashes.searchsorted(hash(key)), self._hashes.searchsorted(hash(key), "right")
+        found = (self._ids[position] for position in self._positions[start:end].tolist())
+        return [*(each for each in found if self._fold(each) == key), *self._added.get(key, ())]

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from combandit.service.decisions import shortlists
-from combandit.service.learning import screening
+from combandit.service.decisions import selecting, shortlists
+from combandit.service.learning import screen, screening
+from combandit.service.messages.decisions import SelectRequest
 from combandit.solvers import among
 from combandit.solvers.model.action_set import ActionSet
 from combandit.solvers.placing.bands import bands_of
-from combandit.solvers.query import NO_ITEMS
+from combandit.solvers.query import NO_ITEMS, Query
 from tests.support.api import ok, refused
 
 COUNT = 8_100
@@ -22,6 +23,7 @@ PHONE = {"device": "phone"}
 def api(sqlite_api, monkeypatch):
     """A catalogue counts as large sooner, which keeps these tests quick."""
     monkeypatch.setattr(shortlists, "FEWEST_ITEMS", 8_000)
+    monkeypatch.setattr(screen, "PROBED_AT_ONCE", 3_001)
     monkeypatch.setattr(among, "SMALL_CATALOGUE", 8_000)
     return sqlite_api
 
@@ -51,7 +53,10 @@ def learn(api, rng, visits):
 
 
 def screened(session, rng):
-    return session.learner.screened(rng, PHONE, session.actions, NO_ITEMS, session.engine.values)
+    draw = screening.UNREADY
+    while draw is screening.UNREADY:
+        draw = session.learner.screened(rng, PHONE, session.actions, NO_ITEMS, session.engine.values)
+    return draw
 
 
 def among_contenders(session, draw):
@@ -111,13 +116,60 @@ def test_items_that_change_are_drawn_though_the_screen_is_older(api):
     assert "i1" not in api.select(context=PHONE)["items"]
 
 
+def test_items_that_change_while_the_screen_is_made_are_drawn(api):
+    session = create(api, value="margin")
+    values = session.engine.values
+    assert (
+        session.learner.screened(session.rng, PHONE, session.actions, NO_ITEMS, values) is screening.UNREADY
+    )
+    dear, new = ({"brand": brand, "price": 1, "margin": 1e4} for brand in ("b1", "b2"))
+    ok(
+        api.post(
+            "/sessions/s/items", items=[{"id": "i1", "attributes": dear}, {"id": "new", "attributes": new}]
+        )
+    )
+    for context in ({"device": "desk"}, PHONE):
+        assert {"i1", "new"} < set(api.select(context=context)["items"])
+
+
+@pytest.mark.parametrize(
+    "fields", [{}, {"pin": ["i7"], "exclude": ["i8"]}, {"rules": [{"sum": "price", "max": 70}]}]
+)
+def test_without_slots_the_search_finds_what_the_oracle_does(api, fields):
+    items = [{"id": f"i{n}", "attributes": {"brand": n % 20, "price": PRICES[n]}} for n in range(3_000)]
+    api.create(items=items, actions={"kind": "subset", "size": 3, "rules": RULES}, seed=1)
+    engine = api.run(lambda: api.service.registry.named("s")).engine
+    request = SelectRequest(session="s", **fields)
+    restriction = engine.actions.restrict(
+        exclude=request.exclude or (), pin=request.pin or (), rules=request.rules
+    )
+    for _ in range(3):
+        chosen = api.select(explain=True, **fields)
+        best = engine.oracle.solve(Query(np.array(list(chosen["weights"].values())), None, restriction, 20))
+        assert (chosen["solver"], chosen["optimal"]) == ("ranked-search", True)
+        assert chosen["items"] == [f"i{item}" for item in best.items]
+
+
+def test_long_lists_narrow_as_short_ones_do(api, monkeypatch):
+    monkeypatch.setattr(selecting, "IDS_ON_LOOP", 3)
+    create(api)
+    only = [f"i{n}" for n, price in enumerate(PRICES) if price < 9][:40]
+    assert set(api.select(only=only, exclude=only[:20])["items"]) <= set(only[20:])
+    assert set(api.select(candidates=dict.fromkeys(only, 1))["items"]) <= set(only)
+    refused(
+        api.post("/select", session="s", exclude=[*only, "I8000"]), 422, "'I8000', but the item is 'i8000'"
+    )
+
+
 def test_a_requests_limits_hold_and_a_rule_may_need_an_item_far_from_the_top(api, monkeypatch):
     create(api, holdout={"share": 0.3}, value="margin")
     answers = []
-    monkeypatch.setattr(
-        "combandit.service.decisions.choosing.shortlisted",
-        lambda pending: answers.append(shortlists.shortlisted(pending)) or answers[-1],
-    )
+
+    async def recorded(pending):
+        answers.append(await shortlists.shortlisted(pending))
+        return answers[-1]
+
+    monkeypatch.setattr("combandit.service.decisions.choosing.shortlisted", recorded)
     cheapest = f"i{PRICES.index(1)}"
     for visit in range(8):
         unit = {"unit": f"u{visit}"}

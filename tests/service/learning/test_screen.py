@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from combandit.service.learning.screen import Screen
+from combandit.service.learning.screen import Probes, Screen
 from combandit.solvers.placing.bands import Bands
 
 COUNT, DRAWS = 2_000, 1_500
@@ -21,7 +21,9 @@ def weigh(normals):
 
 @pytest.fixture(scope="module")
 def drawn():
-    screen, rng = Screen(weigh, USABLE, ONE_BAND, contenders=12), np.random.default_rng(1)
+    probes = Probes(lambda _, normals: weigh(normals), COUNT)
+    assert not probes.extend()
+    screen, rng = Screen(probes, USABLE, ONE_BAND, contenders=12), np.random.default_rng(1)
     known, normals = np.zeros((DRAWS, COUNT), bool), np.empty((DRAWS, COUNT))
     for number in range(DRAWS):
         items, own = screen.draw(rng, np.arange(COUNT) % 400 == 17)
