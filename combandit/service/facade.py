@@ -78,7 +78,8 @@ from combandit.service.sheets.items import ItemsFile
 from combandit.service.store.interface import StoreError as StoreError
 from combandit.service.store.interface import T
 from combandit.service.store.opening import open_store
-from combandit.solvers import SolverError, list_solvers, solve_problem
+from combandit.solvers import Solution, SolverError, list_solvers, solve_problem
+from combandit.solvers.model.catalogue import Catalogue
 
 REFUSALS = (Problem, BadFile, SolverError, StoreError)
 """What a call raises on purpose. A retry of a call that was already done raises Replayed."""
@@ -243,8 +244,11 @@ class Service(Parts):
     # Solvers
 
     async def solve(self, body: SolveRequest) -> Solved:
-        solution = await self.one_off_solves.run(lambda: solve_problem(**dict(body)), droppable=True)
-        return Solved(**vars(solution))
+        def solve() -> Solution:
+            items = Catalogue(body.items.records()) if body.items else None
+            return solve_problem(items, **{name: value for name, value in body if name != "items"})
+
+        return Solved(**vars(await self.one_off_solves.run(solve, droppable=True)))
 
     async def list_solvers(self) -> Solvers:
         return Solvers(solvers=await asyncio.to_thread(list_solvers))

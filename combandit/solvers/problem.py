@@ -11,6 +11,7 @@ import numpy as np
 from combandit.solvers.compile import compile_actions
 from combandit.solvers.errors import InvalidProblem, OutOfTime, Unsupported
 from combandit.solvers.model.action_set import ActionSet
+from combandit.solvers.model.catalogue import Catalogue
 from combandit.solvers.oracle import Oracle
 from combandit.solvers.query import Answer, Floats, Query
 from combandit.solvers.slots import SlotOracle, check_slots, with_slot_size
@@ -28,7 +29,7 @@ class Solution:
 
 
 def solve_problem(
-    items: Sequence[Item] | None,
+    items: Sequence[Item] | Catalogue | None,
     actions: Actions,
     weights: Mapping[str, float] | None = None,
     bonus: Mapping[str, float] | None = None,
@@ -62,9 +63,7 @@ def solve_problem(
     if not len(action_set.apart):
         answer = oracle.solve(query, helper_weights)
     elif helper_weights is None:
-        answer = _solve_apart(
-            SlotOracle(items, actions, oracle, solver, bonus is not None), action_set, query
-        )
+        answer = _solve_apart(SlotOracle(None, actions, oracle, solver, bonus is not None), action_set, query)
     else:
         raise Unsupported("under a rule with `apart`, a model with helper variables needs `weights`")
     value = sign * answer.value

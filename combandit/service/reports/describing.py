@@ -20,7 +20,7 @@ def described(
     chosen = [catalogue[item] for item in placed.answer.items.tolist()]
     return {
         "items": [item.id for item in chosen],
-        "names": {item.id: name for item in chosen if (name := display_name(item))},
+        "names": {item.id: name for item in chosen if (name := display_name(item.attributes))},
         "slots": [slots[slot] for slot in placed.slots] if slots and placed.slots is not None else None,
         "value": outlook.value(exposure),
         "interval": outlook.interval(exposure),

@@ -27,7 +27,7 @@ def effects_report(
         informed=estimates.informed,
         average=None if frame.floored else effects.average,
         items=[
-            ItemEffect(id=item.id, name=display_name(item), effect=effect, interval=interval)
+            ItemEffect(id=item.id, name=display_name(item.attributes), effect=effect, interval=interval)
             for item, (effect, *interval) in zip(items, effects.items.T.tolist(), strict=True)
         ],
         pairs=[

@@ -19,7 +19,7 @@ from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.threads import in_thread_if
 
 ITEMS_ON_LOOP = 100
-"""A row takes some 20 µs to make."""
+"""A row takes some 10 µs to make."""
 
 _indexes: WeakKeyDictionary[LiveSession, tuple[int, SearchIndex]] = session_cache()
 _listings: "WeakKeyDictionary[LiveSession, tuple[object, tuple[_Figures, Indices]]]" = session_cache()
@@ -115,33 +115,43 @@ def _sort_keys(session: LiveSession, items: Indices, order: ItemOrder, figures: 
 
 
 def _rows(session: LiveSession, items: Indices, figures: _Figures) -> list[ItemStatistics]:
-    sums, estimates = figures.sums, figures.estimates
-    intervals = estimates.mean_intervals(figures.averages, items).T.tolist()
-    estimated = estimates.intervals(figures.estimate[items], figures.deviation[items]).T.tolist()
-    rows: list[ItemStatistics] = []
-    for item, interval, estimate_interval in zip(items.tolist(), intervals, estimated, strict=True):
-        listed = session.document.listed[item]
+    sums, estimates, document = figures.sums, figures.estimates, session.document
+    numbers = (
+        figures.averages.mean,
+        figures.estimate,
+        figures.values,
+        sums.observed,
+        sums.earned,
+        sums.count,
+    )
+    columns = zip(
+        document.listed.records(items.tolist()),
+        estimates.mean_intervals(figures.averages, items).T.tolist(),
+        estimates.intervals(figures.estimate[items], figures.deviation[items]).T.tolist(),
+        *(column[items].tolist() for column in (*numbers, sums.selected)),
+        strict=True,
+    )
+    rows, has_observations = [], estimates.has_observations
+    for item, interval, ends, mean, estimate, value, observed, earned, count, selected in columns:
         # After very many half-lives, an observed item can have no weight left.
-        has_mean = not math.isnan(figures.averages.mean[item])
-        has_estimate = estimates.has_observations or listed.prior is not None
-        has_estimate &= not math.isnan(figures.estimate[item])
-        value = float(figures.values[item])
+        has_mean = not math.isnan(mean)
+        has_estimate = (has_observations or item["prior"] is not None) and not math.isnan(estimate)
         rows.append(
             ItemStatistics(
-                id=listed.id,
-                name=display_name(listed),
-                observations=round(sums.observed[item]),
-                total=float(sums.earned[item]),
-                effective_observations=float(sums.count[item]),
-                mean=float(figures.averages.mean[item]) if has_mean else None,
+                id=item["id"],
+                name=display_name(item["attributes"]),
+                observations=round(observed),
+                total=earned,
+                effective_observations=count,
+                mean=mean if has_mean else None,
                 interval=interval if has_mean else None,
-                estimate=float(figures.estimate[item]) if has_estimate else None,
-                estimate_interval=estimate_interval if has_estimate else None,
-                value=value if session.document.value and not listed.retired else None,
-                worth=value * float(figures.estimate[item]) if has_estimate else None,
-                worth_interval=sorted(value * end for end in estimate_interval) if has_estimate else None,
-                selected=round(sums.selected[item]),
-                retired=listed.retired,
+                estimate=estimate if has_estimate else None,
+                estimate_interval=ends if has_estimate else None,
+                value=value if document.value and not item["retired"] else None,
+                worth=value * estimate if has_estimate else None,
+                worth_interval=sorted([value * ends[0], value * ends[1]]) if has_estimate else None,
+                selected=round(selected),
+                retired=item["retired"],
             )
         )
     return rows

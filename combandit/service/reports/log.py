@@ -95,7 +95,7 @@ def _rows(session: LiveSession, decision: Decision, features: list[str]) -> Iter
             as_text(names[place]),
             slots and as_text(slots[place]),
             _cell(reward),
-            _cell(decision.items[place] in reported),
+            "true" if decision.items[place] in reported else "false",
             probabilities and probabilities[place],
             *context,
             decision.scores and _cell(decision.scores[place]),

@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from combandit.service.domain.items import CatalogueItem
+from combandit.service.domain.items import Items
 from combandit.service.learning.arrays import Indices
-from combandit.solvers.spec import members
+from combandit.solvers.spec import Attribute, members
 
 _NAME_ATTRIBUTES = ("name", "Name", "NAME", "title", "Title", "TITLE")
 _ACCENTS = re.compile("[\u0300-\u036f]")
@@ -20,16 +20,14 @@ _PLAIN_FORMS = str.maketrans(
 _DIGITS = re.compile("[0-9]+")
 
 
-def _names(item: CatalogueItem) -> list[str]:
-    values = (
-        value for attribute in _NAME_ATTRIBUTES for value in members(item.attributes.get(attribute, []))
-    )
-    return [name for value in values if (name := str(value).strip())]
+def _names(attributes: Mapping[str, Attribute]) -> list[str]:
+    given = [attributes[name] for name in _NAME_ATTRIBUTES if name in attributes]
+    return [name for each in given for value in members(each) if (name := str(value).strip())]
 
 
-def display_name(item: CatalogueItem) -> str | None:
-    """The item's `name` attribute, or else its `title`."""
-    return next(iter(_names(item)), None)
+def display_name(attributes: Mapping[str, Attribute]) -> str | None:
+    """An item's `name`, or else its `title`."""
+    return next(iter(_names(attributes)), None)
 
 
 def _fold(text: str) -> str:
@@ -42,7 +40,7 @@ def _fold(text: str) -> str:
 class SearchIndex:
     """One revision's items. Each table takes a pass over them, so it is built when first needed and kept."""
 
-    def __init__(self, items: Sequence[CatalogueItem]) -> None:
+    def __init__(self, items: Items) -> None:
         self._items = items
 
     def find(self, search: str) -> Indices:
@@ -60,10 +58,10 @@ class SearchIndex:
 
     @cached_property
     def _texts(self) -> list[str]:
-        return [_fold(" ".join([item.id, *_names(item)])) for item in self._items]
+        return [_fold(" ".join([item["id"], *_names(item["attributes"])])) for item in self._items.records()]
 
     @cached_property
     def _ranks(self) -> Indices:
-        labels = (_fold(display_name(item) or item.id) for item in self._items)
+        labels = (_fold(display_name(item["attributes"]) or item["id"]) for item in self._items.records())
         keys = [_DIGITS.sub(lambda digits: digits[0].zfill(20), label) for label in labels]
         return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
