@@ -99,7 +99,7 @@ class Observer:
                 _note_live_reports(transaction, session, decision, rewards)
         except Problem as problem:
             return problem
-        return Receipt(status=status, closed=decision.closed)
+        return Receipt.unchecked({"status": status, "closed": decision.closed})
 
     def find_for_unit(
         self, transaction: Transaction, session: LiveSession, unit: str, names: Collection[str]

@@ -41,6 +41,14 @@ class Record:
         _build(cls)  # type: ignore[arg-type]
         return super().__new__(cls)
 
+    @classmethod
+    def unchecked(cls, fields: dict[str, Any]) -> Self:
+        """For the answers to selects and observes, where checking costs too much. Give every field."""
+        _build(cls)  # type: ignore[arg-type]
+        record = object.__new__(cls)
+        record.__dict__ = fields
+        return record
+
     def keys(self) -> Iterable[str]:
         return self.__dataclass_fields__.keys()
 

@@ -43,7 +43,9 @@ class Job(Generic[T]):
     decisions: Collection[str] = ()
     """The ids of the decisions that `apply` will read. The whole group's are fetched in one query."""
     drafts: Sequence[tuple[LiveSession, Decision]] = ()
-    """New decisions, which their sessions count in memory until the commit ends."""
+    """New decisions, which their sessions count in memory until the commit ends.
+
+    A job that has any is dropped if it is cancelled before its turn."""
     retry: Retry | None = None
     creates: LiveSession | None = None
     """The session that `apply` adds to the store, if it adds one."""
@@ -157,7 +159,7 @@ class Committer:
             if group and (group[0].alone or self._waiting.peek().alone):
                 break
             job = self._waiting.pop()
-            if not job.needed_by.has_left():
+            if not (job.needed_by.has_left() or (job.drafts and job.outcome.cancelled())):
                 group.append(job)
                 size += len(job.decisions) + len(job.drafts) or 1
             else:

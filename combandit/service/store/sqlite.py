@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from time import perf_counter
 from typing import ClassVar
@@ -31,6 +32,7 @@ QUICK_COMMIT = 0.001
 BETWEEN_WRITE_BACKS = 0.03
 """Seconds. The log starts again only once a commit has copied its end, which the thread would prevent."""
 ROWS_PER_WRITE_BACK = 2_000
+ROWS_PER_STATEMENT = 32
 FEW_ROWS = 7
 """A commit of more comes from a busy service, which has other requests to work on while the disk writes."""
 
@@ -53,10 +55,10 @@ store_errors = _StoreErrors()
 
 
 @cache
-def _insertion(table: str, columns: Sequence[str], on_conflict: str) -> str:
-    return (
-        f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) {on_conflict}"
-    )
+def _insertion(table: str, columns: Sequence[str], on_conflict: str, rows: int) -> str:
+    values = ", ".join([f"({', '.join('?' * len(columns))})"] * rows)
+    # A refusal rolls back the whole transaction, so SQLite need keep no journal to undo this statement alone.
+    return f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) VALUES {values} {on_conflict}"
 
 
 class SqliteConnection(Connection):
@@ -75,8 +77,13 @@ class SqliteConnection(Connection):
         return self.raw.execute(sql, parameters).rowcount
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Row], on_conflict: str = "") -> None:
-        if rows:
-            self.raw.executemany(_insertion(table, columns, on_conflict), rows)
+        start = 0
+        while left := len(rows) - start:
+            # Statements of a few sizes all stay in the connection's cache.
+            count = min(1 << left.bit_length() - 1, ROWS_PER_STATEMENT)
+            values = [*chain.from_iterable(rows[start : start + count])]
+            self.raw.execute(_insertion(table, columns, on_conflict, count), values)
+            start += count
 
     def lock_schema(self) -> None:
         """The lock on the file already keeps other processes out."""

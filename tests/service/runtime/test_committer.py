@@ -24,11 +24,10 @@ def test_concurrent_requests_share_a_commit(api):
         return (await api.service.registry.current("s"))[1]
 
     head = api.run(select_at_once)
-    # The first does not wait to see whether others follow.
-    assert (head.decisions, head.version) == (50, 2)
+    assert (head.decisions, head.version) == (50, 1)
 
 
-def test_selects_that_are_drawn_together_differ_and_count_once_even_if_some_are_cancelled(api):
+def test_selects_that_are_cancelled_before_their_commit_leave_no_trace(api):
     api.create()
 
     async def select_at_once():

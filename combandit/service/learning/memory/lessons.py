@@ -2,7 +2,9 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from struct import Struct
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -119,6 +121,12 @@ _PER_SCORE_BIN = 2**32
 _SIZE, _TIMES, _TIME, _AGE, _STATUS, _DELAY, _UNIT_GROUP, _AUDIENCE = range(HEADER := 8)
 
 
+@lru_cache(maxsize=256)
+def _packer(size: int) -> Callable[..., bytes]:
+    """`struct` converts numbers three times as fast as `array` does."""
+    return Struct(f"{HEADER + 3 * size}d").pack
+
+
 class Batch:
     """Lessons that are not yet in the cells."""
 
@@ -134,24 +142,35 @@ class Batch:
         self, lessons: Iterable[AnyLesson], slot_ids: dict[str, int], latest: float, shift: float
     ) -> None:
         """No lesson counts as made after the age `latest`. All ages are then moved by `shift`."""
-        append, audiences, repeats = self.records.fromlist, self.audiences, 0
+        append, audiences, repeats = self.records.frombytes, self.audiences, 0
+        last_audience, number, last_slots, slot_places = None, 0, None, []
         for lesson in cast(Iterable[Lesson], lessons):
             if len(lesson) == _HISTORY_FIELDS:
                 self._add_history(HistoryLessons._make(lesson), slot_ids, latest, shift)
                 continue
             times, time, age, status, items, rewards, delay, group, audience, slots, score_bins = lesson
             size, rewarded = len(items), rewards is not None
-            number = audiences.setdefault(tuple(audience.items()), len(audiences)) if audience else 0
+            # A lesson mostly has the slots of the one before, and often its audience.
+            if audience != last_audience:
+                last_audience = audience
+                number = audiences.setdefault(tuple(audience.items()), len(audiences)) if audience else 0
+            if slots != last_slots:
+                last_slots, slot_places = (
+                    slots,
+                    [slot_ids.setdefault(name, len(slot_ids)) for name in slots or ()],
+                )
             if rewards is None:
                 rewards = [math.nan] * size
             elif None in rewards:
                 rewards = [math.nan if reward is None else reward for reward in rewards]
-            places = [slot_ids.setdefault(name, len(slot_ids)) for name in slots] if slots else [0] * size
+            places = slot_places or [0] * size
             if score_bins:
                 self.has_scores = True
                 places = [slot + _PER_SCORE_BIN * each for slot, each in zip(places, score_bins, strict=True)]
-            header = (size, times, time, min(age, latest) + shift, status, delay, group, number)
-            append([*header, *items, *rewards, *places])  # type: ignore[list-item]
+            age = min(age, latest) + shift
+            append(
+                _packer(size)(size, times, time, age, status, delay, group, number, *items, *rewards, *places)
+            )
             self.lessons += times if rewarded and times > 0 else 0.25
             if status == REPEATED:
                 repeats += times

@@ -29,7 +29,7 @@ BACKGROUND_WORK = 15_000
 WORK_WAITED_FOR = 300_000
 """Up to this much, a choice waits for a fit that is long overdue, as after an import."""
 OVERDUE = 3
-RUSH_SECONDS = 0.25
+RUSH_SECONDS = 1.0
 """While selects arrive together, a fit serves this long, unless the session has outgrown it."""
 MOST_RECORDS = 500_000
 """So many numbers of lessons may wait while no choice needs a fit."""
