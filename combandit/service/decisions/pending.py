@@ -23,6 +23,7 @@ from combandit.service.store.quotas import Tallies
 from combandit.solvers import ActionSet, Restriction, SolverError
 
 LONGEST_RECORDED = 100
+_ASKED_FOR = dict.fromkeys(("weights", "bonus", "probabilities", "resamples"))
 _NARROWING_FIELDS = set(Narrowing.model_fields)
 
 
@@ -245,19 +246,21 @@ class PendingSelect:
         if isinstance(decision, Problem):
             return decision
         names = session.names(decision.items)
-        answer = Selection(
-            decision=decision.id,
-            items=names,
-            optimal=decision.optimal,
-            gap=decision.gap,
-            solver=decision.solver,
-            short=decision.short,
-            expires_at=instant(decision.expires),
-            reused=self.reused,
-            holdout=decision.holdout,
+        answer = Selection.unchecked(
+            {
+                "decision": decision.id,
+                "items": names,
+                "optimal": decision.optimal,
+                "gap": decision.gap,
+                "solver": decision.solver,
+                "short": decision.short,
+                "expires_at": instant(decision.expires),
+                "reused": self.reused,
+                "holdout": decision.holdout,
+                "slots": session.slot_names(decision),
+                **_ASKED_FOR,
+            }
         )
-        if decision.slots and (slots := session.slot_names(decision)):
-            answer.slots = slots
         if decision.probabilities is not None and decision.resamples is not None:
             answer.probabilities = dict(zip(names, decision.probabilities, strict=True))
             answer.resamples = decision.resamples
