@@ -79,7 +79,8 @@ def test_the_landing_page_finds_the_best_page(example):
     output = example("landing/run.py")
     assert "the same page: True" in output
     assert "Best of 21 pages: try-free, video, trial" in output
-    assert "Buy now: -" in output
+    assert "Short video: +" in output
+    assert example("landing/run.py") == output
 
 
 def test_the_landing_page_from_the_shell(example):

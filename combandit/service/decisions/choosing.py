@@ -18,6 +18,7 @@ from combandit.service.decisions.shortlists import has_shortlists, may_shortlist
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.ids import new_ids
 from combandit.service.domain.problems import Problem
+from combandit.service.learning.actions.learner import ActionLearner
 from combandit.service.learning.arrays import Floats
 from combandit.service.learning.learner import Sampler
 from combandit.service.learning.model.online import OnlineModel
@@ -30,6 +31,7 @@ from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.pacing import Pacer
 from combandit.service.runtime.solving import Solving
 from combandit.solvers.errors import SolverError
+from combandit.solvers.methods.action_list import ActionList
 
 RECENT_ANSWERS = 50
 WEIGHTS_AT_ONCE = 32_768
@@ -69,7 +71,7 @@ class Chooser:
             alike[pending.session, pending.gets_baseline].append(pending)
         pacer = Pacer()
         for (session, gets_baseline), group in alike.items():
-            if gets_baseline and stated_baseline(group[0]) is not None:
+            if gets_baseline and (stated_baseline(group[0]) is not None or not session.engine.answers_rows):
                 continue
             step = _draws_at_once(session)
             for start in range(0, len(group), step):
@@ -117,6 +119,14 @@ class Chooser:
         """One that needs a longer search is left with its weights `drawn`."""
         session = selects[0].session
         learner, engine = session.learner, session.engine
+        if isinstance(learner, ActionLearner):
+            started, chosen = (
+                perf_counter(),
+                learner.listed_actions(session.rng, [s.context for s in selects]),
+            )
+            metrics.solved_in(ActionList.name, (perf_counter() - started) / len(selects))
+            self._hold_alike(selects, chosen, ActionList.name)
+            return
         effects: Floats | None
         if selects[0].gets_baseline:
             weights = learner.random_scores(session.rng, draws=len(selects)).weights
@@ -135,15 +145,19 @@ class Chooser:
                 pending.drawn = None if items is not None else Scores(row)
             selects = [pending for pending in selects if pending.drawn is None]
         if selects:
-            drafts = self._drafts(selects, [items for items in actions if items is not None], solver)
-            for pending, draft in zip(selects, drafts, strict=True):
-                pending.outcome = draft
-                draft.slots = list(range(len(draft.items))) if session.actions.slots else None
-                if not draft.items:
-                    draft.narrowing = pending.narrowing()
-            session.solves_quickly = True
-            session.unproven *= (1 - 1 / RECENT_ANSWERS) ** len(drafts)
-            session.hold(drafts)
+            self._hold_alike(selects, [items for items in actions if items is not None], solver)
+
+    def _hold_alike(self, selects: list[PendingSelect], actions: list[list[int]], solver: str) -> None:
+        """Give selects of one session these proven actions."""
+        session, drafts = selects[0].session, self._drafts(selects, actions, solver)
+        for pending, draft in zip(selects, drafts, strict=True):
+            pending.outcome = draft
+            draft.slots = list(range(len(draft.items))) if session.actions.slots else None
+            if not draft.items:
+                draft.narrowing = pending.narrowing()
+        session.solves_quickly = True
+        session.unproven *= (1 - 1 / RECENT_ANSWERS) ** len(drafts)
+        session.hold(drafts)
 
     def _drafts(self, selects: list[PendingSelect], actions: list[list[int]], solver: str) -> list[Decision]:
         """For selects of one session."""
@@ -202,7 +216,8 @@ class Chooser:
         """Counting the real draw keeps a share above 0, and 1 / share nearly unbiased for a chosen item."""
         session, pacer = pending.session, Pacer()
         deadline = perf_counter() + pending.time_limit
-        rng, sampler = self._resampler, pending.sampler or _sampler_for(pending)
+        seed, sampler = session.document.seed, pending.sampler or _sampler_for(pending)
+        rng = self._resampler if seed is None else np.random.default_rng([seed, session.learner.rounds, 1])
         draw = partial(self._draw, pending, rng, lambda: _adjusted(pending, sampler(rng, 1).row(0)))
         hits, done = Counter[int](), 0
         while done < wanted and perf_counter() < deadline:
@@ -242,9 +257,10 @@ def _is_special(pending: PendingSelect) -> bool:
 def is_plain_request(session: LiveSession, request: SelectRequest) -> bool:
     """Whether it asks only for an action, of a session that can choose many at once."""
     asks_more = request.explain or request.resamples or request.baseline or request.candidates is not None
+    learner = session.learner
     return (
-        not (asks_more or request.narrows or session.quotas or session.learner.deterministic)
-        and session.engine.answers_rows
+        not (asks_more or request.narrows or session.quotas or learner.deterministic)
+        and (learner.chooses_in_bulk if isinstance(learner, ActionLearner) else session.engine.answers_rows)
         and not has_shortlists(session)
     )
 

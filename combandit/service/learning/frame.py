@@ -154,7 +154,7 @@ def frame_of(
         slot_names=slots,
         slot_effects=np.array([stated[slot] for slot in slots]) if stated else np.ones(len(slots) or 1),
         knows_slots=bool(stated) or len(slots) < 2,
-        design=Design(action_set, slots_differ=bool(slots)) if document.rewards.per == "action" else None,
+        design=Design(action_set, slots_differ=bool(stated)) if document.rewards.per == "action" else None,
     )
 
 

@@ -105,13 +105,16 @@ class ActionOutlook:
         table, slots, rows, draws = contenders
         wins = np.bincount(self._winners([rows], draws)[0].place, minlength=len(table))
         scores = self._frame.sign * self._parts.scores_of(rows, self._view).at(self._parts.solution.mean)
-        found = []
+        found, question = [], self.question(choice, DRAWING_TIME)
         for rank, place in enumerate(np.argsort(-scores, kind="stable")[:count]):
             held = table[place] >= 0
             answer = Answer(table[place, held], float(scores[place]), rank == 0, 0.0, "")
-            found.append(
-                (Placed(answer, None if slots is None else slots[place, held]), float(wins[place] / draws))
+            placed = (
+                choice.engine.placed(answer, question)
+                if slots is None
+                else Placed(answer, slots[place, held])
             )
+            found.append((placed, float(wins[place] / draws)))
         return found
 
     def _listed(self, choice: Choice) -> ActionList | None:

@@ -23,6 +23,7 @@ from combandit.solvers.model.catalogue import ItemChanges
 from combandit.solvers.placing import ranked_search
 from combandit.solvers.placing.bands import carry_bands
 from combandit.solvers.placing.expansion import fits
+from combandit.solvers.placing.slot_query import SlotQuery
 from combandit.solvers.query import NO_ITEMS
 from combandit.solvers.slots import with_slot_size
 from combandit.solvers.spec import Rule, SubsetActions, Where
@@ -237,7 +238,7 @@ class Engine:
         """The answer, if it can be had without holding up the event loop."""
         query, effects, pins, extras = question
         if extras is not None:
-            return None if (answer := extras.best(query)) is None else Placed(answer, None)
+            return None if (answer := extras.best(query)) is None else self.placed(answer, question)
         is_deferred = self._oracles.built is None and not self.failure
         if query.items is None and self._own_methods and self._searches_first(is_deferred):
             self._searched += 1
@@ -276,6 +277,13 @@ class Engine:
         if slotted is None or effects is None:
             return Placed(oracle.solve(query), None)
         return Placed(*slotted.solve(query, effects, pins))
+
+    def placed(self, answer: Answer, question: Question) -> Placed:
+        """A listed action, with its better items in the first slots, if there are any."""
+        query, effects, pins, _ = question
+        if not self.actions.slots or effects is None:
+            return Placed(answer, None)
+        return Placed(*SlotQuery(query.spread(len(self.actions.ids)), effects, pins).sort(answer))
 
     def _without_extras(self, question: Question) -> Placed:
         """The best by the weights alone, as for a request that leaves room only for a short action."""

@@ -15,6 +15,8 @@ MOST_PARTIAL_ACTIONS = 200_000
 
 
 class ActionList(Listed):
+    name = "listed-actions"
+
     def __init__(self, actions: ActionSet, table: Indices) -> None:
         super().__init__(table, len(actions.ids))
         self.actions = actions
@@ -42,7 +44,7 @@ class ActionList(Listed):
         if values[best] == -np.inf:
             return None
         items = self.table[best, : self._sizes[best]]
-        return Answer(items, float(values[best]), True, 0.0, "listed-actions")
+        return Answer(items, float(values[best]), True, 0.0, self.name)
 
 
 class Extras(NamedTuple):
@@ -55,6 +57,12 @@ class Extras(NamedTuple):
     def best(self, query: Query) -> Answer | None:
         """None if the list cannot answer. The best action by the weights alone is then not proven."""
         return None if self.listed is None else self.listed.best(query, self.values)
+
+    def best_of_each(self, weights: Floats) -> Indices:
+        """For each row of weights and of `values`, the best listed action, padded with -1."""
+        assert self.listed is not None
+        best: Indices = self.listed.table[self.listed.values(weights, self.values).argmax(axis=1)]
+        return best
 
 
 def list_actions(actions: ActionSet, most: int) -> ActionList | None:

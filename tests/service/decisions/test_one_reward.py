@@ -160,6 +160,54 @@ def test_choices_and_what_ifs_are_exact_under_a_requests_limits(learned):
     refused(learned.post("/select", session="s", pin=["h0", "h1"]), 409, "no_action")
 
 
+def test_slots_that_count_alike_learn_pairs_too(api):
+    actions = page()["actions"] | {"slots": ["top", "middle", "low"]}
+    api.create(**page(actions=actions, rewards=ONE_REWARD | {"kind": "real", "default": None}))
+    requests = [{"session": "s", "pin": items} for items in PAGES * 5]
+    noise = iter(np.random.default_rng(0).normal(0, 0.1, len(requests)).tolist())
+    reports = [
+        {"decision": each["decision"], "reward": takings(each["items"]) + next(noise)}
+        for each in ok(api.post("/select/batch", requests=requests))["results"]
+    ]
+    ok(api.post("/observe/batch", requests=reports))
+    best, leader = api.get("/best"), api.get("/effects")["actions"][0]
+    assert (set(best["items"]), best["slots"]) == ({"h2", "m0", "b1"}, actions["slots"])
+    assert (leader["items"], leader["slots"]) == (best["items"], best["slots"])
+    chosen = api.select(pin=[{"item": "m1", "slot": "top"}])
+    assert (chosen["items"][0], set(chosen["items"]), chosen["optimal"]) == ("m1", {"h2", "m1", "b1"}, True)
+    # The list knows nothing of order, so this is answered without the pairs.
+    assert not api.select(rules=[{"apart": "part"}])["optimal"]
+
+
+def test_a_batch_gives_each_audience_its_page_and_the_holdout_a_random_one(sqlite_api):
+    api, liked = sqlite_api, {"free": "h0", "paid": "h2"}
+    rewards = ONE_REWARD | {"kind": "real", "default": None}
+    api.create(**page(features={"plan": "categorical"}, rewards=rewards, holdout={"share": 0.3}))
+    rng = np.random.default_rng(0)
+    for wave in range(4):
+        plans = list(liked) * 40
+        requests = [
+            {"session": "s", "unit": f"{wave} {n}", "context": {"plan": p}} for n, p in enumerate(plans)
+        ]
+        chosen = ok(api.post("/select/batch", requests=requests))["results"]
+        hits = [liked[plan] in each["items"] for plan, each in zip(plans, chosen, strict=True)]
+        reports = [
+            {"decision": each["decision"], "reward": 5 + 3 * hit + rng.normal(0, 0.3)}
+            for each, hit in zip(chosen, hits, strict=True)
+        ]
+        ok(api.post("/observe/batch", requests=reports))
+    held, hits = np.array([each["holdout"] for each in chosen]), np.array(hits)
+    assert hits[~held].all()
+    assert hits[held].mean() < 0.7
+
+
+def test_before_the_first_conversion_the_interval_allows_for_some(sqlite_api):
+    sqlite_api.create(**page())
+    play(sqlite_api, lambda _: 0, 4, 50)
+    # Half of all runs see no conversion in 200 visits at a rate of 0.35%.
+    assert 0.0035 < sqlite_api.get("/best")["interval"][1] < 0.2
+
+
 def test_a_quota_steers_the_choice(learned):
     ok(learned.change(quotas=[{"name": "stock", "items": ["h2"], "max": 5}]))
     chosen = play(learned, takings, 1, 20)

@@ -59,7 +59,9 @@ def test_there_is_no_report_without_a_holdout(sqlite_api):
 @pytest.mark.parametrize("per", ["item", "action"])
 def test_a_seed_repeats_a_run_whose_session_has_no_id_of_its_own(sqlite_api, per):
     def run():
-        session = sqlite_api.create(id=None, seed=3, holdout={"share": 0.3}, rewards={"per": per})["id"]
+        session = sqlite_api.create(
+            id=None, seed=3, time_limit=10, holdout={"share": 0.3}, rewards={"per": per}
+        )["id"]
         shown = []
         for wave in range(6):
             answers = visit(sqlite_api, range(30 * wave, 30 * wave + 30), session)
@@ -71,6 +73,8 @@ def test_a_seed_repeats_a_run_whose_session_has_no_id_of_its_own(sqlite_api, per
                 if "i1" in each["items"]
             ]
             ok(sqlite_api.post("/observe/batch", requests=reports))
-        return shown
+        return shown, [
+            sqlite_api.select(session, unit=f"v{n}", resamples=3)["probabilities"] for n in range(9)
+        ]
 
     assert run() == run()

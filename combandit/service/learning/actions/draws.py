@@ -12,7 +12,7 @@ from combandit.service.learning.frame import Frame
 
 NARROWEST = 0.4
 """Draws shrink from the posterior's own width to this share of it."""
-HALFWAY_EVENTS = 1_500
+HALFWAY_EVENTS = 1_000
 FULL_DRAWS = 0.03
 """This share of draws keeps the full width, so that an unlucky item is not left out for good."""
 

@@ -54,7 +54,9 @@ class Typical(NamedTuple):
         within = float(noise.dispersion[-1]) * noise.mean * (1 - noise.mean / noise.span)
         means = rows.total / rows.shown
         between = np.average((means - np.average(means, weights=rows.shown)) ** 2, weights=rows.shown)
-        mean = min((gain.sum() + noise.mean) / (exposure.sum() + 1), (noise.span + noise.mean) / 2)
+        # Until the first conversion, the mean is as uncertain as one of them is large.
+        unseen = max(noise.mean, float(noise.dispersion[-1]) / 2 - gain.sum())
+        mean = min((gain.sum() + unseen) / (exposure.sum() + 1), (noise.span + noise.mean) / 2)
         return cls(noise.origin, float(mean), within + float(between), within, max(usual[SIZE], 1))
 
     @classmethod

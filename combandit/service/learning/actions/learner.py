@@ -1,5 +1,9 @@
 """Thompson sampling over the parts: one joint draw of all the coefficients for each choice."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
 from numpy.random import Generator
 
 from combandit.service.domain.features import Context
@@ -11,6 +15,9 @@ from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.learning.policies import FROZEN
 from combandit.service.learning.scores import Scores
 from combandit.solvers.methods.action_list import Extras
+
+MOST_LISTED_IN_BULK = 50_000
+"""Items, over all listed actions. With more, many choices at once would hold up the event loop."""
 
 
 class ActionLearner(Learner):
@@ -29,6 +36,26 @@ class ActionLearner(Learner):
         if not self._policy.reads_model:
             return super().scores(rng, None, draws, items)
         return self._drawn(*self._posterior(context), rng, draws, items)
+
+    @cached_property
+    def chooses_in_bulk(self) -> bool:
+        """Whether `listed_actions` may be called."""
+        listed = self.frame.design.listed if self.frame.design else None
+        is_short = listed is not None and listed.table.size <= MOST_LISTED_IN_BULK
+        return is_short and self._policy.reads_model and not self.frame.slot_names
+
+    def listed_actions(self, rng: Generator, contexts: Sequence[Context | None]) -> list[list[int]]:
+        """The items of an independent choice for each context, where no request narrows the actions."""
+        places: defaultdict[object, list[int]] = defaultdict(list)
+        for place, context in enumerate(contexts):
+            places[context and frozenset(context.items())].append(place)
+        chosen: dict[int, list[int]] = {}
+        for alike in places.values():
+            scores = self.scores(rng, contexts[alike[0]], len(alike))
+            assert scores.extras is not None
+            actions = scores.extras.best_of_each(scores.weights).tolist()
+            chosen.update(zip(alike, actions, strict=True))
+        return [[item for item in chosen[place] if item >= 0] for place in range(len(contexts))]
 
     def sampler(
         self,

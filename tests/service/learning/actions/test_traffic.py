@@ -51,8 +51,7 @@ class Session:
 
     def chosen(self, visits):
         scores = self.learner.scores(self.rng, None, visits)
-        listed, extras = scores.extras
-        return listed.table[listed.values(scores.weights, extras).argmax(axis=1)]
+        return scores.extras.best_of_each(scores.weights)
 
     def estimates(self):
         return ActionEstimates(self.learner.model.snapshot(), self.learner.frame)
