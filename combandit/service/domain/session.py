@@ -1,5 +1,6 @@
 """The session document."""
 
+from collections.abc import Collection
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -124,8 +125,8 @@ class SessionDocument(Document):
         """The names of those that may differ. A change keeps the very objects of the others."""
         return {name for name, value in vars(self).items() if value is not vars(other).get(name)} - {"items"}
 
-    def has_settings_of(self, other: "SessionDocument") -> bool:
-        names = self.settings_apart_from(other)
+    def has_settings_of(self, other: "SessionDocument", but: Collection[str] = ()) -> bool:
+        names = self.settings_apart_from(other).difference(but)
         return not names or self.model_dump_json(include=names) == other.model_dump_json(include=names)
 
     def labelled_rules(self) -> list[tuple[str, Rule]]:

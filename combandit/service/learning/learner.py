@@ -47,6 +47,10 @@ def places_for(items: int) -> int:
     return -(-items // step) * step
 
 
+def _policy_of(document: SessionDocument) -> Policy:
+    return FROZEN if document.mode == "frozen" else POLICIES[document.policy.name]
+
+
 class Learner:
     """Scores depend on the lessons, the document and the generator alone. Not thread-safe."""
 
@@ -59,7 +63,7 @@ class Learner:
         background: Executor | None = None,
     ) -> None:
         """With a `background` for large fits, scores depend on its timing too."""
-        self._policy = FROZEN if document.mode == "frozen" else POLICIES[document.policy.name]
+        self._policy = _policy_of(document)
         self._size = len(action_set.ids)
         self._places = frame_of(document, action_set, largest, unusable).resized(places_for(self._size))
         """The frame that the model has."""
@@ -76,27 +80,36 @@ class Learner:
         self._choices = [cast("memoryview[float]", row.data) for row in (known.selected, known.pending)]
         self._screening, self._random_screening = Screening(), Screening()
         self._numbering = _numbering_of(action_set)
-        self.needs_bonus = self._policy.needs_bonus
-        self.deterministic = self._policy.deterministic
+
+    @property
+    def needs_bonus(self) -> bool:
+        return self._policy.needs_bonus
+
+    @property
+    def deterministic(self) -> bool:
         """If so, many choices must be made one at a time, each counted before the next."""
+        return self._policy.deterministic
 
     def changed(
         self, document: SessionDocument, action_set: ActionSet, unusable: Positions, items: Indices
     ) -> Self | None:
         """The learner after a change of these items, with this one's model. None if it needs a new fit.
 
-        The actions must have kept their shape and their largest size.
+        The actions must have kept their shape and their largest size. The `mode` may have changed.
         """
-        size, old = len(action_set.ids), self._places
+        size, old, policy = len(action_set.ids), self._places, _policy_of(document)
         if places_for(size) != len(old.active) or old.design is not None:
+            return None
+        if policy.reads_model != self._policy.reads_model and not self._has_context:
             return None
         frame = old.changed(document, action_set, unusable, items)
         if frame.priors is not old.priors and not self._takes_priors(frame.priors, items):
             return None
         later = copy(self)
         later._size, later._places, later.frame = size, frame, frame.resized(size)
-        later._numbering = _numbering_of(action_set)
-        if later._numbering is not self._numbering:  # A screen names a rule's row by its number.
+        later._policy, later._numbering = policy, _numbering_of(action_set)
+        # A screen is made for one policy, and names a rule's row by its number.
+        if later._numbering is not self._numbering or policy is not self._policy:
             later._screening, later._random_screening = Screening(), Screening()
         # Requests under way may still use this learner. They must leave the later one's screens alone.
         self._screening, self._random_screening = Screening(), Screening()

@@ -21,7 +21,7 @@ from combandit.service.priority import be_patient
 from combandit.service.quotas.book import QuotaBook
 from combandit.service.runtime.engine import Engine, Question
 from combandit.service.runtime.frequent_units import FrequentUnits
-from combandit.service.runtime.revision import SessionRevision
+from combandit.service.runtime.revision import READ_BY_REQUESTS, SessionRevision
 from combandit.solvers import Query, Restriction
 
 _FITTER = ThreadPoolExecutor(4, "fit", be_patient)
@@ -177,7 +177,8 @@ class LiveSession(SessionRevision):
 
         No commit may be under way.
         """
-        changes, old, new = self.small_changes(built.definition), self.actions, built.actions
+        changes = self.small_changes(built.definition, but=READ_BY_REQUESTS)
+        old, new = self.actions, built.actions
         same_swaps = new.kind == "subset" or new.shape is old.shape
         if changes is None or not same_swaps or built.definition.largest != self.definition.largest:
             return None

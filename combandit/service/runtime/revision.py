@@ -1,11 +1,14 @@
 """One revision of a session, built and ready to choose from, without what the session has learned."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from combandit.service.domain.state import Definition
 from combandit.service.quotas.book import QuotaBook
 from combandit.service.runtime.engine import Engine
 from combandit.solvers.model.catalogue import ItemChanges
+
+READ_BY_REQUESTS = ("mode", "holdout", "sticky", "time_limit")
+"""The settings that no engine, quota or fit is built from."""
 
 
 class SessionRevision:
@@ -29,9 +32,9 @@ class SessionRevision:
         """False for the same session after it was deleted and imported again."""
         return self.definition.first_revision == later.first_revision
 
-    def small_changes(self, later: Definition) -> ItemChanges | None:
-        """None unless the settings are the same, and few enough items differ to patch what is built."""
-        if not (self.precedes(later) and later.document.has_settings_of(self.document)):
+    def small_changes(self, later: Definition, but: Collection[str] = ()) -> ItemChanges | None:
+        """None unless few enough items differ to patch what is built, and no setting `but` those named."""
+        if not (self.precedes(later) and later.document.has_settings_of(self.document, but)):
             return None
         if later.quota_records != self.definition.quota_records:  # A quota was removed, and added again.
             return None
@@ -40,7 +43,7 @@ class SessionRevision:
 
     def revised(self, revision: int, definition: Definition, *, stored: bool = False) -> "SessionRevision":
         """A later revision, be it one that a caller asks for or one that the store has. It may be slow."""
-        changes = self.small_changes(definition)
+        changes = self.small_changes(definition, but=READ_BY_REQUESTS)
         engine = changes and self.engine.changed(changes)
         engine = engine or Engine(definition.document, fresh=False, stored=stored)
         quotas = changes and self.quotas and self.quotas.changed(changes.after, changes.items)

@@ -40,6 +40,21 @@ def at_once(api, *changes):
     return api.run(send)
 
 
+def test_a_change_of_mode_keeps_the_oracle_and_the_model(sqlite_api):
+    api = sqlite_api
+    api.create(count=6, size=1)
+    for _ in range(8):
+        api.observe(api.select(pin=["i4"]), {"i4": 1})
+        api.observe(api.select(pin=["i0"]), {"i0": 0})
+    oracle, model = live(api).engine.oracle, live(api).learner.model
+    weights = {}
+    for mode in ("frozen", "learn"):
+        ok(api.http.patch("/sessions/s", json={"mode": mode, "time_limit": 1}))
+        weights[mode] = {api.select(explain=True)["weights"]["i4"] for _ in range(5)}
+        assert (live(api).engine.oracle, live(api).learner.model) == (oracle, model)
+    assert (len(weights["frozen"]), len(weights["learn"])) == (1, 5)
+
+
 def test_a_change_rewrites_one_page_and_both_replicas_keep_their_models(postgres):
     url = postgres.new_database()
     with Api(url) as first, Api(url, first.clock) as second:
