@@ -3,18 +3,22 @@
 from argparse import ArgumentParser
 from collections import defaultdict
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from benchmarks.load.servers import Servers
 from benchmarks.load.wrk import in_turns, timed_load, top_ten
 from benchmarks.pages import calibration, roads
+from benchmarks.pages.informed import informed_regret
 from benchmarks.pages.ours import Auto, page_document
 from benchmarks.pages.peers import peers_regret
 from benchmarks.pages.worlds import MIDDLING, PROBLEMS, SEEDS, rates_of, regret_of
 
 CHECKS = (2_000, 10_000, 40_000)
 """After so many visits, the reports are compared with the truth."""
+SHORT_SEEDS = range(SEEDS.stop, 30)
+"""These run only to the first check, where single runs differ most."""
 VISITS_BEFORE_LOAD = 10_000
 
 
@@ -31,15 +35,19 @@ def play(problem, seed, claims):
 def regret():
     claims = defaultdict(list)
     ours = [np.mean([play(problem, seed, claims) for seed in SEEDS]) for problem in PROBLEMS]
+    for problem, seed in product(PROBLEMS, SHORT_SEEDS):
+        play(problem._replace(visits=CHECKS[0]), seed, claims)
     calibration.print_table(claims)
-    print(
-        "| conversions lost | `auto` | an arm for each page | ratio | `--slates` | ratio | its best setting |"
-    )
-    print("| --- | ---: | ---: | ---: | ---: | ---: | --- |")
+    peers = "an arm for each page | ratio | `--slates` | ratio | its best setting"
+    print(f"| conversions lost | `auto` | told the truth | {peers} |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- |")
     for problem, own in zip(PROBLEMS, ours, strict=True):
         arms, slates, setting = peers_regret(problem)
-        figures = f"{own:,.0f} | {arms:,.0f} | {own / arms:.2f} | {slates:,.0f} | {own / slates:.2f}"
-        print(f"| {problem} | {figures} | `{setting}` |", flush=True)
+        figures = f"{arms:,.0f} | {own / arms:.2f} | {slates:,.0f} | {own / slates:.2f}"
+        print(
+            f"| {problem} | {own:,.0f} | {informed_regret(problem):,.0f} | {figures} | `{setting}` |",
+            flush=True,
+        )
     print()
 
 
@@ -68,7 +76,7 @@ def cost():
 
 
 def main():
-    parts = {"regret": regret, "roads": roads.report, "cost": cost}
+    parts = {"regret": regret, "pairs": calibration.print_lone_pairs, "roads": roads.report, "cost": cost}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

@@ -3,15 +3,18 @@
 import numpy as np
 from scipy.special import expit, logit
 
+from benchmarks.pages.ours import Auto
+from benchmarks.pages.worlds import SMALL, Problem, rates_of, regret_of
 from combandit.service.learning.actions.estimates import ActionEstimates
 from combandit.service.reports.action_outlook import ActionOutlook
 from combandit.service.reports.outlook import Choice
 from combandit.service.runtime.engine import Engine
 
+LONE_PAIR, LONE_PAIR_RUNS = Problem(SMALL, 0.05, False, 10_000), 30
 COLUMNS = (
     "value's interval holds",
     "`left_to_gain` holds",
-    "value over the truth",
+    "truth over the value",
     "chance of best, as said",
     "and in truth",
     "effects' intervals hold",
@@ -38,11 +41,32 @@ def claims(player, rates):
     return (
         low <= true <= high,
         rates.max() - true <= outlook.left_to_gain(choice, exposure),
-        outlook.value(exposure) / true,
+        true / outlook.value(exposure),
         chance,
         true == rates.max(),
         np.mean((lows <= effects) & (effects <= highs)),
     )
+
+
+def lone_pair(merit, seed):
+    """One pair adds this `merit` to the log odds. Gives whether its interval holds, and the share found."""
+    odds, player = logit(rates_of(LONE_PAIR, seed)), Auto(LONE_PAIR, seed)
+    odds[0, 0] += merit
+    regret_of(player, LONE_PAIR, seed, rates=expit(odds))
+    estimates = ActionEstimates(player.learner.model.snapshot(), player.learner.frame)
+    effect, low, high = estimates.effects(None).pairs[:, 0]
+    beyond_items = odds[0, 0].mean() - odds[0].mean() - odds[:, 0].mean() + odds.mean()
+    true = expit(odds.mean() + beyond_items) - expit(odds.mean())
+    return low <= true <= high, effect / true
+
+
+def print_lone_pairs():
+    print("| the pair's log odds | runs | interval holds | effect over the truth |")
+    print("| ---: | ---: | ---: | ---: |")
+    for merit in (1.2, 0.7, -1.0):
+        holds, found = np.mean([lone_pair(merit, seed) for seed in range(LONE_PAIR_RUNS)], axis=0)
+        print(f"| {merit:+} | {LONE_PAIR_RUNS} | {holds:.0%} | {found:.0%} |", flush=True)
+    print()
 
 
 def print_table(found):

@@ -52,9 +52,10 @@ def rates_of(problem, seed):
     return expit(odds)
 
 
-def regret_of(player, problem, seed, after_batch=lambda visits: None):
+def regret_of(player, problem, seed, after_batch=lambda visits: None, rates=None):
     """Conversions lost against always showing the best page. A page is its place in the flattened rates."""
-    rates, rng, regret = rates_of(problem, seed).ravel(), np.random.default_rng([seed, 1]), 0.0
+    rates = (rates_of(problem, seed) if rates is None else rates).ravel()
+    rng, regret = np.random.default_rng([seed, 1]), 0.0
     for visits in range(BATCH, problem.visits + 1, BATCH):
         pages = player.choose(BATCH)
         player.learn(pages, (rng.random(BATCH) < rates[pages]).astype(float))
