@@ -44,6 +44,8 @@ class Items(Pages[CatalogueItem]):
     entry = CatalogueItem
     longest = MOST_ITEMS_EVER
     _catalogue: Catalogue | None = None
+    _made_from: tuple[ref[Items], list[int]] | None = None
+    """The items that `with_pages` made these from, and the numbers of the pages that differ."""
     _last_compared: tuple[ref[Items], Indices] | None = None
     """The items that `_differing` was last asked about, and its answer. Each step of a change asks."""
 
@@ -70,10 +72,11 @@ class Items(Pages[CatalogueItem]):
     def with_pages(self, changed: Mapping[int, bytes]) -> Items:
         """Every change comes through here: one that is sent, another replica's, and a whole load."""
         pages = list(self.pages)
-        for number in sorted(changed):
-            if changed[number] != self._page(number):
-                pages[number : number + 1] = [changed[number]]
+        changed = {number: page for number, page in sorted(changed.items()) if page != self._page(number)}
+        for number, page in changed.items():
+            pages[number : number + 1] = [page]
         result = Items(pages)
+        result._made_from = ref(self), list(changed)
         if self._catalogue is not None and self._catalogue.is_few(items := result._differing(self)):
             old, new = self.records(items[items < len(self)].tolist()), result.records(items.tolist())
             result._catalogue = self._catalogue.changed(items, list(old), list(new))
@@ -81,6 +84,8 @@ class Items(Pages[CatalogueItem]):
 
     def pages_since(self, earlier: Items) -> dict[int, bytes]:
         """What `with_pages` would have to be given."""
+        if self._made_from and self._made_from[0]() is earlier:
+            return {number: self.pages[number] for number in self._made_from[1]}
         numbers = compress(count(), map(is_not, earlier.pages, self.pages))
         return {n: self.pages[n] for n in (*numbers, *range(len(earlier.pages), len(self.pages)))}
 

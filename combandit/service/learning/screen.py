@@ -72,7 +72,8 @@ class Screen:
         picks = self._by_tier[
             self._starts[tier] + (rng.random(len(tier)) * self._sizes[tier]).astype(np.intp)
         ]
-        picks = np.unique(picks[~outright[picks]])
+        picks = np.sort(picks[~outright[picks]])
+        picks = picks[np.diff(picks, prepend=-1) > 0]  # Several times as quick as `np.unique`.
         radius = _RADII[self._tier[picks]]
         far = np.sqrt(radius**2 + 2 * rng.standard_exponential(len(picks)))
         signed = rng.uniform(-1, 1, len(picks))  # Its size decides who is kept, and its sign gives Z's.

@@ -7,10 +7,10 @@ import platform
 from pathlib import Path
 
 TRIM_EVERY = 0.5
-TRIMS_AFTER_GROWTH = 8
-"""The work that made the process grow may take a few seconds more to free what it used."""
-GROWTH = 16 * 2**20
-"""Bytes by which the process must have grown since the last trim. Less would soon be wanted again."""
+WASTE = 4 * 2**20
+"""Bytes that must have fallen idle since the last trim. Less would soon be wanted again."""
+PATIENCE = 20
+"""A trim stops every thread that allocates, so it waits so many turns for large work to end."""
 
 _M_ARENA_MAX = -8
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -24,18 +24,46 @@ def use_one_heap() -> None:
 
 class Heap:
     def __init__(self) -> None:
-        self._trimmed_size = 0
-        self._trims_due = 0
+        self._allocated = self._least_overhead = self._turns_waited = 0
 
     async def trim(self) -> None:
         if _glibc is None:
             return
-        if _resident() > self._trimmed_size + GROWTH:
-            self._trims_due = TRIMS_AFTER_GROWTH
-        if self._trims_due:
-            self._trims_due -= 1
+        before, self._allocated = self._allocated, _allocated(_glibc)
+        overhead = _resident() - self._allocated
+        self._least_overhead = min(self._least_overhead, overhead)
+        if overhead < self._least_overhead + WASTE:
+            return
+        self._turns_waited += 1
+        if abs(self._allocated - before) < WASTE or self._turns_waited > PATIENCE:
             await asyncio.to_thread(_glibc.malloc_trim, 0)
-            self._trimmed_size = _resident()
+            self._least_overhead, self._turns_waited = _resident() - _allocated(_glibc), 0
+
+
+class _Mallinfo(ctypes.Structure):
+    """See mallinfo(3). Its fields wrap at 4 GiB, which costs one needless or late trim."""
+
+    _fields_ = [
+        (name, ctypes.c_uint)
+        for name in (
+            "arena",
+            "ordblks",
+            "smblks",
+            "hblks",
+            "hblkhd",
+            "usmblks",
+            "fsmblks",
+            "uordblks",
+            "fordblks",
+            "keepcost",
+        )
+    ]
+
+
+def _allocated(glibc: ctypes.CDLL) -> int:
+    glibc.mallinfo.restype = _Mallinfo
+    info = glibc.mallinfo()
+    return int(info.uordblks + info.hblkhd)
 
 
 def _resident() -> int:
