@@ -17,8 +17,11 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from combandit.service.learning.arrays import Floats, Indices, Mask
+from combandit.solvers.model.splicing import padded
 from combandit.solvers.native.jit import entry
 from combandit.solvers.placing.bands import Bands
+
+Bytes = NDArray[np.uint8]
 
 _STEP = 1 / 16
 _RADII = np.append(np.inf, np.arange(1, 6.5, _STEP))
@@ -34,31 +37,40 @@ _SOME_NORMALS = np.random.default_rng(0).standard_normal(PROBED_AT_ONCE)
 
 
 class Probes:
-    """Each item's weights at Z = -1, 0 and 1, and at a typical Z. They are found a block at a time."""
+    """Some items' weights at Z = -1, 0 and 1, and at a typical Z. They are found a block at a time."""
 
-    def __init__(self, weigh: Callable[[Indices, Floats], Floats], count: int) -> None:
-        """`weigh` turns rows of normals into the weights of some of the `count` items."""
-        self.weights, self._weigh, self._done = np.empty((4, count)), weigh, 0
+    def __init__(self, weigh: Callable[[Indices, Floats], Floats], items: Indices) -> None:
+        """`weigh` turns rows of normals into weights."""
+        self.items, self.weights = items, np.empty((4, len(items)))
+        self._weigh, self._done = weigh, 0
 
     def extend(self) -> bool:
         """True while there are more items to probe."""
-        block = self.weights[:, self._done : self._done + PROBED_AT_ONCE]
-        normals, count = np.empty(block.shape), block.shape[1]
-        normals[0], normals[1], normals[2], normals[3] = -1, 0, 1, _SOME_NORMALS[:count]
-        block[:] = self._weigh(np.arange(self._done, self._done + count), normals)
-        self._done += count
-        return bool(self._done < self.weights.shape[1])
+        block = slice(self._done, self._done + PROBED_AT_ONCE)
+        if count := len(items := self.items[block]):
+            normals = np.empty((4, count))
+            normals[0], normals[1], normals[2], normals[3] = -1, 0, 1, _SOME_NORMALS[:count]
+            self.weights[:, block], self._done = self._weigh(items, normals), self._done + count
+        return self._done < len(self.items)
 
 
 class Screen:
     """For one audience, and for the items whose weights keep their distribution."""
 
     def __init__(self, probes: Probes, usable: Mask, bands: Bands, contenders: int) -> None:
-        """About so many `contenders` will pass their ceilings."""
-        weights = probes.weights
-        self.ceilings = bands.ceilings(weights[3], usable, contenders)
+        """The probes are of all items but any that were added since. About so many `contenders` will pass."""
+        count = len(probes.items)
+        probed = bands._replace(of_item=bands.of_item[:count])
+        self.ceilings = probed.ceilings(probes.weights[3], usable[:count], contenders)
         """They bound the weights of the items that a draw leaves out."""
-        self._tier, self._by_tier, self._sizes = _tiers(weights, usable, bands.of_item, self.ceilings.weights)
+        self._tier = np.zeros(0, np.uint8)
+        self.update(probes, usable, bands)
+
+    def update(self, probes: Probes, usable: Mask, bands: Bands) -> None:
+        """Take in the items whose weights have another distribution now. The ceilings stay."""
+        self._tier = padded(self._tier, len(usable))
+        _set_tiers(self._tier, probes.items, probes.weights, usable, bands.of_item, self.ceilings.weights)
+        self._by_tier, self._sizes = _sorted_by_tier(self._tier, usable)
         self._starts, self._picks = self._sizes.cumsum() - self._sizes, self._sizes * _HAZARD
         self.outright = self._by_tier[: self._sizes[0]]
 
@@ -99,18 +111,23 @@ class Screen:
 
 
 @entry
-def _tiers(
-    weights: Floats, usable: Mask, band: NDArray[np.uint8], ceilings: Floats
-) -> tuple[NDArray[np.uint8], NDArray[np.int32], Indices]:
-    """From the weights at Z = -1, 0 and 1: each item's tier, the usable items by tier, and tiers' sizes."""
-    tier, sizes = np.zeros(len(usable), np.uint8), np.zeros(len(_RADII), np.intp)
-    for i in range(len(usable)):
-        room, slope = max(ceilings[band[i]] - weights[1, i], 0.0), abs(weights[2, i] - weights[0, i]) / 2
-        curve = max((weights[2, i] + weights[0, i]) / 2 - weights[1, i], 0.0)
+def _set_tiers(
+    tier: Bytes, items: Indices, weights: Floats, usable: Mask, band: Bytes, ceilings: Floats
+) -> None:
+    """From these items' weights at Z = -1, 0 and 1."""
+    for k, i in enumerate(items):
+        room, slope = max(ceilings[band[i]] - weights[1, k], 0.0), abs(weights[2, k] - weights[0, k]) / 2
+        curve = max((weights[2, k] + weights[0, k]) / 2 - weights[1, k], 0.0)
         # The root of slope × r + curve × r² = room.
         radius = 2 * room / (slope + math.sqrt(slope**2 + 4 * curve * room) + 1e-300)
         above = min(radius - _MARGIN, _RADII[-1]) - _RADII[1]
         tier[i] = np.uint8(1 + above / _STEP) if usable[i] and above >= 0 else 0
+
+
+@entry
+def _sorted_by_tier(tier: Bytes, usable: Mask) -> tuple[NDArray[np.int32], Indices]:
+    """The usable items, and the size of each tier."""
+    sizes = np.zeros(len(_RADII), np.intp)
     for i in range(len(usable)):
         sizes[tier[i]] += usable[i]
     by_tier, ends = np.empty(len(usable), np.int32), np.zeros(len(sizes), np.intp)
@@ -120,4 +137,4 @@ def _tiers(
         if usable[i]:
             by_tier[ends[tier[i]]] = i
             ends[tier[i]] += 1
-    return tier, by_tier, sizes
+    return by_tier, sizes

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -19,7 +20,7 @@ FEWEST_ITEMS = 20_000
 """A smaller catalogue is drawn sooner than it is screened."""
 FIRST_CONTENDERS = 192
 KEPT_ITEMS = 10_000_000
-"""Items times audiences, at 5 bytes each. Further audiences are not screened until the next epoch."""
+"""Items times audiences, at 5 bytes each. Further audiences are not screened until the next fit."""
 _LARGEST_SHARE = 1 / 4
 """Of the catalogue. If more must be drawn, screening saves nothing."""
 _DRIFT = 0.002
@@ -37,26 +38,38 @@ class Unready:
 UNREADY = Unready()
 
 
+class _Making(NamedTuple):
+    audience: object
+    epoch: int
+    probes: Probes
+
+
 class Screening:
     """One policy's screens, one for each audience. If too many draws prove no action, more items contend."""
 
     def __init__(self) -> None:
+        self._recent: Recent | None = None
+        """That of the fit which the screens are for."""
+        self._choices = 0
+        self._restart(FIRST_CONTENDERS)
+
+    def _restart(self, contenders: int) -> None:
+        self._contenders, self._draws, self._failures = contenders, 0, 0
         self._screens: dict[object, Screen] = {}
-        self._making: tuple[object, Probes] | None = None
-        """The audience whose screen is being made. There is one at a time, since probes are large."""
-        self._epoch: object = None
-        self._choices, self._contenders = 0, FIRST_CONTENDERS
-        self._draws = self._failures = 0
+        self._epochs: dict[object, int] = {}
+        """The epoch that each screen is right for."""
+        self._making: _Making | None = None
+        """Only one screen is made or updated at a time, since probes are large."""
 
     def settle_if_due(self, recent: Recent) -> None:
-        """Each draw pays for the changed items, and each epoch for the screens. This makes the sum least."""
-        if np.count_nonzero(recent.changed) > 2 * math.sqrt(len(recent.changed) * (len(self._screens) + 1)):
+        """Each draw pays for the changed items, and each epoch for updating the screens. This evens them."""
+        if np.count_nonzero(recent.changed) > math.sqrt(len(recent.changed) * (len(self._screens) + 1)) / 2:
             recent.settle()
 
     def follow(self, recent: Recent, choices: int) -> None:
-        """Forget the screens unless they were made in the present epoch, among about so many `choices`."""
-        if recent.epoch is not self._epoch or abs(choices - self._choices) > _DRIFT * choices:
-            self._epoch, self._choices = recent.epoch, choices
+        """Forget the screens unless they were made under the present fit, among about so many `choices`."""
+        if recent is not self._recent or abs(choices - self._choices) > _DRIFT * choices:
+            self._recent, self._choices = recent, choices
             self._restart(
                 self._contenders if self._failures else max(self._contenders // 2, FIRST_CONTENDERS)
             )
@@ -68,34 +81,46 @@ class Screening:
 
         A large screen is made in steps, one for each call that gives `UNREADY`.
         """
-        usable = actions.shape.usable
-        room = _LARGEST_SHARE * len(usable) - np.count_nonzero(outright) - 4 * self._contenders
-        screen = self._screens.get(audience)
-        if screen is None and room > 0 and len(self._screens) * len(usable) < KEPT_ITEMS:
-            self._go_on_making(audience, weigh, actions)
-            if (screen := self._screens.get(audience)) is None:
+        assert self._recent is not None
+        count, epoch = len(actions.ids), self._recent.epoch
+        room = _LARGEST_SHARE * count - np.count_nonzero(outright) - 4 * self._contenders
+        if self._epochs.get(audience) != epoch:
+            if room <= 0 or (audience not in self._screens and len(self._screens) * count >= KEPT_ITEMS):
+                return None
+            self._making = self._making or self._begin(self._recent, audience, weigh, count)
+            if not self._making.probes.extend():
+                self._finish(self._making, actions)
+            if self._epochs.get(audience) != epoch:
                 return UNREADY
-        if screen is None or len(screen.outright) > room:
+        if len((screen := self._screens[audience]).outright) > room:
             return None
         self._draws += 1
-        return ScreenedDraw(self, screen, rng, weigh, len(usable), *screen.draw(rng, outright))
+        return ScreenedDraw(self, screen, rng, weigh, count, *screen.draw(rng, outright))
 
-    def _go_on_making(self, audience: object, weigh: Weigh, actions: ActionSet) -> None:
-        """Within an epoch it does not matter when an item is probed. Those that change are drawn outright."""
-        audience, probes = self._making = self._making or (audience, Probes(weigh, len(actions.ids)))
-        if not probes.extend():
-            count, bands = probes.weights.shape[1], bands_of(actions)  # Items may have been added since.
-            usable, bands = actions.shape.usable[:count], bands._replace(of_item=bands.of_item[:count])
-            self._screens[audience], self._making = Screen(probes, usable, bands, self._contenders), None
+    def _begin(self, recent: Recent, audience: object, weigh: Weigh, count: int) -> _Making:
+        """It does not matter when an item is probed. One that changes is drawn outright, or probed again."""
+        items = (
+            recent.changed_since(self._epochs[audience]) if audience in self._screens else np.arange(count)
+        )
+        return _Making(audience, recent.epoch, Probes(weigh, items[: items.searchsorted(count)]))
+
+    def _finish(self, making: _Making, actions: ActionSet) -> None:
+        audience, probes, usable, bands = (
+            making.audience,
+            making.probes,
+            actions.shape.usable,
+            bands_of(actions),
+        )
+        if audience in self._screens:
+            self._screens[audience].update(probes, usable, bands)
+        else:
+            self._screens[audience] = Screen(probes, usable, bands, self._contenders)
+        self._epochs[audience], self._making = making.epoch, None
 
     def note_failure(self) -> None:
         self._failures += 1
         if self._failures >= max(_FAILURES, self._draws / _DRAWS_PER_FAILURE):
             self._restart(4 * self._contenders)
-
-    def _restart(self, contenders: int) -> None:
-        self._screens, self._contenders, self._draws, self._failures = {}, contenders, 0, 0
-        self._making = None
 
 
 @dataclass(slots=True)

@@ -36,7 +36,7 @@ def warm_up() -> None:
         weights = learner.scores(rng, {"age": 30}).weights
         Estimates(learner.model.snapshot(), learner.frame).beliefs(None)
     learner.scores(rng, items=np.arange(2), standard=standardized(np.ones(2)))
-    probes = Probes(lambda _, normals: normals, len(actions.ids))
+    probes = Probes(lambda _, normals: normals, np.arange(len(actions.ids)))
     probes.extend()
     Screen(probes, actions.shape.usable, bands_of(actions), FIRST_CONTENDERS)
     oracle = SlotOracle(document.items, document.actions, Oracle(actions), "auto", bonus=False)

@@ -73,7 +73,7 @@ def test_the_action_among_the_contenders_is_the_best_for_the_whole_draw(api, mon
         learn(api, rng, visits)
         if number == 2:
             session.learner.model.recent.settle()
-        for _ in range(16):
+        for _ in range(24):
             if not (draw := screened(session, rng)):
                 continue
             query, placed = among_contenders(session, draw)
@@ -87,6 +87,27 @@ def test_the_action_among_the_contenders_is_the_best_for_the_whole_draw(api, mon
                     placed.answer.items == session.engine.solve(session.question(whole, 10)).answer.items
                 ).all()
     assert proven >= 20
+
+
+def test_screens_that_outlast_epochs_and_changes_leave_out_no_item_above_its_ceiling(api, monkeypatch):
+    monkeypatch.setattr(screening.Screening, "note_failure", lambda _: None)
+    monkeypatch.setattr(screening, "_DRIFT", 1)
+    session, rng = create(api, value="margin"), np.random.default_rng(5)
+    learn(api, rng, 300)
+    recent = session.learner.model.recent
+    for number in range(6):
+        dear = {"brand": f"b{number}", "price": 1 + 15 * number, "margin": 1e3}
+        changes = [{"id": name, "attributes": dear} for name in (f"i{number}", f"new{number}")]
+        ok(api.post("/sessions/s/items", items=changes))
+        learn(api, rng, 3)
+        session = api.run(lambda: api.service.registry.named("s"))
+        recent.settle()
+        draw = screened(session, rng)
+        contenders, weights = draw.contenders(session.actions.shape.usable), draw.completed().weights
+        ceilings = draw.ceilings.weights[bands_of(session.actions).of_item]
+        assert np.delete(weights <= ceilings, contenders.items).all()
+        assert len(contenders.items) < COUNT / 8
+    assert session.learner.model.recent is recent
 
 
 def test_the_top_weights_are_distributed_as_in_a_plain_draw(api):

@@ -21,7 +21,7 @@ def weigh(normals):
 
 @pytest.fixture(scope="module")
 def drawn():
-    probes = Probes(lambda _, normals: weigh(normals), COUNT)
+    probes = Probes(lambda _, normals: weigh(normals), np.arange(COUNT))
     assert not probes.extend()
     screen, rng = Screen(probes, USABLE, ONE_BAND, contenders=12), np.random.default_rng(1)
     known, normals = np.zeros((DRAWS, COUNT), bool), np.empty((DRAWS, COUNT))

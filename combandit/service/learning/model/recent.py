@@ -9,6 +9,7 @@ from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.memory.lessons import record_end, showing_at, showings_in
 from combandit.service.learning.memory.statistics import Statistics
 from combandit.service.learning.model.posterior import PENDING, Posterior, level_of, level_sums
+from combandit.solvers.model.splicing import padded
 from combandit.solvers.native.jit import entry
 
 BLOCK = 64
@@ -23,7 +24,9 @@ class Recent:
         self._posterior, self._recent = posterior, statistics.recent
         self.changed: Mask = statistics.pending > posterior.items[PENDING]
         """The items whose weights may follow another distribution than when the `epoch` began."""
-        self.epoch = object()
+        self.epoch = 0
+        self._last_changed = np.zeros(0, np.int32)
+        """For each item, the number of epochs up to the last in which it changed."""
         self._settled = False
         self._sums = np.zeros((3, -(-len(self.changed) // BLOCK)))
         self.level = np.ones(1)
@@ -47,7 +50,14 @@ class Recent:
 
         The level bears on every item that was shown since the fit, so it is held from now on.
         """
-        self.changed, self.epoch, self._settled = np.zeros_like(self.changed), object(), True
+        self.epoch += 1
+        self._last_changed = padded(self._last_changed, len(self.changed))
+        self._last_changed[self.changed] = self.epoch
+        self.changed, self._settled = np.zeros_like(self.changed), True
+
+    def changed_since(self, epoch: int) -> Indices:
+        """The items that changed in that epoch or a later one, apart from the present one."""
+        return np.flatnonzero(self._last_changed > epoch)
 
     def _update(self, items: Indices) -> None:
         level = _update(items, *self._posterior, self._recent, self.changed, self._sums)
@@ -55,6 +65,7 @@ class Recent:
             self.level[0] = level
         elif not 1 / HELD_WITHIN < level / self.level[0] < HELD_WITHIN:
             self.level[0] = level
+            self.changed |= self._recent[0] != 0
             self.settle()
 
 

@@ -36,14 +36,15 @@ def test_it_is_the_level_that_a_pass_over_all_items_finds(session):
 
 def test_a_settled_level_is_held_until_it_has_moved_and_a_new_epoch_then_begins(session):
     model = session.learner.model
-    session.history(None, [0.1] * 10, 10)
+    session.history(None, [0.1] * 10, 5)
     model.recent.settle()
     epoch, held = model.recent.epoch, model.recent.level[0]
     session.history(None, [0.2], 5)
     assert held < level_of_all_items(model) < HELD_WITHIN * held
     assert (model.recent.epoch, model.recent.level[0], model.recent.changed.sum()) == (epoch, held, 1)
     session.history(None, [0.9], 10)
-    assert model.recent.epoch is not epoch
+    assert model.recent.epoch == epoch + 1
+    assert model.recent.changed_since(epoch).tolist() == list(range(10))
     assert model.recent.level[0] == pytest.approx(level_of_all_items(model))
 
 
