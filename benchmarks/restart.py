@@ -11,6 +11,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.load.wrk import carousel, top_ten
+from benchmarks.scale import megabytes
 from tests.support.server import Server
 
 RELEASE = "0154f92"
@@ -40,6 +41,17 @@ def restart(server, session):
     return time.perf_counter() - started, server.cpu_seconds()
 
 
+def waits_after_restart(server, session):
+    """Milliseconds for each select of the next three seconds, in which the rest of the code is loaded."""
+    restart(server, session)
+    waits, end = [], time.perf_counter() + 3
+    while (asked := time.perf_counter()) < end:
+        server.client.post("/select", json={"session": session}).raise_for_status()
+        waits.append(1000 * (time.perf_counter() - asked))
+        time.sleep(0.005)
+    return waits
+
+
 def main():
     print("| `kill -9` to the next select | 0.1.0, s | now, s | ratio | ratio of CPU time |")
     print("| --- | ---: | ---: | ---: | ---: |")
@@ -63,6 +75,9 @@ def main():
                 map(median, zip(*each, strict=True)) for each in zip(*turns, strict=True)
             )
             print(f"| {name} | {before:.2f} | {now:.2f} | {now / before:.2f} | {cpu_now / cpu_before:.2f} |")
+        waits = waits_after_restart(servers[1], "rules")
+        print(f"\nThe selects of the next 3 s: median {median(waits):.1f} ms, worst {max(waits):.0f} ms.")
+        print(f"The process has then had at most {megabytes(servers[1]):.0f} MiB.")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from combandit.service.api.workers import Heartbeat, supervise
 from combandit.service.priority import be_patient, be_urgent
 from combandit.service.runtime.heap import use_one_heap
 from combandit.service.runtime.maintenance import data_folder, prepare_database
-from combandit.service.runtime.warm_up import load_native_code
+from combandit.service.runtime.warm_up import load_native_code, load_what_cannot_wait
 from combandit.solvers import libraries
 
 KEY_FILE = "combandit.key"
@@ -31,8 +31,8 @@ DRAIN_SECONDS = 30
 """How long requests under way get to finish after SIGTERM."""
 STOP_SECONDS = DRAIN_SECONDS + 8
 """When a worker that has not ended is killed."""
-IMPORT_AFTER = 1
-"""Seconds. The first selects come before the libraries that they do not need."""
+LOAD_REST_AFTER = 1
+"""Seconds. The first selects come before the code that they do not need."""
 HTTP_OPTIONS: dict[str, Any] = {
     "http": Http,
     "timeout_keep_alive": Settings.keep_alive,
@@ -92,21 +92,22 @@ def _run_worker(settings: Settings, listener: socket.socket | None, heartbeat: H
     server = uvicorn.Server(config)
     with suppress(KeyboardInterrupt):
         use_one_heap()
-        load_native_code()
+        load_what_cannot_wait()
         tune_interpreter()
-        importer = Timer(IMPORT_AFTER, _import_ahead)
-        importer.start()
+        loader = Timer(LOAD_REST_AFTER, _load_the_rest)
+        loader.start()
         try:
             server.run(None if listener is None else [listener])
         finally:
-            importer.cancel()
+            loader.cancel()
         if not server.started:
             sys.exit(1)
 
 
-def _import_ahead() -> None:
-    """What any user of the dashboard needs. Other libraries take no memory until a session uses them."""
+def _load_the_rest() -> None:
+    """Libraries that the dashboard does not need take no memory until a session uses them."""
     be_patient()
+    load_native_code()
     import_framework()
     libraries.import_package("scipy.special")
 
