@@ -21,7 +21,7 @@ def test_appending_again_copies_nothing():
     assert np.shares_memory(longer, appended(longer, np.array([2])))
 
 
-def test_layered_ids_read_as_a_list_does(monkeypatch):
+def test_many_ids_read_as_a_list_does(monkeypatch):
     monkeypatch.setattr(id_lists, "_MOST_COPIED", 4)
     ids, index, expected = ["a"], {"a": 0}, ["a"]
     for number in range(12):

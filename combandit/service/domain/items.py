@@ -51,7 +51,7 @@ class Items(Pages[CatalogueItem]):
 
     @property
     def catalogue(self) -> Catalogue:
-        """The same items as columns. The first call is slow, unless they come from a small change."""
+        """The same items as columns. The first call is slow, unless they come from a change."""
         if self._catalogue is None:
             from combandit.solvers.model.catalogue import Catalogue
 
@@ -77,9 +77,13 @@ class Items(Pages[CatalogueItem]):
             pages[number : number + 1] = [page]
         result = Items(pages)
         result._made_from = ref(self), list(changed)
-        if self._catalogue is not None and self._catalogue.is_few(items := result._differing(self)):
+        if not self._catalogue:
+            return result
+        if self._catalogue.is_few(items := result._differing(self)):
             old, new = self.records(items[items < len(self)].tolist()), result.records(items.tolist())
             result._catalogue = self._catalogue.changed(items, list(old), list(new))
+        else:
+            result._catalogue = type(self._catalogue)(result.records(), self._catalogue)
         return result
 
     def pages_since(self, earlier: Items) -> dict[int, bytes]:

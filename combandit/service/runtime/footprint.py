@@ -42,9 +42,15 @@ def _size(roots: Iterable[object]) -> int:
             continue
         seen[id(value)] = value
         total += weight * sys.getsizeof(value)
-        # An array counts its data only if it owns it.
-        parts = [value.base] if isinstance(value, np.ndarray) else gc.get_referents(value)
+        parts = _parts_of(value)
         # The step is odd, so that a dictionary's keys and values are both sampled.
         step = len(parts) // SAMPLE | 1
         waiting += [(part, weight * step) for part in parts[::step]]
     return round(total)
+
+
+def _parts_of(value: object) -> Any:
+    if not isinstance(value, np.ndarray):
+        return gc.get_referents(value)
+    # An array counts its data only if it owns it.
+    return value if value.base is None and value.dtype == object else [value.base]

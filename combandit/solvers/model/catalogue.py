@@ -40,26 +40,31 @@ class Catalogue:
     It never changes. `changed` gives another, which shares all that the change leaves alone.
     """
 
-    def __init__(self, records: Iterable[Record]) -> None:
-        ids, retired = [], []
+    def __init__(self, records: Iterable[Record], earlier: "Catalogue | None" = None) -> None:
+        """An `earlier` one's items must come first. Their ids and values are then shared with it."""
+        self.ids: Sequence[str] = earlier.ids if earlier else []
+        self.index: Mapping[str, int] = earlier.index if earlier else {}
+        self._spellings: dict[Fold, Spellings] = earlier._spellings if earlier else {}
+        self._held: dict[str, HeldValues] = {}
+        added, retired, known = [], bytearray(), len(self)
         given: defaultdict[str, tuple[list[int], list[Attribute]]] = defaultdict(lambda: ([], []))
         for position, record in enumerate(records):
-            ids.append(record["id"])
+            if position >= known:
+                added.append(record["id"])
             retired.append(record["retired"])
             for name, attribute in record["attributes"].items():
                 holders, attributes = given[name]
                 holders.append(position)
                 attributes.append(attribute)
-        self.ids: Sequence[str] = ids
-        self.index: Mapping[str, int] = {id_: position for position, id_ in enumerate(self.ids)}
-        if len(self.index) < len(self.ids):
-            repeated = next(id_ for position, id_ in enumerate(self.ids) if self.index[id_] != position)
-            raise InvalidProblem(f"item id {repeated!r} is repeated; each item needs an id of its own")
-        self.active: Mask = ~np.array(retired, bool)
+        if added:
+            self._add_ids(added)
+        self.active: Mask = ~np.frombuffer(retired, bool)
         """The items in play: those that are not retired."""
-        self._columns = {name: Column.of(len(self), *given.pop(name)) for name in list(given)}
-        self._held: dict[str, HeldValues] = {}
-        self._spellings: dict[Fold, Spellings] = {}
+        columns = earlier._columns.items() if earlier else ()
+        shared = {name: column.dictionary for name, column in columns if not column.is_cluttered}
+        self._columns: dict[str, Column] = {
+            name: Column.of(len(self), *given.pop(name), shared.get(name)) for name in list(given)
+        }
 
     @classmethod
     def of(cls, items: "Iterable[Item] | Catalogue") -> "Catalogue":
@@ -106,6 +111,9 @@ class Catalogue:
     def _add_ids(self, added: list[str]) -> None:
         items = np.arange(len(self), len(self) + len(added))
         self.ids, self.index = extended(self.ids, self.index, added)
+        if len(self.index) < len(self.ids):
+            repeated = next(id_ for position, id_ in enumerate(self.ids) if self.index[id_] != position)
+            raise InvalidProblem(f"item id {repeated!r} is repeated; each item needs an id of its own")
         if "_id_column" in vars(self):
             self._id_column = self._id_column.changed(len(self), items, [], added)
         self._spellings = self._spellings.copy()

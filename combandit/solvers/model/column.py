@@ -10,7 +10,8 @@ from typing import cast
 
 import numpy as np
 
-from combandit.solvers.model.splicing import Splice, stretches
+from combandit.solvers.model.ids import objects
+from combandit.solvers.model.splicing import Splice, appended, stretches
 from combandit.solvers.query import NO_ITEMS, Floats, Indices, Mask
 from combandit.solvers.spec import Attribute, Comparison, Condition, Value, members, type_of
 
@@ -31,7 +32,7 @@ class Dictionary:
     """Numbers distinct values. It only grows, so revisions share it, and it may hold values of no item."""
 
     def __init__(self) -> None:
-        self.values: list[Value] = []
+        self.values = objects(())
         self.codes: dict[ValueKey, int] = {}
         self._lock = threading.Lock()
 
@@ -39,15 +40,20 @@ class Dictionary:
         values = list(values)
         keys = list(map(value_key, values)) if bool in {type(value) for value in values} else values
         with self._lock:
+            new: dict[ValueKey, Value] = {}
             for key, value in zip(keys, values, strict=True):
                 if key not in self.codes:
-                    self.values.append(value)
-                    self.codes[key] = len(self.values) - 1
+                    new.setdefault(key, value)
+            if new:  # A reader takes no lock, so a code is given out only once its value is there.
+                self.values = appended(self.values, objects(new.values()))
+                for key in new:
+                    self.codes[key] = len(self.codes)
         # Unlike `map`, a generator lets other threads run.
         return np.fromiter((self.codes[key] for key in keys), np.intp, len(keys))
 
     def decode(self, codes: Indices) -> list[Value]:
-        return [self.values[code] for code in codes.tolist()]
+        values: list[Value] = self.values[codes].tolist()
+        return values
 
 
 class Column:
@@ -103,7 +109,7 @@ class Column:
         if "list" in types:
             lists = Splice.of_items(self.lists, items, items[part.lists])(self.lists, items[part.lists])
         code, dictionary = entries(self.code, part.code), self.dictionary
-        if len(dictionary.values) > 2 * len(code) + 1_000:  # Most values are those of earlier revisions.
+        if self.is_cluttered:
             dictionary = Dictionary()
             code = dictionary.encode(self.dictionary.decode(code))
         column = Column(size, lists, item, code, dictionary, types)
@@ -111,6 +117,11 @@ class Column:
             starts, ends = np.minimum([items, items + 1], self._size)
             column.numbers = Splice(starts, ends, np.ones_like(items))(self.numbers, part.numbers)
         return column
+
+    @property
+    def is_cluttered(self) -> bool:
+        """Whether most of the dictionary's values are those of earlier revisions."""
+        return len(self.dictionary.values) > 2 * len(self.code) + 1_000
 
     def among(self, items: Indices) -> "Column":
         """The column of a catalogue that has only these rising items."""

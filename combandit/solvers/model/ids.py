@@ -1,10 +1,13 @@
 """The items' ids, and each one's position. Adding an item must not copy those of all the others."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+
+from combandit.solvers.model.splicing import appended
 
 Fold = Callable[[str], str]
 
@@ -14,36 +17,36 @@ _MOST_COPIED = 4_000
 def extended(
     ids: Sequence[str], index: Mapping[str, int], added: Sequence[str]
 ) -> tuple[Sequence[str], Mapping[str, int]]:
-    """Both, with these new ids at the end."""
-    recent = {id_: position for position, id_ in enumerate(added, len(ids))}
-    if isinstance(ids, _LayeredIds) and isinstance(index, _LayeredIndex):
-        recent = {**index.recent, **recent}
-        ids, index = ids.base, index.base
-    if len(recent) < _MOST_COPIED < len(ids):
-        return _LayeredIds(ids, list(recent)), _LayeredIndex(index, recent)
-    return [*ids, *recent], {**index, **recent}
+    """Both, with these new ids at the end. One that is known already leaves the index the shorter."""
+    recent = {id_: position for position, id_ in enumerate(added, len(ids)) if id_ not in index}
+    if isinstance(index, _LayeredIndex):
+        recent, index = {**index.recent, **recent}, index.base
+    if len(recent) < _MOST_COPIED < len(index):
+        index = _LayeredIndex(index, recent)
+    else:
+        index = {**index, **recent} if index else recent
+    if len(ids) + len(added) <= _MOST_COPIED:
+        return [*ids, *added], index
+    return _ManyIds(appended(ids.array if isinstance(ids, _ManyIds) else objects(ids), objects(added))), index
 
 
-class _LayeredIds(Sequence[str]):
-    def __init__(self, base: Sequence[str], recent: Sequence[str]) -> None:
-        self.base, self.recent = base, recent
+def objects(values: Collection[object]) -> NDArray[np.object_]:
+    """The garbage collector, which stops every thread, would walk a list of them. It skips an array."""
+    return np.fromiter((value for value in values), object, len(values))  # A generator lets others run.
 
-    @overload
-    def __getitem__(self, position: int) -> str: ...
-    @overload
-    def __getitem__(self, position: slice) -> list[str]: ...
-    def __getitem__(self, position: int | slice) -> str | list[str]:
-        if isinstance(position, slice):
-            return [self[each] for each in range(len(self))[position]]
-        if 0 <= position < len(self.base):
-            return self.base[position]
-        return self.recent[position - len(self.base)] if position >= 0 else self[range(len(self))[position]]
+
+class _ManyIds(Sequence[str]):
+    def __init__(self, array: NDArray[np.object_]) -> None:
+        self.array = array
+
+    def __getitem__(self, position: Any) -> Any:
+        return self.array[position].tolist() if isinstance(position, slice) else self.array[position]
 
     def __iter__(self) -> Iterator[str]:
-        return chain(self.base, self.recent)
+        return iter(self.array)
 
     def __len__(self) -> int:
-        return len(self.base) + len(self.recent)
+        return len(self.array)
 
 
 class _LayeredIndex(Mapping[str, int]):

@@ -35,7 +35,7 @@ class Counted(NamedTuple):
         if values is not None:
             numbering = Dictionary()
             numbering.encode(values)
-            group, values = numbering.encode(part.values or ())[group], numbering.values
+            group, values = numbering.encode(part.values or ())[group], numbering.values.tolist()
         splice = Splice.of_items(self.item, items, item := items[part.item])
         return Counted(
             splice(self.item, item), splice(self.group, group), splice(self.amount, part.amount), values
