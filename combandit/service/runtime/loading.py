@@ -18,7 +18,7 @@ from combandit.service.runtime.pacing import REST, TURN, Pacer
 from combandit.service.runtime.revision import SessionRevision
 from combandit.service.runtime.upgrade import upgraded_checkpoint
 from combandit.service.store import journal, sessions
-from combandit.service.store.interface import Store
+from combandit.service.store.interface import Row, Store
 from combandit.service.store.quotas import StoredCounts
 
 COMMITS_AT_ONCE = 100
@@ -111,7 +111,7 @@ async def wait_for_backlog(session: LiveSession) -> None:
 
 
 async def _learning(store: Store, session: LiveSession, now: float, replaying: bool) -> AsyncGenerator[None]:
-    """Stops after each commit that it has added."""
+    """Stops after each step that it has taken on the event loop."""
     state = await _state(store, session)
     # While changes come thick and fast, the store may never be at this copy's revision when it is asked.
     last = session.stored_version if state is None else state.version
@@ -125,12 +125,22 @@ async def _learning(store: Store, session: LiveSession, now: float, replaying: b
         if commits is None:
             session.outdated = True
             return
-        for version, body in commits:
-            made, age, lessons = from_json(body)
-            session.learner.model.advance(*((made, age) if replaying else (now, session.definition.age(now))))
-            session.learn(version, lessons)
+        if replaying:  # No request has this copy yet.
+            await asyncio.to_thread(_replay, session, commits)
             yield
+        else:
+            for version, body in commits:
+                session.advance(now)
+                session.learn(version, from_json(body)[-1])
+                yield
         session.skip_to(commits[-1][0] if len(commits) == COMMITS_AT_ONCE else last)
+
+
+def _replay(session: LiveSession, commits: list[Row]) -> None:
+    for version, body in commits:
+        made, age, lessons = from_json(body)
+        session.learner.model.advance(made, age)
+        session.learn(version, lessons)
 
 
 async def _catch_up_quotas(store: Store, book: QuotaBook, session: str, last: int) -> None:

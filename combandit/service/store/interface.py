@@ -146,18 +146,26 @@ def sqlite_path(url: str) -> Path | None:
     return None if path == url else Path(path)
 
 
-def delete_some(db: Connection, table: str, key: Sequence[str], condition: str, *parameters: object) -> bool:
+def delete_some(
+    db: Connection,
+    table: str,
+    key: Sequence[str],
+    condition: str,
+    *parameters: object,
+    most: int | None = None,
+) -> bool:
     """Delete few enough matching rows that other writes hardly wait. True if there were any.
 
     Rows differ a thousandfold in size, so it deletes twice as many each time until its time is up.
     """
     columns, deadline, deleted = ", ".join(key), perf_counter() + db.deleting_time, 0
+    most = most or DELETED_AT_ONCE
     chosen = f"SELECT {columns} FROM {table} WHERE {condition} LIMIT ?"
     while True:
-        wanted = min(max(deleted, _FIRST_DELETED), DELETED_AT_ONCE - deleted)
+        wanted = min(max(deleted, _FIRST_DELETED), most - deleted)
         count = db.execute(f"DELETE FROM {table} WHERE ({columns}) IN ({chosen})", (*parameters, wanted))
         deleted += count
-        if count < wanted or deleted == DELETED_AT_ONCE or perf_counter() > deadline:
+        if count < wanted or deleted == most or perf_counter() > deadline:
             return deleted > 0
 
 

@@ -35,6 +35,7 @@ class Table:
         *,
         exported: bool = True,
         page_size: int = 250,
+        deleted_at_once: int | None = None,
         in_force: str = "TRUE",
     ) -> None:
         """`key` and `values` map each column to the type that an imported row is checked against.
@@ -42,6 +43,7 @@ class Table:
         An export has only the rows that meet the condition `in_force`.
         """
         self.name, self.exported, self.page_size, self._in_force = name, exported, page_size, in_force
+        self._deleted_at_once = deleted_at_once
         self.key, self.columns = tuple(key), (*key, *values)
         self.by_id = self.key == ("id",)
         self._types = (*key.values(), *values.values())
@@ -72,7 +74,15 @@ class Table:
         """Delete a few of a session's rows that meet the condition `only`. True if there were any."""
         condition, bounds = self._rows_after(session, ())
         primary_key = self.key if self.by_id else ("session", *self.key)
-        return delete_some(db, self.name, primary_key, f"{condition} AND {only}", *bounds, *parameters)
+        return delete_some(
+            db,
+            self.name,
+            primary_key,
+            f"{condition} AND {only}",
+            *bounds,
+            *parameters,
+            most=self._deleted_at_once,
+        )
 
     def _rows_after(self, session: str, position: Row) -> tuple[str, Row]:
         if self.by_id:
@@ -144,6 +154,7 @@ TABLES = {
                 "body": Text,
             },
             page_size=2,
+            deleted_at_once=8,
         ),
         Table("import_versions", {}, {"version": BigInteger}, exported=False),
         # Only schema 2 and export format 1 filled these two.
@@ -159,6 +170,7 @@ TABLES = {
             {"number": RevisionNumber, "part": Integer},
             {"content": Text},
             page_size=8,
+            deleted_at_once=8,
             in_force="number <= (SELECT MAX(number) FROM revisions WHERE session = revision_patches.session)",
         ),
         Table(
@@ -170,7 +182,13 @@ TABLES = {
         Table("erased_contexts", {"version": BigInteger}, {}),
         # An export carries the definition and the document in its header.
         Table("definitions", {}, {"body": Text}, exported=False),
-        Table("document_parts", {"part": BigInteger, "revision": BigInteger}, {"body": Text}, exported=False),
+        Table(
+            "document_parts",
+            {"part": BigInteger, "revision": BigInteger},
+            {"body": Text},
+            exported=False,
+            deleted_at_once=32,
+        ),
         # An idempotency key holds only in the database that it was sent to.
         Table(
             "replays",
