@@ -14,8 +14,8 @@ from combandit.solvers.query import Indices, Mask, Survey
 
 # Each solve on a graph is slow and confirms few edges, so a larger graph is not probed.
 PROBED_EDGES = 60
-# The most items, over all candidate actions, that are checked against the rules at once.
-SWAP_CELLS = 1_000_000
+# Items, over all candidate actions: the most that a change has checked against the rules, and in one call.
+SWAP_CELLS, CELLS_AT_ONCE = 1_000_000, 100_000
 # In a much larger catalogue, the first actions are looked for among so many items.
 SAMPLED_ITEMS = 500
 
@@ -90,7 +90,7 @@ class Surveyor:
         before, wasted = unconfirmed.sum(), 0
         bases = [action] if self._actions.size else [np.array([-1]), np.append(action, -1)]
         for base in bases:
-            step = max(SWAP_CELLS // len(base), 1)
+            step = max(CELLS_AT_ONCE // len(base), 1)
             for place in reversed(range(len(base))):
                 waiting = np.flatnonzero(unconfirmed)
                 for start in range(0, len(waiting), step):

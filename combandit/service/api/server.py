@@ -110,6 +110,7 @@ def _load_the_rest() -> None:
     load_native_code()
     import_framework()
     libraries.import_package("scipy.special")
+    gc.freeze()  # As in `tune_interpreter`.
 
 
 def tune_interpreter() -> None:

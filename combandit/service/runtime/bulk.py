@@ -1,7 +1,6 @@
 """Large writes, made as many short commits between those of other sessions."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from time import perf_counter
 
 from combandit.service.runtime.committer import Committer
 from combandit.service.runtime.pacing import REST, Pacer
@@ -10,22 +9,15 @@ from combandit.service.store.sessions import SessionPart
 
 CHARACTERS_PER_COMMIT = 2**18
 """They take about a millisecond to write."""
-WRITING_BETWEEN_WRITE_BACKS = 0.008
-"""Seconds."""
 
 
 class BulkWriter:
     def __init__(self, store: Store, committer: Committer) -> None:
         self._store, self._committer, self._pacer = store, committer, Pacer(REST)
-        self._writing_time = 0.0
 
     async def write(self, work: Callable[[Connection], T], parts: Collection[SessionPart] | None = None) -> T:
-        started = perf_counter()
         result = await self._committer.write(work, parts)
-        self._writing_time += perf_counter() - started
-        if self._writing_time > WRITING_BETWEEN_WRITE_BACKS:
-            self._writing_time = 0.0
-            await self._store.wait_for_write_back()
+        await self._store.wait_for_write_back()
         await self._pacer.pause()
         return result
 

@@ -1,10 +1,9 @@
 """The default store: one SQLite file, served by one process."""
 
 import asyncio
-import math
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from functools import cache
 from itertools import chain
@@ -29,7 +28,7 @@ from combandit.service.store.interface import (
 
 QUICK_COMMIT = 0.001
 """Seconds. While commits take less, handing them to a thread and back would cost more than it frees."""
-BETWEEN_WRITE_BACKS = 0.03
+BETWEEN_WRITE_BACKS, BETWEEN_AWAITED_WRITE_BACKS = 0.03, 0.008
 """Seconds. The log starts again only once a commit has copied its end, which the thread would prevent."""
 ROWS_PER_WRITE_BACK = 2_000
 ROWS_PER_STATEMENT = 32
@@ -136,7 +135,8 @@ class SqliteStore(Store):
         self._thread = ThreadPoolExecutor(1, "commit", be_patient)
         self._disk_is_quick = False
         self._checkpointer = ThreadPoolExecutor(1, "write-back", be_patient)
-        self._next_write_back, self._rows_written_back = 0.0, 0
+        self._writing_back, self._rows_written_back = Future[float](), 0
+        self._writing_back.set_result(0.0)
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         in_thread = asyncio.get_running_loop().run_in_executor
@@ -198,18 +198,24 @@ class SqliteStore(Store):
         The commit that fills the log blocks all other writes while it copies, and now has little left.
         """
         self._disk_is_quick = False
-        if perf_counter() > self._next_write_back:
-            self._next_write_back, self._rows_written_back = math.inf, self._writer.raw.total_changes
-            self._checkpointer.submit(self._write_back)
+        self._start_write_back(BETWEEN_WRITE_BACKS)
 
     async def wait_for_write_back(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._checkpointer, self._write_back)
+        self._start_write_back(BETWEEN_AWAITED_WRITE_BACKS)
+        if not self._writing_back.done():
+            await asyncio.shield(asyncio.wrap_future(self._writing_back))
 
-    def _write_back(self) -> None:
+    def _start_write_back(self, pause: float) -> None:
+        if self._writing_back.done() and perf_counter() > self._writing_back.result() + pause:
+            self._rows_written_back = self._writer.raw.total_changes
+            self._writing_back = self._checkpointer.submit(self._write_back)
+
+    def _write_back(self) -> float:
+        """Gives the time at which it ended."""
         with suppress(sqlite3.Error), closing(SqliteConnection(self._path)) as connection:
             connection.query("PRAGMA fullfsync = ON")
             connection.query("PRAGMA wal_checkpoint(PASSIVE)")
-        self._next_write_back = perf_counter() + BETWEEN_WRITE_BACKS
+        return perf_counter()
 
     async def overwrite_old_pages(self) -> bool:
         """Old pages stay in the file until a checkpoint, and in the write-ahead log until it is truncated."""

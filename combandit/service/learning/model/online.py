@@ -237,7 +237,7 @@ class OnlineModel:
     def _tally(self, *, choices: bool = True) -> None:
         records = self._batches[-1].records
         if self._tallied < len(records):
-            new, self._tallied = np.frombuffer(records[self._tallied :]).reshape(1, -1), len(records)
+            new, self._tallied = np.frombuffer(records)[np.newaxis, self._tallied :], len(records)
             exact = statistics.tally(
                 self._statistics.table, new, self._age, self._slot_effects, self._rule, choices
             )
