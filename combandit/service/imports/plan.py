@@ -35,8 +35,9 @@ T = TypeVar("T")
 
 CHUNK = 2**15
 """Rows that are checked, or searched for, together."""
-CHUNK_BY_UNIT = 2**18
-"""Likewise. Any part of rewards by unit may hold any unit, so each search reads the keys of them all."""
+KEYS_READ_PER_ROW = 8
+LARGEST_CHUNK = 2**19
+"""Chunks of rewards by unit grow up to this, so that searches read only so many stored keys for each row."""
 ROWS_AT_ONCE = 160
 """Rows of rewards whose decisions are read in one turn on the event loop."""
 
@@ -64,7 +65,8 @@ class Plan:
         self._session, self._store = session, store
         self._read, self._checked = Sorter(files, "order"), Sorter(files, "turn")
         self._by_unit = self.reader.columns.basis == "unit"
-        self._chunk = CHUNK_BY_UNIT if self._by_unit else CHUNK
+        self._stored = 0
+        """How many rows of other files its own may repeat."""
         self._versions: set[int] = set()
         """Of the session's parts, as the check's searches met them. Its own commits move them on."""
         self.faults, self._roles = self.reader.sheet.faults, self.reader.columns.places.keys()
@@ -101,8 +103,12 @@ class Plan:
     async def check(self, earlier: Import | None) -> None:
         """`earlier` is a standing import of the same file, which was cut short or skipped bad rows."""
         numbering, record = Numbering(self.faults), self.record
+        if self._by_unit:
+            self._stored = await self._store.read(
+                partial(imported_rows.count, space=self._space), brief=False
+            )
         async for size, rows in _in_thread(
-            (len(each), numbering.numbered(each)) for each in self._read.chunks(self._chunk)
+            (len(each), numbering.numbered(each)) for each in self._read.chunks(self._chunk(self._stored))
         ):
             if len(rows):
                 new, old = await self._check_chunk(rows, earlier)
@@ -129,15 +135,20 @@ class Plan:
         return await self._credited(new), old
 
     def _keep(self, new: pl.DataFrame, old: pl.DataFrame) -> None:
-        """Rewards take their `turn` in the order of the log. A commit then writes few pages of it."""
+        """Rewards are applied in the order of their decisions, so a commit writes few pages of the log."""
         parts = [each.with_columns(is_new=each is new) for each in (new, old) if len(each)]
+        # After the session's key, an id has its time. Fifteen digits fit an integer.
         made = pl.col("decision").str.slice(KEY_LENGTH, 15).str.to_integer(base=16).fill_null(0)
         turn = made if self._by_unit else pl.col("order")
         self._checked.add(pl.concat(parts, how="diagonal").with_columns(turn=turn))
 
     def chunks(self) -> AsyncIterator[pl.DataFrame]:
         """The rows that passed the check."""
-        return _in_thread(self._checked.chunks(self._chunk))
+        return _in_thread(self._checked.chunks(self._chunk(self._stored + self.new_rows)))
+
+    def _chunk(self, stored: int) -> int:
+        """Any part of rewards by unit may hold any unit, so each chunk's search reads all the stored keys."""
+        return min(max(stored // KEYS_READ_PER_ROW, CHUNK), LARGEST_CHUNK) if self._by_unit else CHUNK
 
     async def _look_up(self, rows: pl.DataFrame, own: int) -> Known:
         effects = not self._is_history or "event" in self._roles

@@ -149,6 +149,12 @@ def last_parts(db: Connection, key: str, number: int, limit: int) -> list[Listed
     return _listed(db, "id > ? AND id < ? ORDER BY id DESC LIMIT ?", *_ids_of(key, number), limit)
 
 
+def count(db: Connection, space: str) -> int:
+    """How many rows are counted in the space."""
+    sql = "SELECT COALESCE(SUM(size), 0) FROM imported_rows WHERE space = ? AND counted = 1"
+    return int(db.query(sql, (space,))[0][0])
+
+
 def counted_in(db: Connection, space: str, orders: NDArray[np.int64]) -> list[Listed]:
     """The counted parts that may hold one of these rising orders."""
     condition = "space = ? AND counted = 1 AND high >= ? AND low <= ?"

@@ -20,7 +20,7 @@ def tiny(monkeypatch):
         blocks: {"MOST_LINES": 40, "_LINES_AT_ONCE": 8},
         spooling: {"RUN": 70, "BLOCK": 10},
         shares: {"HISTORY_ROWS": 8, "REWARD_ROWS": 7, "DECISIONS": 2},
-        plan: {"CHUNK": 30, "CHUNK_BY_UNIT": 30, "ROWS_AT_ONCE": 2},
+        plan: {"CHUNK": 30, "ROWS_AT_ONCE": 2},
         importer: {"ROWS_AT_ONCE": 20},
     }
     for module, names in sizes.items():
