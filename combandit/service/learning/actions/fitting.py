@@ -25,11 +25,15 @@ from combandit.service.learning.model.slots import Slots
 FIRST_TURNS, LAST_TURNS = 2, 2
 """Before and after the conditions are chosen."""
 LEVEL_PRIOR_EVENTS = 20
-ERA_EVIDENCE = 4.0
-"""The log Bayes factor from which the items are taken to have changed."""
+ERA_EVIDENCE = 7.0
+"""The log Bayes factor from which the items are taken to have changed.
+
+Every fit tests every period. With less, most sessions in which nothing changes would doubt their past.
+"""
 LEVEL_STEP = 0.15
 """In the level's logarithm. From this size, a step is fitted again together with the parts."""
-STEP_DEVIATIONS = 3.5
+STEP_EVIDENCE = 9.0
+"""The log likelihood ratio from which the level is taken to have stepped."""
 MOST_STEPS = 6
 _NONE: Indices = np.zeros(0, np.intp)
 
@@ -215,13 +219,13 @@ def _level_steps(track: Track, present: int) -> dict[int, float]:
     starts = np.sort(1 + largest[moves[largest] > LEVEL_STEP / 2])
     while len(starts):
         earned, expected = np.add.reduceat([track.earned, track.expected], np.append(0, starts), axis=1)
-        rates = (earned + 0.5) / (expected + 0.5)
-        steps, pooled = (
-            np.diff(np.log(rates)),
-            (earned[1:] + earned[:-1] + 1) / (expected[1:] + expected[:-1] + 1),
-        )
-        errors = np.sqrt(pooled / (expected[1:] + 0.5) + pooled / (expected[:-1] + 0.5))
-        clarity = np.minimum(np.abs(np.diff(rates)) / errors / STEP_DEVIATIONS, np.abs(steps) / LEVEL_STEP)
+        earned, expected = earned + 0.5, expected + 0.5
+        rates = np.log(earned / expected)
+        pooled = np.log((earned[1:] + earned[:-1]) / (expected[1:] + expected[:-1]))
+        # This is Poisson's likelihood ratio. A normal approximation takes a few lucky events for a step.
+        evidence = earned[1:] * (rates[1:] - pooled) + earned[:-1] * (rates[:-1] - pooled)
+        steps = np.diff(rates)
+        clarity = np.minimum(evidence / STEP_EVIDENCE, np.abs(steps) / LEVEL_STEP)
         if clarity.min() >= 1:
             return dict(zip(starts.tolist(), steps.tolist(), strict=True))
         starts = np.delete(starts, clarity.argmin())

@@ -195,3 +195,12 @@ def test_where_pairs_are_too_many_those_that_were_shown_most_are_learned(monkeyp
     assert len(pairs) == 20
     assert pairs[effects.argmax()].tolist() == [1, 5]
     assert (session.chosen(100)[:, :2] == [1, 5]).all(axis=1).mean() > 0.9
+
+
+@pytest.mark.parametrize(("conversions", "is_step"), [(7, False), (20, True)])
+def test_a_few_lucky_conversions_are_not_taken_for_a_step_of_the_level(conversions, is_step):
+    session = Session()
+    for _ in range(5):
+        session.step([visit for page in PAGES for visit in ((page, 1, 9, {}), (page, 0, 891, {}))])
+    session.step([(PAGES[0], 1, conversions, {}), (PAGES[0], 0, 150 - conversions, {})])
+    assert bool(len(session.estimates().parts.conditions.eras)) == is_step
