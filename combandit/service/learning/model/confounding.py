@@ -74,11 +74,24 @@ def questioned(
 
 
 @in_place
-def answered(doubt: Doubt, earned: float, expected: float) -> tuple[float, Doubt]:
-    """The factor, and the doubt that is left, from the events that untied items earned and should have."""
+def answered(doubt: Doubt, earned: float, expected: float, level_variance: float) -> tuple[float, float, Doubt]:
+    """The factor, the relative variance that passes to tied items, and the doubt that is left.
+
+    They follow from the events that untied items earned and should have. Once those items set the level, a
+    tied item's mean rests only on what it has earned since the question arose, as the level did before.
+    """
     left = 1 / (1 + doubt.variance * (earned + expected) / 2)
     factor = (1 + doubt.variance * earned) / (1 + doubt.variance * expected)
-    return factor, Doubt(left * doubt.variance, left * doubt.fall)
+    passed_on = (1 - left) / (1 / doubt.variance + 1 / level_variance)
+    return factor, passed_on, Doubt(left * doubt.variance, left * doubt.fall)
+
+
+@in_place
+def loosen(means: Floats, inverses: Floats, ties: Floats, variance: float, dispersion: Floats) -> None:
+    """Add to the relative variance of each item, as far as it is tied."""
+    for i in range(len(ties)):
+        for row in range(len(means)):
+            inverses[row, i] += variance * ties[i] ** 2 * means[row, i] / dispersion[i]
 
 
 @in_place

@@ -125,8 +125,9 @@ def _filter(
         shown, own, gains = item[cells], exposure[cells], gain[cells]
         if doubt.variance > _NEGLIGIBLE_DOUBT:
             earned, expected = _events(mean, inverse, shown, own, gains, dispersion, companions, ties)
-            factor, doubt = confounding.answered(doubt, earned, expected * mean[-1])
+            factor, unsure, doubt = confounding.answered(doubt, earned, expected * mean[-1], inverse[-1])
             confounding.settle(means, inverses, ties, factor)
+            confounding.loosen(means, inverses, ties, unsure, dispersion)
 
         total, concentration, novelty, familiar = own.sum(), 0.0, 0.0, 0.0
         for cell, i in enumerate(shown):
