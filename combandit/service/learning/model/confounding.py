@@ -46,8 +46,14 @@ def aloneness(shares: Floats, shown: Indices, exposure: Floats, duration: float)
 
 
 @in_place
+def standing(level: float, variance: float, sign: float) -> float:
+    """The level's logarithm where more is better, at its best within chance. Just after a jump, that is wide."""
+    return sign * math.log(level) + variance / math.sqrt(variance + SLIGHT)
+
+
+@in_place
 def fall_of(before: float, after: float, doubt: Doubt) -> float:
-    """Of the level, where more is better. One back to the usual level is none: that is how a sale ends."""
+    """Of the level's `standing`. One back to the usual level is none: that is how a sale ends."""
     return max(before - after, -doubt.fall) if after > before else min(before, 0.0) - min(after, 0.0)
 
 

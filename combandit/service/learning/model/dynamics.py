@@ -137,7 +137,8 @@ def _filter(
             ties[i] += (1 - ties[i]) * new
             found[_EXPECTED] += own[cell] * mean[i] / dispersion[i]
             found[_EARNED] += gains[cell] / dispersion[i]
-        alone, before = confounding.aloneness(shares, shown, own, duration), mean[-1]
+        alone = confounding.aloneness(shares, shown, own, duration)
+        before = confounding.standing(mean[-1], inverse[-1], sign)
         # Only items that were shown before can tell that the level has moved.
         level.set_chances(chances, moves_seen, step * (familiar if len(shown) else 1.0) + 1e-200, elapsed)
         if period == 0:
@@ -172,7 +173,7 @@ def _filter(
         # In a session's first decisions, a change is only the items turning out to differ.
         alone *= telling[period] * math.expm1(-durations[:period].sum() / RECENT_DECISIONS) ** 4
         if usual and alone > _NEGLIGIBLE_SHARE:
-            fall = confounding.fall_of(sign * math.log(before), sign * math.log(mean[-1]), doubt)
+            fall = confounding.fall_of(before, confounding.standing(mean[-1], inverse[-1], sign), doubt)
             rise = novelty * confounding.beyond_chance(sign * math.log(earning / usual), events)
             benefit, doubt = confounding.questioned(doubt, alone * fall, alone * rise, ties, shown, own)
             factor = math.exp(sign * benefit)
