@@ -9,13 +9,11 @@ from combandit.service.domain.lifecycle import Rewards
 from combandit.service.quotas.book import Count, QuotaBook
 from combandit.service.quotas.claims import Claim
 from combandit.service.quotas.meter import Meter
-from combandit.service.quotas.prices import BASE, FORGIVEN, SIZE, START, STORED, USED
+from combandit.service.quotas.prices import BASE, FORGIVEN, MOST_OWED_AT_FIRST, SIZE, START, STORED, USED
 from combandit.service.store.quotas import UnitCounts
 
 MOST_OWED = 5_000
 """In typical uses. A share that falls further behind is forgiven the rest, or it would take over for long."""
-MOST_OWED_AT_FIRST = 10
-"""The same, for a group of `per` when it is first counted. It may have only just joined the catalogue."""
 SCALE_MEMORY = 50
 """Decisions over which the unit of prices is averaged."""
 SIZE_MEMORY = 10

@@ -12,7 +12,16 @@ from pydantic_core import to_json
 
 from combandit.service.domain.quota import Quota, QuotaRecord
 from combandit.service.learning.arrays import Floats, Indices
-from combandit.service.quotas.prices import COLUMNS, HELD, ROUNDING, START, USED, WHOLE, Terms
+from combandit.service.quotas.prices import (
+    COLUMNS,
+    HELD,
+    MOST_OWED_AT_FIRST,
+    ROUNDING,
+    START,
+    USED,
+    WHOLE,
+    Terms,
+)
 from combandit.service.store.quotas import Tallies
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.catalogue import Catalogue
@@ -198,6 +207,7 @@ class Meter:
             min_share,
             math.nan if quota.max_share is None else quota.max_share,
             self.typical,
+            MOST_OWED_AT_FIRST if quota.per else math.nan,
         )
 
 

@@ -32,12 +32,15 @@ MOST_PRESSURE = 7.0
 """The price is then about 1,000 times the scale, which outweighs any difference between weights."""
 FINISH = 0.98
 """A `min` is planned to be met when this share of its time has passed."""
+MOST_OWED_AT_FIRST = 10.0
+"""Typical uses, for a group of `per` when it is first counted. It may have only just joined the catalogue."""
 ROUNDING = 1 + 1e-12
 """Lets three uses of 0.1 fit a `max` of 0.3."""
 
-Terms = tuple[float, float, float, float, float, float, float, float]
+Terms = tuple[float, float, float, float, float, float, float, float, float]
 """A quota at one instant: when its period and its plan began, how far through their time its `max` and its
-`min` are, then `min`, `min_share`, `max_share`, and a typical use. What does not apply is NaN."""
+`min` are, then `min`, `min_share`, `max_share`, a typical use, and the most uses that a group is owed when
+it is first counted. What does not apply is NaN."""
 
 
 @inlined
@@ -60,11 +63,14 @@ def _push(excess: float, plan: float, size: float) -> float:
 @inlined
 def _pressures(counts: Floats, group: int, limit: float, terms: Terms) -> tuple[float, float]:
     """How hard a group's use is pushed down, and how hard up."""
-    _, _, max_progress, min_progress, least, min_share, max_share, typical = terms
+    _, _, max_progress, min_progress, least, min_share, max_share, typical, owed_at_first = terms
     used, base, forgiven = _count(counts, group, terms)
     size = counts[group, SIZE] or counts[WHOLE, SIZE] or typical
     whole, whole_base, _ = _count(counts, WHOLE, terms)
     whole, own = whole - whole_base, used - base + forgiven
+    if own == counts[group, HELD] > 0 and min_share > 0 and owed_at_first > 0:
+        # The commit of these first drafts will forgive the rest, and later drafts must not pay it meanwhile.
+        own += max(min_share * (whole - counts[WHOLE, HELD]) - owed_at_first * size, 0.0)
     down = up = 0.0
     # A plan's step shrinks towards its end, so that the count ends where it should.
     if max_progress >= 0:
@@ -182,7 +188,7 @@ def warm_up() -> None:
         np.ones(1, bool),
         np.zeros((2, COLUMNS)),
     )
-    terms: Terms = (0.0, 0.0, 0.5, 0.5, 1.0, 0.1, 0.9, 1.0)
+    terms: Terms = (0.0, 0.0, 0.5, 0.5, 1.0, 0.1, 0.9, 1.0, 10.0)
     add_costs(numbers, marks, places, places, places, numbers, numbers, counts, terms, True, False)
     standings(numbers, counts, terms)
     spread_of(numbers, marks, False)

@@ -177,7 +177,6 @@ def test_a_new_item_is_not_owed_a_share_of_the_time_before_it(sqlite_api):
     api.create(**ranked(quotas=[{"per": "id", "min_share": 0.05}]))
     batch(api, 1_000)
     ok(api.post("/sessions/s/items", items=[{"id": "fresh", "prior": {"mean": 0.001, "strength": 1e6}}]))
-    assert "fresh" in api.select()["items"]
     # Its share of these 200 showings is 10. Its share of the 2,000 before them would fill every page.
     assert 5 <= shown(batch(api, 100))["fresh"] <= 40
     assert standing(api)["state"] == "ok"

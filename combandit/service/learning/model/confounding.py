@@ -47,7 +47,7 @@ def aloneness(shares: Floats, shown: Indices, exposure: Floats, duration: float)
 
 @in_place
 def standing(level: float, variance: float, sign: float) -> float:
-    """The level's logarithm where more is better, at its best within chance. Just after a jump, that is wide."""
+    """The level's logarithm where more is better, at the best that chance allows. A jump is read roughly."""
     return sign * math.log(level) + variance / math.sqrt(variance + SLIGHT)
 
 
@@ -80,7 +80,9 @@ def questioned(
 
 
 @in_place
-def answered(doubt: Doubt, earned: float, expected: float, level_variance: float) -> tuple[float, float, Doubt]:
+def answered(
+    doubt: Doubt, earned: float, expected: float, level_variance: float
+) -> tuple[float, float, Doubt]:
     """The factor, the relative variance that passes to tied items, and the doubt that is left.
 
     They follow from the events that untied items earned and should have. Once those items set the level, a

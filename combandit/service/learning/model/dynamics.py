@@ -129,12 +129,8 @@ def _filter(
             confounding.settle(means, inverses, ties, factor)
             confounding.loosen(means, inverses, ties, unsure, dispersion)
 
-        total, concentration, novelty, familiar = own.sum(), 0.0, 0.0, 0.0
+        concentration, novelty, familiar = _acquaintance(mean, inverse, shown, own, was_shown, ties)
         for cell, i in enumerate(shown):
-            share, new = own[cell] / total, 1 - 1 / (1 + own[cell] * mean[-1] * inverse[i])
-            concentration, novelty = concentration + share**2, novelty + share * new
-            familiar, was_shown[i] = familiar + share * was_shown[i], 1
-            ties[i] += (1 - ties[i]) * new
             found[_EXPECTED] += own[cell] * mean[i] / dispersion[i]
             found[_EARNED] += gains[cell] / dispersion[i]
         alone = confounding.aloneness(shares, shown, own, duration)
@@ -166,10 +162,7 @@ def _filter(
             for move in range(level.MOVES):
                 moves_seen[move] += weights[speed] * moved[speed, move]
 
-        earning = events = 0.0
-        for cell, i in enumerate(shown):
-            earning += own[cell] / total * mean[i]
-            events += own[cell] / total * mean[i] / (inverse[i] * dispersion[i])
+        earning, events = _earning(mean, inverse, shown, own, dispersion)
         # In a session's first decisions, a change is only the items turning out to differ.
         alone *= telling[period] * math.expm1(-durations[:period].sum() / RECENT_DECISIONS) ** 4
         if usual and alone > _NEGLIGIBLE_SHARE:
@@ -184,11 +177,39 @@ def _filter(
         # However unsure the split between level and items, the period's own events pin down their product.
         found[_LEVEL], found[_LEVEL_VARIANCE] = mean[-1], min(inverse[-1], 1 / (found[_EARNED] + 1))
         found[_WATCHED_MEAN], found[_WATCHED_INVERSE] = mean[watched], inverse[watched]
+    doubts = np.empty(items)
     for i in range(items):
-        ties[i] = confounding.variance_of(doubt, ties[i])
+        doubts[i] = confounding.variance_of(doubt, ties[i])
         for speed in range(speeds):
             inverse[i] += weights[speed] * (means[speed, i] - mean[i]) ** 2 / (mean[i] * dispersion[i])
-    return mean[:-1], inverse[:-1], ties, by_period
+    return mean[:-1], inverse[:-1], doubts, by_period
+
+
+@in_place
+def _acquaintance(
+    mean: Floats, inverse: Floats, shown: Indices, exposure: Floats, was_shown: Floats, ties: Floats
+) -> tuple[float, float, float]:
+    """Of a period's showings: the chance that two are of one item, how much of what will be known of their
+    items is new, and the share of items that were shown before. Notes that in `ties` and `was_shown`."""
+    total, concentration, novelty, familiar = exposure.sum(), 0.0, 0.0, 0.0
+    for cell, i in enumerate(shown):
+        share, new = exposure[cell] / total, 1 - 1 / (1 + exposure[cell] * mean[-1] * inverse[i])
+        concentration, novelty = concentration + share**2, novelty + share * new
+        familiar, was_shown[i] = familiar + share * was_shown[i], 1
+        ties[i] += (1 - ties[i]) * new
+    return concentration, novelty, familiar
+
+
+@in_place
+def _earning(
+    mean: Floats, inverse: Floats, shown: Indices, exposure: Floats, dispersion: Floats
+) -> tuple[float, float]:
+    """The mean of a period's showings at the level 1, and how many events that belief is worth."""
+    total, earning, events = exposure.sum(), 0.0, 0.0
+    for cell, i in enumerate(shown):
+        earning += exposure[cell] / total * mean[i]
+        events += exposure[cell] / total * mean[i] / (inverse[i] * dispersion[i])
+    return earning, events
 
 
 @in_place

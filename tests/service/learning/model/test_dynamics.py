@@ -79,3 +79,15 @@ def test_a_weak_prior_at_an_end_of_the_range_leaves_room_to_learn(mean):
     assert explained(learner, 100)[:, 0].std() > 0.001
     show(learner, 0, [0.5, 0.3], [500, 500])
     assert means(learner) == pytest.approx([0.5, 0.3], abs=0.02)
+
+
+def test_a_leader_that_had_a_poor_spell_as_a_sale_ended_is_not_held_to_it():
+    learner = learner_with([[]] * 2, size=1)
+    spells = [(30, [0.1, 0], [100, 0]), (5, [0.3, 0], [100, 0]), (2, [0, 0.24], [0, 100])]
+    spells += [(13, [0.3, 0], [100, 0]), (2, [0.05, 0], [100, 0]), (5, [0, 0.08], [0, 100])]
+    plays = [(rates, shows) for times, rates, shows in spells for _ in range(times)]
+    for time, (rates, shows) in enumerate(plays):
+        show(learner, time, rates, shows)
+    mean, deviation = estimates(learner).beliefs(None)
+    # Its 10 clicks since the sale fix its rate to a third. The thousands before were at another level.
+    assert deviation[0] / mean[0] == pytest.approx(10**-0.5, rel=0.3)
