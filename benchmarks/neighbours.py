@@ -78,6 +78,9 @@ def cases(call, items=ITEMS, decisions=DECISIONS, seconds=SECONDS):
     huge = encoded({"id": "huge", "items": products(items, 0.5), "actions": actions})
     replaced = encoded({"items": products(items, 0.99)})
     other_rules = encoded({"actions": {"rules": [{"per": "brand", "max": 2}]}})
+    half_the_ids = encoded({"session": "huge", "only": [f"sku-{n}" for n in range(0, items, 2)]})
+    weights = {f"sku-{n}": n % 997 for n in range(items)}
+    problem = encoded({"items": products(items, 0.5), "actions": actions, "weights": weights})
     units = [f"u{n}" for n in range(decisions)]
     batches = [
         encoded({"requests": [{"session": "busy", "unit": unit} for unit in units[start : start + BATCH]]})
@@ -125,10 +128,13 @@ def cases(call, items=ITEMS, decisions=DECISIONS, seconds=SECONDS):
     repeated = {
         "read the huge session": lambda: call("GET", "/sessions/huge"),
         "select from it": lambda: call("POST", "/select", b'{"session": "huge"}'),
+        "select with `explain`": lambda: call("POST", "/select", b'{"session": "huge", "explain": true}'),
+        "select with half its ids as `only`": lambda: call("POST", "/select", half_the_ids),
         "its /items, by estimate": lambda: call("GET", "/sessions/huge/items?limit=1000&order=estimate"),
         "its /items, searched": lambda: call("GET", "/sessions/huge/items?search=item+7&order=name"),
         "its /best": lambda: call("GET", "/sessions/huge/best"),
         "a what-if on it": lambda: call("POST", "/sessions/huge/what-if", other_rules),
+        "a /solve of as many items": lambda: call("POST", "/solve", problem),
         "a hard solve": lambda: call("POST", "/select", b'{"session": "hard"}'),
         "the log": lambda: call("GET", "/sessions/busy/log?format=csv"),
     }
