@@ -15,6 +15,7 @@ from combandit.service.catalogue.changes import ItemsChange, SessionChange
 from combandit.service.catalogue.etags import check_tag
 from combandit.service.catalogue.item_files import SessionWithItemsFile
 from combandit.service.decisions.batches import Deliver, in_parts, only, only_as_json
+from combandit.service.decisions.explaining import explained_as_json
 from combandit.service.decisions.waves import Call
 from combandit.service.domain.bad_files import BadFile
 from combandit.service.domain.caller import current_caller
@@ -93,7 +94,7 @@ class Service(Parts):
 
     async def select_as_json(self, body: SelectRequest, retry: Retry | None) -> bytes:
         """The commit writes the JSON, once for both the caller and a retry."""
-        return await self._select(body, retry, only_as_json)
+        return await self._select(body, retry, explained_as_json if body.explain else only_as_json)
 
     async def select_wave(self, calls: Sequence[Call[SelectRequest]]) -> None:
         """`select_as_json` for each call."""

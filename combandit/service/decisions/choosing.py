@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 from combandit.service.decisions import rationing
 from combandit.service.decisions.baselines import as_stated, baseline_question, stated_baseline
+from combandit.service.decisions.explaining import explanation_of
 from combandit.service.decisions.pending import PendingSelect
 from combandit.service.decisions.shortlists import has_shortlists, may_shortlist, shortlisted
 from combandit.service.domain.decision import Decision
@@ -112,6 +113,8 @@ class Chooser:
             pending.allowance.charge(draft)
         pending.outcome = draft
         session.hold([draft])
+        if pending.scores:
+            pending.explanation = await explanation_of(session, pending.scores)
         if pending.request.resamples:
             await self._estimate_probabilities(pending, draft, pending.request.resamples)
 

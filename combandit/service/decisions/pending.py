@@ -9,6 +9,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from combandit.service.decisions.candidates import Candidates, check_baseline, offered_by
+from combandit.service.decisions.explaining import Explanation
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.features import Context, check_context
 from combandit.service.domain.problems import Problem
@@ -24,7 +25,9 @@ from combandit.solvers import ActionSet, Restriction, SolverError
 
 LONGEST_RECORDED = 100
 _ASKED_FOR = dict.fromkeys(("weights", "bonus", "probabilities", "resamples"))
-_NARROWING_FIELDS = set(Narrowing.model_fields)
+_ID_LISTS = ("exclude", "only")
+"""They may be too long to copy on the event loop."""
+_OTHER_NARROWING = Narrowing.model_fields.keys() - _ID_LISTS
 
 
 def is_held_out(salt: str, unit: str, share: float) -> bool:
@@ -102,6 +105,8 @@ class PendingSelect:
     drawn: Scores | None = None
     """Weights that were drawn for it with other selects', and that it has yet to solve for."""
     scores: Scores | None = None
+    explanation: Explanation | None = None
+    """With `explain`: those scores by id."""
     sampler: Sampler | None = None
     """With `resamples`: the policy as it stood when it chose."""
     passed_over: list[str] | None = None
@@ -196,7 +201,8 @@ class PendingSelect:
         """The request's fields that narrow the choice, for the record. A long list is given by its length."""
         if self.restriction is None and not self.pins:
             return None
-        given = self.request.model_dump(include=_NARROWING_FIELDS, exclude_defaults=True)
+        lists = {name: ids for name in _ID_LISTS if (ids := getattr(self.request, name)) is not None}
+        given = lists | self.request.model_dump(include=_OTHER_NARROWING, exclude_defaults=True)
         if self.candidates:
             given["candidates"] = len(self.candidates.scores)
         return {name: _abridged(value) for name, value in given.items()}
@@ -264,11 +270,6 @@ class PendingSelect:
         if decision.probabilities is not None and decision.resamples is not None:
             answer.probabilities = dict(zip(names, decision.probabilities, strict=True))
             answer.resamples = decision.resamples
-        if self.scores is not None:
-            weights, bonus = session.learner.explain(self.scores)
-            items = self.scores.items
-            ids = session.actions.ids if items is None else session.names(items.tolist())
-            answer.weights = dict(zip(ids, weights.tolist(), strict=True))
-            if bonus is not None:
-                answer.bonus = dict(zip(ids, bonus.tolist(), strict=True))
+        if self.scores and self.explanation:
+            answer.weights, answer.bonus = self.explanation
         return answer

@@ -171,6 +171,21 @@ def test_without_slots_the_search_finds_what_the_oracle_does(api, fields):
         assert chosen["items"] == [f"i{item}" for item in best.items]
 
 
+@pytest.mark.parametrize("policy", ["auto", "escb"])
+def test_a_long_explanation_is_the_same_alone_in_a_batch_and_replayed(api, policy):
+    answers = []
+    for path, body in [("/select", {}), ("/select/batch", {"requests": [{"session": "s", "explain": True}]})]:
+        api.create(count=2_500, seed=1, policy={"name": policy})
+        sent = body or {"session": "s", "explain": True}
+        answers.append(ok(api.post(path, path, **sent)))
+        assert ok(api.post(path, path, **sent)) == answers[-1]
+        ok(api.http.delete("/sessions/s"), 204)
+    alone, batched = answers[0], answers[1]["results"][0]
+    assert list(alone["weights"]) == [f"i{n}" for n in range(2_500)]
+    assert alone.keys() == batched.keys()
+    assert (alone["weights"], alone.get("bonus")) == (batched["weights"], batched.get("bonus"))
+
+
 def test_long_lists_narrow_as_short_ones_do(api, monkeypatch):
     monkeypatch.setattr(selecting, "IDS_ON_LOOP", 3)
     create(api)
