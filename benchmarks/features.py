@@ -64,6 +64,16 @@ def features(client, name, items, decisions):
     def retract_and_undo():
         client.undo_retraction(name, client.retract(name, units=units).id)
 
+    def select_and_observe():
+        client.observe(client.select(name, unit=visit()["unit"]).decision, close=True)
+
+    def copy():
+        client.delete(client.create(solvable, id=f"{name}-copy").id)
+
+    def import_and_undo():
+        rows = "".join(f"i{n % items},{n % 2}\n" for n in range(decisions))
+        client.undo_import(name, client.import_file(name, f"item,reward\n{rows}".encode()).id)
+
     def move():
         client.export(name, file := io.BytesIO())
         client.delete(name)
@@ -71,6 +81,7 @@ def features(client, name, items, decisions):
 
     return {
         "select": (lambda: client.select(name, unit=visit()["unit"]), f"select {name} --unit ann"),
+        "select and observe": (select_and_observe, None),
         "100 selects in a batch": (lambda: client.select_batch(visit() for _ in range(100)), None),
         "list sessions": (client.sessions, "sessions"),
         "read a session": (lambda: client.session(name), None),
@@ -79,10 +90,16 @@ def features(client, name, items, decisions):
             lambda: client.change(name, mode=["frozen", "learn"][next(numbers) % 2]),
             f"mode {name} learn",
         ),
+        "change an item": (
+            lambda: client.change_items(name, [{"id": "i1", "attributes": {"price": next(numbers) % 90}}]),
+            None,
+        ),
+        "create and delete": (copy, None),
         "revisions": (lambda: client.revisions(name), f"revisions {name}"),
         "restore a revision": (lambda: client.restore(name, 1), f"revert {name} 1 --yes"),
         "the top 100 items": (lambda: client.items(name, order="estimate", limit=100), f"report {name}"),
         "all items": (lambda: client.items(name), None),
+        "search the items": (lambda: client.items(name, search="item 7", limit=100), None),
         "best": (lambda: client.best(name), None),
         "what-if": (lambda: client.what_if(name, exclude=["i1"]), f"what-if {name} --exclude i1"),
         "lift": (lambda: client.lift(name), None),
@@ -93,6 +110,7 @@ def features(client, name, items, decisions):
         "the log, as CSV": (lambda: client.save_log(name, io.BytesIO(), format="csv"), f"log {name}"),
         "export": (lambda: client.export(name, io.BytesIO()), f"export {name} {name}.gz"),
         "export, delete and load": (move, None),
+        "import history, and undo it": (import_and_undo, None),
         "retract a tenth, and undo it": (retract_and_undo, None),
         "erase a unit": (lambda: client.erase([units.pop()]), f"erase {name}0 --yes"),
         "solve": (lambda: client.solve(**solvable, weights=weights), None),

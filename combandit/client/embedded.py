@@ -19,7 +19,7 @@ from combandit.service.messages.parsing import parse, validate
 from combandit.service.messages.sessions import Created
 from combandit.service.runtime.fingerprints import retry_for, with_file
 from combandit.service.runtime.idempotency import Replayed, Retry
-from combandit.service.runtime.warm_up import warm_up
+from combandit.service.runtime.warm_up import load_what_cannot_wait
 
 _PASSED_AS_IS = ("file", "retry", "if_match")
 
@@ -103,6 +103,5 @@ async def started(database: str | None, retention: float) -> AsyncIterator[Embed
             service = await stack.enter_async_context(running(database, retention, Settings.idle_memory))
         except StoreError as error:
             raise Unavailable("store_unavailable", str(error), 503) from None
-        # Compiling during a select would use up its time limit.
-        await asyncio.to_thread(warm_up)
+        await asyncio.to_thread(load_what_cannot_wait)
         yield Embedded(service)

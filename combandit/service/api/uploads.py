@@ -1,5 +1,6 @@
 """Files that are too large to hold in memory. They pass through the temporary folder."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from tempfile import TemporaryFile
@@ -54,6 +55,7 @@ class Files:
                 file.write(part)
             file.seek(0)
             yield file, await with_file(retry, request.query_params.multi_items(), file)
+            await asyncio.to_thread(file.close)  # Freeing a gigabyte takes tens of milliseconds.
 
 
 files = Files()

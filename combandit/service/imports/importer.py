@@ -73,15 +73,16 @@ class Importer:
     ) -> ImportResult:
         session = await self._session(session_id, retry)
         first = await self._store.read(partial(imports.fetch, key=session.key, number=1))
-        await asyncio.to_thread(
-            import_module, "combandit.service.imports.plan"
-        )  # Polars takes 0.2 s to load.
+        # Polars takes 0.2 s to load.
+        await asyncio.to_thread(import_module, "combandit.service.imports.plan")
         from combandit.service.imports.plan import Plan
 
-        with ExitStack() as files:
-            now, beside_released = self._clock(), first is not None and not first.reading
+        files, now, beside_released = ExitStack(), self._clock(), first is not None and not first.reading
+        try:
             plan = Plan(file, options, session, self._store, self._observer, files, now, beside_released)
             return await self._run(session, plan, options, retry)
+        finally:
+            await asyncio.to_thread(files.close)  # Freeing a gigabyte takes tens of milliseconds.
 
     async def _session(self, session_id: str, retry: Retry | None) -> LiveSession:
         await self._committer.check(retry)
