@@ -200,9 +200,7 @@ def test_a_search_of_many_rows_agrees_with_brute_force(shape):
     rng = np.random.default_rng(5)
     action_set, _ = build(catalogue(rng), SHAPES[shape])
     weights, effects = rng.normal(size=(12, ITEMS)), np.array([0.4, 1.0, 0.7])
-    table, proven = search_rows(action_set, weights, effects)
-    assert proven.all()
-    for row, items in zip(weights, table, strict=True):
+    for row, items in zip(weights, search_rows(action_set, weights, effects), strict=True):
         assert action_set.allows(items)
         found = worth(Query(row), effects, items, range(len(items)))
         assert found == pytest.approx(brute_force(action_set, Query(row), effects, {}))

@@ -208,9 +208,7 @@ class Engine:
                     items.pop()
             return actions, self.oracle.vectorized_method
         assert effects is not None
-        table, proven = ranked_search.search_rows(self.actions, weights, effects)
-        rows = zip(table.tolist(), proven.tolist(), strict=True)
-        return [items if is_proven else None for items, is_proven in rows], ranked_search.NAME
+        return ranked_search.search_rows(self.actions, weights, effects), ranked_search.NAME
 
     @property
     def searches(self) -> bool:

@@ -57,17 +57,20 @@ def search_all(actions: ActionSet, request: SlotQuery, steps: int | None = None)
     return _search(rules, request, size, allowed, NO_ITEMS, steps)
 
 
-def search_rows(actions: ActionSet, weights: Floats, effects: Floats) -> tuple[Indices, Mask]:
-    """For each row of `weights`, a full action in slot order, and whether a short search proved it best."""
-    native, rules, size = _native(), actions.by_item, actions.size or 0
-    slots = np.argsort(-effects[:size], kind="stable")
+def search_rows(actions: ActionSet, weights: Floats, effects: Floats) -> list[list[int] | None]:
+    """For each row of `weights`, the best full action in slot order, if a short search proves one."""
+    native, rules, usable, size = _native(), actions.by_item, actions.shape.usable, actions.size or 0
+    slots = sorted(range(size), key=effects.item, reverse=True)
     chosen, found = np.zeros((len(weights), size), np.intp), np.empty(len(weights), np.intp)
-    offer = (np.ascontiguousarray(weights, float), NO_ITEMS, actions.shape.usable, *_NO_OTHER_ITEMS[:3])
+    offer = (np.ascontiguousarray(weights, float), NO_ITEMS, usable, *_NO_OTHER_ITEMS[:3], NO_ITEMS, NO_ITEMS)
     effort = (_STEPS_PER_ROW, _CELLS_PER_ROW // size)
-    native.best_ranked(*rules, *offer, NO_ITEMS, NO_ITEMS, effects[slots], *effort, chosen, found)
-    distinct = np.diff(np.sort(chosen)).all(axis=1)
-    fits = distinct & actions.shape.usable[chosen].all(axis=1) & rules.obeyed_by(chosen)
-    return chosen[:, slots.argsort()], fits & (found == native.BEST)
+    native.best_ranked(*rules, *offer, effects.take(slots), *effort, chosen, found)
+    table = chosen.take(sorted(range(size), key=slots.__getitem__), axis=1)
+    checks = zip(found.tolist(), rules.obeyed_by(table).tolist(), usable.take(table).tolist(), strict=True)
+    return [
+        items if verdict == native.BEST and obeys and all(are_usable) and len(set(items)) == size else None
+        for items, (verdict, obeys, are_usable) in zip(table.tolist(), checks, strict=True)
+    ]
 
 
 def search_among(
