@@ -33,7 +33,11 @@ def has_shortlists(session: LiveSession) -> bool:
 def may_shortlist(pending: PendingSelect) -> bool:
     """Whether the session has shortlists, and nothing needs a weight for each of its items."""
     session, request = pending.session, pending.request
-    if not has_shortlists(session) or pending.in_play is not None or request.explain or request.resamples:
+    if not has_shortlists(session) or request.explain or request.resamples:
+        return False
+    if (listed := pending.in_play) is not None and (
+        len(listed) < FEWEST_ITEMS or pending.candidates or request.rules
+    ):
         return False
     if session.quotas and (session.quotas.has_prices or pending.refusals):
         return False

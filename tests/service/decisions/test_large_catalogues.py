@@ -207,6 +207,7 @@ def test_a_requests_limits_hold_and_a_rule_may_need_an_item_far_from_the_top(api
 
     monkeypatch.setattr("combandit.service.decisions.choosing.shortlisted", recorded)
     cheapest = f"i{PRICES.index(1)}"
+    most = [f"i{n}" for n in range(COUNT) if n % 23 < 22 or n > 2_000]  # Without some of the highest margins.
     for visit in range(8):
         unit = {"unit": f"u{visit}"}
         requests = [
@@ -216,6 +217,7 @@ def test_a_requests_limits_hold_and_a_rule_may_need_an_item_far_from_the_top(api
             ),
             ({"where": {"price": {"lt": 5}}}, lambda got: all(PRICES[int(item[1:])] < 5 for item in got)),
             ({"where": {"price": {"gt": 30}}}, lambda got: all(PRICES[int(item[1:])] > 30 for item in got)),
+            ({"only": most}, lambda got: set(got) <= set(most)),
             ({"rules": [{"items": [cheapest], "min": 1}]}, lambda got: cheapest in got),
         ]
         for number, (fields, holds) in enumerate(requests):
