@@ -91,7 +91,7 @@ def _delete(db: Connection, key: str, parts: Collection[int], condition: str = "
 
 def read(db: Connection, key: str, since: int = -1, limit: int = 2**31) -> Stored | None:
     """The parts written after a revision. One statement reads all, so they are of the state's revision."""
-    return _read(db, key, "revision > ?", since, limit)
+    return _read(db, key, "revision >= 0 AND revision > ?", since, limit)
 
 
 def read_settings(db: Connection, key: str) -> SessionDocument | None:

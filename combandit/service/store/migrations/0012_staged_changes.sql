@@ -13,7 +13,8 @@ INSERT INTO document_parts SELECT session, part, revision, body FROM earlier_par
 
 DROP TABLE earlier_parts;
 
-$if_shared CREATE INDEX document_parts_by_revision ON document_parts (session, revision);
+-- The condition always holds. It keeps the planner from using this index to look for one part.
+$if_shared CREATE INDEX document_parts_by_revision ON document_parts (session, revision) WHERE revision >= 0;
 
 -- While a session has a row here, only the holder of the token may change its document.
 CREATE TABLE leases (
