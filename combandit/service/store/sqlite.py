@@ -132,7 +132,9 @@ class SqliteStore(Store):
         except (OSError, sqlite3.Error) as error:
             self._lock.release()
             raise StoreError(f"cannot open {path}: {error}") from error
-        self._thread = ThreadPoolExecutor(1, "commit", be_patient)
+        self._thread = ThreadPoolExecutor(1, "long-write", be_patient)
+        # Requests wait for a commit, which needs the GIL only for a moment, so its thread stays urgent.
+        self._syncer = ThreadPoolExecutor(1, "commit")
         self._disk_is_quick = False
         self._checkpointer = ThreadPoolExecutor(1, "write-back", be_patient)
         self._writing_back, self._rows_written_back = Future[float](), 0
@@ -148,7 +150,7 @@ class SqliteStore(Store):
                 if brief and self._disk_is_quick and self._writer.raw.total_changes - changes <= FEW_ROWS:
                     self._commit()
                 else:
-                    await in_thread(self._thread, self._commit)
+                    await in_thread(self._syncer, self._commit)
             except Exception:
                 with suppress(sqlite3.Error):
                     self._writer.raw.rollback()
@@ -231,6 +233,7 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         self._thread.shutdown()
+        self._syncer.shutdown()
         self._checkpointer.shutdown()
         self._reader.close()
         self._writer.close()
