@@ -33,6 +33,8 @@ RUSH_SECONDS = 1.0
 """While selects arrive together, a fit serves this long, unless the session has outgrown it."""
 MOST_RECORDS = 500_000
 """So many numbers of lessons may wait while no choice needs a fit."""
+RECORDS_PER_CELL = 6
+"""In a large model, so many may wait for each cell. Fits would otherwise take half of an import's time."""
 MOST_UNTALLIED = 20_000
 STALE_HALF_LIVES = 0.25
 FADED_AT_ONCE = 8_000
@@ -138,7 +140,10 @@ class OnlineModel:
             self._tally()
         # A fit is best made after rewards have come, and not while the newest decisions all wait for theirs.
         rewarded = batch.lessons - before > len(lessons) / 4
-        if len(batch.records) > MOST_RECORDS or (
+        # Taking a fit on tallies the waiting lessons again, so it must not wait for many more of them.
+        if (fit := self.backlog) and (fit.done() or len(batch.records) > 2 * MOST_RECORDS):
+            self._finish()
+        if len(batch.records) > max(MOST_RECORDS, RECORDS_PER_CELL * self.cells) or (
             self._background is None and lessons and self._is_stale(1 if rewarded else OVERDUE)
         ):
             self._refit(for_choice=False)
