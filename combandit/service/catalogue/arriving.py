@@ -55,6 +55,7 @@ class Arrival:
     def end(self, db: Connection) -> None:
         if not transfer.end_reservation(db, self._state.key, self._token):
             raise _superseded()
+        db.empty_cache()
 
 
 def _superseded() -> Problem:

@@ -49,7 +49,7 @@ class Lease:
         with suppress(NotOurTurn, StoreError, Problem):
             if error is None:
                 await self._clear_up()
-                await self.write(partial(leases.end, key=self._key))
+                await self.write(self._end)
 
     def check(self, db: Connection, key: str) -> None:
         """Call it under the session's lock, before a change is saved."""
@@ -88,6 +88,10 @@ class Lease:
         if is_free := holder is None or holder == dead or holder.token == self._token:
             leases.grant(db, self._key, self._token)
         return is_free
+
+    def _end(self, db: Connection) -> None:
+        leases.end(db, self._key)
+        db.empty_cache()
 
     async def _dead_holder(self, key: str) -> Holder | None:
         """Wait until no other holder is alive. A store that is not shared has no other process."""

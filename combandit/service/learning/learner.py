@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from copy import copy, deepcopy
+from functools import cached_property
 from typing import Self, cast
 
 import numpy as np
@@ -73,7 +74,6 @@ class Learner:
         self.model = OnlineModel(
             self._places, background, eager=self._policy.reads_model or self._has_context
         )
-        self._no_audience = no_audience(places_for(self._size))
         # For the few items of a decision, single numbers through these beat any NumPy call.
         known = self.model.statistics
         self._known = known
@@ -280,10 +280,15 @@ class Learner:
         # A frozen session without a context agrees with the reported best action.
         if effects is not None and not (context is None and self._policy is FROZEN):
             rows = effects.for_choice(audience_of(self.frame.features, context) or {}, items)
+        elif effects is None:
+            rows = self._no_audience if items is None else no_audience(len(items))
         else:
-            rows = self._no_audience if effects is None else effects.for_everyone
-            rows = rows if items is None else rows.take(items, axis=1)
+            rows = effects.for_everyone if items is None else effects.for_everyone.take(items, axis=1)
         return curve.without_scores(rows, items) if curve and not scored else rows
+
+    @cached_property
+    def _no_audience(self) -> Floats:
+        return no_audience(len(self._places.active))
 
     def _draw(
         self,

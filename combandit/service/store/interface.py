@@ -78,6 +78,9 @@ class Connection(ABC):
         `execute` counts no rows. The server may log their parameters, so these must hold no user's data.
         """
 
+    def empty_cache(self) -> None:  # noqa: B027
+        """Call it after a bulk write, whose rows would otherwise stay in this process's memory."""
+
     @abstractmethod
     def lock_schema(self) -> None:
         """Keep other processes from migrating until this transaction ends."""

@@ -84,6 +84,9 @@ class SqliteConnection(Connection):
             self.raw.execute(_insertion(table, columns, on_conflict, count), values)
             start += count
 
+    def empty_cache(self) -> None:
+        self.execute("PRAGMA shrink_memory")
+
     def lock_schema(self) -> None:
         """The lock on the file already keeps other processes out."""
 
