@@ -24,6 +24,8 @@ from combandit.service.learning.model.refitting import Snapshot
 
 DEVIATIONS = 1.96 * 1.15
 """To each end of a 95% interval. It is widened, because the posterior takes the fitted spreads as known."""
+STRONGER = 2.5
+"""A pair's interval allows for so many times the variance of a pair that stands out."""
 
 
 class Contrasts(NamedTuple):
@@ -108,7 +110,7 @@ class ActionEstimates(Estimates):
         """
         parts, columns = self.parts, FIRST_PAIR + np.arange(len(contrasts))
         score, deviation = under_wider_priors(
-            parts.solution, contrasts[:, :-1], columns, parts.strong_pair_spread
+            parts.solution, contrasts[:, :-1], columns, STRONGER * parts.strong_pair_spread
         )
         usual, strong = _with_ends(*self._moments(contrasts)), _with_ends(score + contrasts[:, -1], deviation)
         return np.array([usual[0], np.minimum(usual[1], strong[1]), np.maximum(usual[2], strong[2])])
