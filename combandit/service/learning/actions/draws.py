@@ -20,8 +20,8 @@ FULL_DRAWS = 0.03
 class Draws:
     """For one fit."""
 
-    def __init__(self, parts: Parts, frame: Frame, *, explores: bool) -> None:
-        self.parts, self._explores = parts, explores
+    def __init__(self, parts: Parts, frame: Frame) -> None:
+        self.parts = parts
         # On a route one trip tells much, so exploring is cheap and the draws keep their width.
         narrowest = 1.0 if frame.floored and not frame.binary else NARROWEST
         widths = narrowest + (1 - narrowest) / (1 + np.append(*parts.ages) / HALFWAY_EVENTS)
@@ -35,8 +35,6 @@ class Draws:
     def coefficients(self, rng: Generator, draws: int | None) -> Floats:
         """One row, or so many."""
         solution, rows = self.parts.solution, () if draws is None else (draws,)
-        if not self._explores:
-            return np.broadcast_to(solution.mean, (*rows, len(solution.mean)))
         width = self._width + (1 - self._width) * (rng.random(draws and (draws, 1)) < FULL_DRAWS)
         drawn: Floats = (width * rng.standard_normal((*rows, len(solution.mean)))).dot(solution.root.T)
         if len(self._young):

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 
+import numpy as np
 from numpy.random import Generator
 
 from combandit.service.domain.features import Context
@@ -37,7 +37,7 @@ class ActionLearner(Learner):
             return super().scores(rng, None, draws, items)
         return self._drawn(*self._posterior(context), rng, draws, items)
 
-    @cached_property
+    @property
     def chooses_in_bulk(self) -> bool:
         """Whether `listed_actions` may be called."""
         listed = self.frame.design.listed if self.frame.design else None
@@ -80,8 +80,11 @@ class ActionLearner(Learner):
         self, parts: Parts, view: View, rng: Generator, draws: int | None, items: Indices | None
     ) -> Scores:
         if self._draws is None or self._draws.parts is not parts:
-            self._draws = Draws(parts, self.frame, explores=self._policy is not FROZEN)
-        coefficients = self._draws.coefficients(rng, draws)
+            self._draws = Draws(parts, self.frame)
+        if self._policy is FROZEN:
+            coefficients = np.tile(parts.solution.mean, 1 if draws is None else (draws, 1))
+        else:
+            coefficients = self._draws.coefficients(rng, draws)
         weights = parts.weights(view, self.frame, coefficients)
         scores = Scores(weights if items is None else weights[..., items], items=items)
         if parts.design.listed is not None:
