@@ -9,8 +9,9 @@ from typing import Self
 
 from combandit.service.decisions import rationing
 from combandit.service.decisions.batches import Deliver, only_as_json
-from combandit.service.decisions.choosing import Chooser, is_plain_request
+from combandit.service.decisions.choosing import Chooser
 from combandit.service.decisions.pending import PendingSelect
+from combandit.service.decisions.together import choose_together, is_plain_request
 from combandit.service.decisions.waves import Call, settle
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.problems import Problem
@@ -78,7 +79,7 @@ class Selector:
             else:
                 call.follow(alone(call))
         try:
-            await self._chooser.choose_together([pending for pending in wave if pending.outcome is None])
+            await choose_together([pending for pending in wave if pending.outcome is None], self._clock)
         except BaseException:
             _release(wave)
             raise

@@ -26,6 +26,7 @@ from combandit.solvers import Query, Restriction
 
 _FITTER = ThreadPoolExecutor(4, "fit", be_patient)
 """A session has one fit under way at most, so a long one leaves threads for the others."""
+RECENT_ANSWERS = 50
 LESSONS_PER_CHECKPOINT = 5_000
 PATIENCE_IN_IMPORTS = 8
 """An import would outdate each checkpoint at once, so it gets so many times fewer."""
@@ -97,6 +98,9 @@ class LiveSession(SessionRevision):
     def is_busy(self) -> bool:
         """Whether other selects are on their way to a commit."""
         return bool(self._held)
+
+    def note_answers(self, count: int, *, proven: bool) -> None:
+        self.unproven += ((not proven) - self.unproven) * (1 - (1 - 1 / RECENT_ANSWERS) ** count)
 
     def slot_names(self, decision: Decision) -> list[str] | None:
         names = self.definition.layouts[decision.layout].slots

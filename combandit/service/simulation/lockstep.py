@@ -14,7 +14,8 @@ from combandit.service.learning.memory.cells import NO_CELLS
 from combandit.service.learning.memory.lessons import records_of
 from combandit.service.learning.memory.statistics import RecentRule, Statistics, tally
 from combandit.service.learning.model.posterior import COUNT, Posterior, levels_of_runs, no_audience
-from combandit.service.learning.model.refitting import Pending, Snapshot, rounds_served
+from combandit.service.learning.model.refitting import Pending, Snapshot
+from combandit.service.learning.model.schedule import rounds_served
 from combandit.service.learning.policies import POLICIES
 from combandit.service.runtime.lessons import lessons_of
 from combandit.service.runtime.live import LiveSession

@@ -11,7 +11,7 @@ import uvicorn
 from combandit.service.api import app, intake
 from combandit.service.api.protocol import Http
 from combandit.service.api.settings import Settings
-from combandit.service.decisions import choosing
+from combandit.service.decisions import drafts
 from combandit.service.decisions.batches import only
 from combandit.service.domain.problems import Problem
 from combandit.service.learning.model import online
@@ -154,7 +154,7 @@ def test_a_select_waits_for_an_overdue_fit_and_other_sessions_do_not(sqlite_api,
 
     monkeypatch.setattr(online, "_fitted", slow_fit)
     monkeypatch.setattr(online, "BACKGROUND_WORK", 0)
-    monkeypatch.setattr(choosing, "LONGEST_WAIT_FOR_FIT", 60)
+    monkeypatch.setattr(drafts, "LONGEST_WAIT_FOR_FIT", 60)
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(api.select)
         assert entered.wait(60)

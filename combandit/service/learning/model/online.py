@@ -16,32 +16,19 @@ from combandit.service.learning.model.fit import Fit
 from combandit.service.learning.model.posterior import COUNT
 from combandit.service.learning.model.priors import with_stated
 from combandit.service.learning.model.recent import Recent
-from combandit.service.learning.model.refitting import (
-    Pending,
-    Snapshot,
-    rounds_served,
-    rounds_to_outgrow,
-    work_of,
-)
+from combandit.service.learning.model.refitting import Pending, Snapshot
+from combandit.service.learning.model.schedule import OVERDUE, WORK_WAITED_FOR, Schedule
 
 BACKGROUND_WORK = 15_000
 """From this much work, some 3 ms of it, the next fit is made in the background."""
-WORK_WAITED_FOR = 300_000
-"""Up to this much, a choice waits for a fit that is long overdue, as after an import."""
-OVERDUE = 3
-RUSH_SECONDS = 1.0
-"""While selects arrive together, a fit serves this long, unless the session has outgrown it."""
 MOST_RECORDS = 500_000
 """So many numbers of lessons may wait while no choice needs a fit."""
 RECORDS_PER_CELL = 6
 """In a large model, so many may wait for each cell. Fits would otherwise take half of an import's time."""
 MOST_UNTALLIED = 20_000
-STALE_HALF_LIVES = 0.25
 FADED_AT_ONCE = 8_000
 FADING_STEP = 1e-4
 """Half-lives. With more items than `FADED_AT_ONCE`, the sums fade in such steps, and not at each choice."""
-STALE_CATALOGUE = 60
-"""Seconds for which a fit serves on after a change of items, if no lessons bring the next one sooner."""
 
 
 class OnlineModel:
@@ -61,9 +48,7 @@ class OnlineModel:
         self.lessons = 0.0
         """Grows with every lesson, as `Batch.lessons` does."""
         self._coming: Future[tuple[Cells, Fit, Floats]] | None = None
-        self._rushed_at = -math.inf
-        self._changed_at = math.inf
-        """When the items first changed after the last fit was begun."""
+        self._schedule = Schedule()
         self.start_from(Snapshot(NO_CELLS, [], [""], 0.0, 0.0, 0.0))
 
     def start_from(self, snapshot: Snapshot) -> None:
@@ -79,8 +64,8 @@ class OnlineModel:
         self._adopt(cells, fit, totals)
 
     def note_rush(self) -> None:
-        """Several selects have arrived at once. Fits would take a tenth of the time that they need."""
-        self._rushed_at = self._now
+        """Several selects have arrived at once."""
+        self._schedule.rushed_at = self._now
 
     def change_items(self, frame: Frame, items: Indices) -> None:
         """Go on with a frame of the same size, in which these items differ. None may have lost its prior.
@@ -89,12 +74,12 @@ class OnlineModel:
         """
         if frame.priors is not self._frame.priors:
             with_stated(frame, self.fit.posterior)
-        self._frame, self._changed_at = frame, min(self._changed_at, self._now)
+        self._frame, self._schedule.changed_at = frame, min(self._schedule.changed_at, self._now)
         self.recent.refresh(self.fit.posterior, self._statistics, items)
 
     def fit_changed_items(self) -> bool:
         """Without a `background`: fit at once if items have changed since the last fit. True if they had."""
-        if is_due := self._changed_at < math.inf:
+        if is_due := self._schedule.items_have_changed:
             self._refit()
         return is_due
 
@@ -117,7 +102,7 @@ class OnlineModel:
     @property
     def is_small(self) -> bool:
         """Whether a fit is quick enough to be made on the event loop."""
-        return self._work + len(self._batches[-1].records) / 3 < BACKGROUND_WORK
+        return self._schedule.work + len(self._batches[-1].records) / 3 < BACKGROUND_WORK
 
     def advance(self, now: float, age: float) -> None:
         """Fade the sums so that a decision made `now`, at this `age` in half-lives, has weight 1."""
@@ -168,7 +153,7 @@ class OnlineModel:
         if self._background is not None:
             if self._coming and self._coming.done():
                 self._finish()
-            if self._is_stale(1) or (self._eager and self._now > self._changed_at + STALE_CATALOGUE):
+            if self._is_stale(1) or (self._eager and self._schedule.items_are_stale(self._now)):
                 self._refit()
         return self.fit
 
@@ -182,16 +167,11 @@ class OnlineModel:
         return Snapshot(self._cells, batches, list(self._slots), self._age, self._shift, self._now)
 
     def _is_stale(self, patience: float) -> bool:
-        waited, faded = self.lessons - self._lessons_fitted, self._age - self._cells.age
-        is_fresh = self._fitted_at < self._rushed_at <= self._now < self._fitted_at + RUSH_SECONDS
-        if is_fresh and waited < self._outgrown_after:
-            waited = 0
-        return self._inexact or (
-            self._eager and (waited > patience * self._patience or faded > patience * STALE_HALF_LIVES)
-        )
+        is_due = self._eager and self._schedule.is_due(self.lessons, self._age, self._now, patience)
+        return is_due or self._inexact
 
     def _is_urgent(self) -> bool:
-        return self._eager and self._work < WORK_WAITED_FOR and self._is_stale(OVERDUE)
+        return self._eager and self._schedule.work < WORK_WAITED_FOR and self._is_stale(OVERDUE)
 
     def _refit(self, *, for_choice: bool = True) -> None:
         urgent = for_choice and self._is_urgent()
@@ -204,7 +184,7 @@ class OnlineModel:
             self._finish()
         self._tally()
         at_once = urgent or self.is_small
-        self.basis, self._inexact, self._changed_at = self.snapshot(closing=True), False, math.inf
+        self.basis, self._inexact, self._schedule.changed_at = self.snapshot(closing=True), False, math.inf
         self._batches, self._tallied = [*self._batches, Batch()], 0
         if self._background is None or at_once:
             self._adopt(*_fitted(self.basis, self._frame))
@@ -215,7 +195,7 @@ class OnlineModel:
         assert self._coming is not None
         coming, self._coming = self._coming, None
         cells, fit, totals = coming.result()
-        if self._changed_at < math.inf and self._frame.priors:
+        if self._schedule.items_have_changed and self._frame.priors:
             with_stated(self._frame, fit.posterior)
         self._adopt(cells, fit, totals)
 
@@ -223,9 +203,7 @@ class OnlineModel:
         """The last batch holds the lessons that came too late for this fit."""
         self._tally()
         self._cells, self.fit, self._batches = cells, fit, self._batches[-1:]
-        self._lessons_fitted = self.lessons - self._batches[0].lessons
-        self._patience, self._work = rounds_served(cells, fit, self._frame), work_of(cells, fit)
-        self._fitted_at, self._outgrown_after = self._now, rounds_to_outgrow(cells, self._frame)
+        self._schedule.start(cells, fit, self._frame, self.lessons - self._batches[0].lessons, self._now)
         since = float(cells.periods.end[-1]) if fit.course else math.inf
         self._rule: RecentRule = (since, self._frame.last_status, fit.ceiling)
         self._slot_effects = fit.slot_effects[self._frame.places_of(list(self._slots))]

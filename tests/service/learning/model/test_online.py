@@ -3,7 +3,7 @@ from concurrent.futures import Future
 import numpy as np
 import pytest
 
-from combandit.service.learning.model import online
+from combandit.service.learning.model import online, schedule
 from tests.service.learning.model.sessions import Session
 
 PHONE, DESK = {"device": "phone"}, {"device": "desk"}
@@ -73,15 +73,15 @@ def test_a_large_change_does_not_wait_for_the_background(sessions, finished):
 
 
 def test_in_a_rush_a_fit_serves_a_moment_longer(monkeypatch):
-    monkeypatch.setattr(online, "rounds_served", lambda *_: 10.0)
+    monkeypatch.setattr(schedule, "rounds_served", lambda *_: 10.0)
     session = Session(background=Background())
     model = session.learner.model
     session.history(None, [0.4, 0.1, 0.3, 0.05], 1000)
     first = model.current()
 
-    model.advance(online.RUSH_SECONDS / 2, 0.0)
+    model.advance(schedule.RUSH_SECONDS / 2, 0.0)
     model.note_rush()
     session.history(None, [0.4, 0.1, 0.3, 0.05], 20)
     assert model.current() is first
-    model.advance(online.RUSH_SECONDS, 0.0)
+    model.advance(schedule.RUSH_SECONDS, 0.0)
     assert model.current() is not first
