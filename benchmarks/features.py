@@ -133,9 +133,12 @@ def time_command(server, command):
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(server.folder)}
-    environment, before = os.environ | bytecode | {"COMBANDIT_URL": server.url}, used()
-    subprocess.run(command, cwd=server.folder, env=environment, capture_output=True, check=True)
-    return 1_000 * (used() - before)
+    environment, turns = os.environ | bytecode | {"COMBANDIT_URL": server.url}, []
+    for _ in range(TURNS):  # The first may compile bytecode.
+        before = used()
+        subprocess.run(command, cwd=server.folder, env=environment, capture_output=True, check=True)
+        turns.append(used() - before)
+    return 1_000 * min(turns)
 
 
 def main():
@@ -147,7 +150,6 @@ def main():
         Client(server.url, timeout=600) as client,
     ):
         sessions = [features(client, name, *size) for name, size in SIZES.items()]
-        time_command(server, [*COMMAND, "sessions"])  # This compiles the bytecode.
         service, own = time_call(server, client.check_alive)
         bare = time_command(server, [sys.executable, "-c", "import click, httpx"])
         print(f"| baseline | {service:.1f} | | {own:.1f} | | {bare:.0f} | |")
