@@ -180,11 +180,8 @@ class Learner:
     def _weights_by_context(
         self, rng: Generator, contexts: Sequence[Context | None], values: Floats | None
     ) -> Floats:
-        rows: defaultdict[object, list[int]] = defaultdict(list)
-        for row, context in enumerate(contexts):
-            rows[context and frozenset(context.items())].append(row)
         weights = np.empty((len(contexts), self._size))
-        for alike in rows.values():
+        for alike in places_by_context(contexts):
             weights[alike] = self.scores(rng, contexts[alike[0]], len(alike), values=values).weights
         return weights
 
@@ -304,6 +301,14 @@ class Learner:
         scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size), scored, values)
         scores.items = items
         return _cut(scores, self._size) if size > self._size else scores
+
+
+def places_by_context(contexts: Sequence[Context | None]) -> Iterable[list[int]]:
+    """For each distinct context, where it stands among these."""
+    places: defaultdict[object, list[int]] = defaultdict(list)
+    for place, context in enumerate(contexts):
+        places[context and frozenset(context.items())].append(place)
+    return places.values()
 
 
 def _numbering_of(action_set: ActionSet) -> object:
