@@ -58,13 +58,13 @@ class Lease:
 
     async def wait_for_others(self, key: str) -> None:
         """It is taken only from a holder that has died, whose rows would be in the way."""
-        if await self._dead_holder(key) or self._token:
-            await self.take(key)
+        if (dead := await self._dead_holder(key)) or self._token:
+            await self.take(key, dead)
 
-    async def take(self, key: str) -> None:
+    async def take(self, key: str, dead: Holder | None = None) -> None:
         self._key, self._token = key, self._token or secrets.token_hex(8)
-        while not await self._commit(partial(self._claim, await self._dead_holder(key))):
-            pass
+        while not await self._commit(partial(self._claim, dead)):
+            dead = await self._dead_holder(key)
         if self._renewing is None or self._renewing.done():
             self._renewing = asyncio.create_task(self._keep_renewing())
         await self._clear_up()

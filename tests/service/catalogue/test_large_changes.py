@@ -109,7 +109,15 @@ def test_what_a_dead_process_wrote_is_never_seen(api, monkeypatch, count):
     api.restart()
     assert prices(api) == before
     assert b"revision_patches" not in gzip.decompress(api.http.get("/sessions/s/export").content)
+    wait, found_dead = Lease._dead_holder, []
+
+    async def recorded(*arguments):
+        found_dead.append(await wait(*arguments))
+        return found_dead[-1]
+
+    monkeypatch.setattr(Lease, "_dead_holder", recorded)
     ok(api.post("/sessions/s/items", items=feed(9, count)))
+    assert len([holder for holder in found_dead if holder]) == 1  # Each such finding takes a wait.
     api.restart()
     assert (prices(api), stored(api)) == ([9] * count + before[count:], (PAGES, 1, 0))
     ok(api.post("/sessions/s/revisions/1/restore"))
