@@ -169,21 +169,25 @@ class Learner:
         self, rng: Generator, contexts: Sequence[Context | None], values: Floats | None = None
     ) -> Floats:
         """An independent draw of every item's weight for each context. The policy must have no bonus."""
-        if contexts.count(contexts[0]) == len(contexts):
+        groups = self._places_by_audience(contexts)
+        if len(groups) == 1:
             return self.scores(rng, contexts[0], len(contexts), values=values).weights
         if self._policy.of_normals is None or (values is not None and values.min() < 0):
-            return self._weights_by_context(rng, contexts, values)
+            weights = np.empty((len(contexts), self._size))
+            for alike in groups:
+                weights[alike] = self.scores(rng, contexts[alike[0]], len(alike), values=values).weights
+            return weights
         evidence = self._evidence(contexts[0], None)
         evidence.audience = np.concatenate([self._audience(context, None) for context in contexts])
         return self._draw(self._policy, evidence, rng, len(contexts), None, None, values).weights
 
-    def _weights_by_context(
-        self, rng: Generator, contexts: Sequence[Context | None], values: Floats | None
-    ) -> Floats:
-        weights = np.empty((len(contexts), self._size))
-        for alike in places_by_context(contexts):
-            weights[alike] = self.scores(rng, contexts[alike[0]], len(alike), values=values).weights
-        return weights
+    def _places_by_audience(self, contexts: Sequence[Context | None]) -> list[list[int]]:
+        """Where each audience stands among these. Python takes `true` for 1, but they are two categories."""
+        places: defaultdict[object, list[int]] = defaultdict(list)
+        for place, context in enumerate(contexts):
+            audience = audience_of(self.frame.features, context)
+            places[None if audience is None else frozenset(audience.items())].append(place)
+        return list(places.values())
 
     def sampler(
         self,
@@ -301,14 +305,6 @@ class Learner:
         scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size), scored, values)
         scores.items = items
         return _cut(scores, self._size) if size > self._size else scores
-
-
-def places_by_context(contexts: Sequence[Context | None]) -> Iterable[list[int]]:
-    """For each distinct context, where it stands among these."""
-    places: defaultdict[object, list[int]] = defaultdict(list)
-    for place, context in enumerate(contexts):
-        places[context and frozenset(context.items())].append(place)
-    return places.values()
 
 
 def _numbering_of(action_set: ActionSet) -> object:

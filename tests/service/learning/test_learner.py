@@ -97,3 +97,13 @@ def test_draws_for_many_contexts_are_those_for_each_alone(policy, values):
     assert session.learner.weights_for_each(np.random.default_rng(1), contexts, values) == pytest.approx(
         np.array(alone)
     )
+
+
+@pytest.mark.parametrize("policy", ["auto", "g-cts"])
+def test_draws_for_many_contexts_tell_true_from_1(policy):
+    session = Session(features={"plan": "categorical"}, policy={"name": policy})
+    session.history({"plan": "true"}, [0.5, 0.1, 0.1, 0.2], 2_000)
+    session.history({"plan": "1"}, [0.1, 0.5, 0.1, 0.2], 2_000)
+    contexts = [{"plan": True}, {"plan": 1.0}, {"plan": True}]
+    weights = session.learner.weights_for_each(np.random.default_rng(1), contexts)
+    assert weights.argmax(axis=1).tolist() == [0, 1, 0]

@@ -9,7 +9,7 @@ from combandit.service.domain.features import Context
 from combandit.service.learning.actions.draws import Draws
 from combandit.service.learning.actions.parts import Parts, View
 from combandit.service.learning.arrays import Floats, Indices
-from combandit.service.learning.learner import Learner, Sampler, places_by_context
+from combandit.service.learning.learner import Learner, Sampler
 from combandit.service.learning.memory.audiences import audience_of
 from combandit.service.learning.policies import FROZEN
 from combandit.service.learning.scores import Scores
@@ -46,7 +46,7 @@ class ActionLearner(Learner):
     def listed_actions(self, rng: Generator, contexts: Sequence[Context | None]) -> list[list[int]]:
         """The items of an independent choice for each context, where no request narrows the actions."""
         chosen: dict[int, list[int]] = {}
-        for alike in places_by_context(contexts):
+        for alike in self._places_by_audience(contexts):
             scores = self.scores(rng, contexts[alike[0]], len(alike))
             assert scores.extras is not None
             actions = scores.extras.best_of_each(scores.weights).tolist()
