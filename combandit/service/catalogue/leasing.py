@@ -52,8 +52,9 @@ class Lease:
                 await self.write(self._end)
 
     def check(self, db: Connection, key: str) -> None:
-        """Call it under the session's lock, before a change is saved."""
-        if ((holder := leases.holder(db, key)) and holder.token) != (self._token or None):
+        """Raise if another holds the lease, or ours is lost. Call it under the session's lock."""
+        holder = leases.holder(db, key)
+        if (holder.token if holder else "") != self._token:
             raise NotOurTurn
 
     async def wait_for_others(self, key: str) -> None:
