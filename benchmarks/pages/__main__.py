@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.load.servers import Servers
 from benchmarks.load.wrk import in_turns, timed_load, top_ten
 from benchmarks.pages import calibration, roads
-from benchmarks.pages.informed import informed_regret
+from benchmarks.pages.informed import REPEATS, informed_regret
 from benchmarks.pages.ours import Auto, page_document
 from benchmarks.pages.peers import peers_regret
 from benchmarks.pages.worlds import MIDDLING, PROBLEMS, SEEDS, rates_of, regret_of
@@ -32,22 +32,30 @@ def play(problem, seed, claims):
     return regret_of(player, problem, seed, check)
 
 
+def replayed(problem):
+    """The same worlds again, with other luck for both the learner and the visitors."""
+    return [
+        regret_of(Auto(problem, luck), problem, luck, rates=rates_of(problem, seed))
+        for seed in SEEDS
+        for luck in range(seed + 1_000, 1_000 * REPEATS, 1_000)
+    ]
+
+
 def regret():
     claims = defaultdict(list)
-    ours = [np.mean([play(problem, seed, claims) for seed in SEEDS]) for problem in PROBLEMS]
+    ours = [[play(problem, seed, claims) for seed in SEEDS] for problem in PROBLEMS]
     for problem, seed in product(PROBLEMS, SHORT_SEEDS):
         play(problem._replace(visits=CHECKS[0]), seed, claims)
     calibration.print_table(claims)
     peers = "an arm for each page | ratio | `--slates` | ratio | its best setting"
-    print(f"| conversions lost | `auto` | told the truth | {peers} |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- |")
-    for problem, own in zip(PROBLEMS, ours, strict=True):
+    print(f"| conversions lost | `auto`, first play | all plays | told the truth | {peers} |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | --- |")
+    for problem, first in zip(PROBLEMS, ours, strict=True):
+        own = np.mean(first + replayed(problem))
         arms, slates, setting = peers_regret(problem)
         figures = f"{arms:,.0f} | {own / arms:.2f} | {slates:,.0f} | {own / slates:.2f}"
-        print(
-            f"| {problem} | {own:,.0f} | {informed_regret(problem):,.0f} | {figures} | `{setting}` |",
-            flush=True,
-        )
+        learners = f"{np.mean(first):,.0f} | {own:,.0f} | {informed_regret(problem):,.0f}"
+        print(f"| {problem} | {learners} | {figures} | `{setting}` |", flush=True)
     print()
 
 
