@@ -100,6 +100,8 @@ class Learner:
         size, old, policy = len(action_set.ids), self._places, _policy_of(document)
         if places_for(size) != len(old.active) or old.design is not None:
             return None
+        if policy is FROZEN and self._policy is not FROZEN:
+            return None  # Only a fresh fit gives the best action that reports have shown.
         if policy.reads_model != self._policy.reads_model and not self._has_context:
             return None
         frame = old.changed(document, action_set, unusable, items)

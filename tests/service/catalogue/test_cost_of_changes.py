@@ -40,18 +40,19 @@ def at_once(api, *changes):
     return api.run(send)
 
 
-def test_a_change_of_mode_keeps_the_oracle_and_the_model(sqlite_api):
+def test_a_change_of_mode_keeps_the_oracle_and_only_a_freeze_fits_again(sqlite_api):
     api = sqlite_api
     api.create(count=6, size=1)
     for _ in range(8):
         api.observe(api.select(pin=["i4"]), {"i4": 1})
         api.observe(api.select(pin=["i0"]), {"i0": 0})
-    oracle, model = live(api).engine.oracle, live(api).learner.model
-    weights = {}
+    oracle, weights = live(api).engine.oracle, {}
     for mode in ("frozen", "learn"):
+        model = live(api).learner.model
         ok(api.http.patch("/sessions/s", json={"mode": mode, "time_limit": 1}))
         weights[mode] = {api.select(explain=True)["weights"]["i4"] for _ in range(5)}
-        assert (live(api).engine.oracle, live(api).learner.model) == (oracle, model)
+        assert live(api).engine.oracle is oracle
+        assert (live(api).learner.model is model) == (mode == "learn")
     assert (len(weights["frozen"]), len(weights["learn"])) == (1, 5)
 
 

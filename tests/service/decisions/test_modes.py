@@ -60,6 +60,18 @@ def test_frozen_serves_the_best_action_and_learns_nothing(api, policy):
     assert sum(point["reward"] for point in api.get("/timeline")["points"]) == sum(CLICKS.values()) + 82
 
 
+@pytest.mark.parametrize("seed", [None, 1])
+def test_a_freeze_serves_by_the_estimates_that_were_reported(sqlite_api, seed):
+    api = sqlite_api
+    api.create(seed=seed)
+    teach(api)
+    for _ in range(3):  # These are too few to bring the next fit.
+        api.observe(api.select(pin=["i0", "i1"]), {"i0": 1, "i1": 1})
+    estimates = {name: item["estimate"] for name, item in api.items().items()}
+    ok(api.change(mode="frozen"))
+    assert api.select(explain=True)["weights"] == pytest.approx(estimates)
+
+
 def test_what_a_frozen_session_knows_does_not_fade(api):
     api.create(half_life=60)
     teach(api)
