@@ -1,4 +1,4 @@
-"""The types of most answers, each imported on first use. All of them would be a tenth of a command."""
+"""The types of most answers, each imported on first use. Importing all would slow every command."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

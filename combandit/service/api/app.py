@@ -34,7 +34,7 @@ def create_app(settings: Settings, clock: Callable[[], float] = time.time) -> AS
 
 
 def import_framework() -> ASGIApp:
-    """This would be a fifth of a start, and choosing, observing and health checks do without it."""
+    """Importing FastAPI would be a fifth of the start-up. Selects, observes and health checks need none."""
     from combandit.service.api.framework import API
 
     return API

@@ -105,7 +105,7 @@ def _run_worker(settings: Settings, listener: socket.socket | None, heartbeat: H
 
 
 def _load_the_rest() -> None:
-    """Libraries that the dashboard does not need take no memory until a session uses them."""
+    """Load what the model and the dashboard need. Other libraries wait for a session that uses them."""
     be_patient()
     load_native_code()
     import_framework()

@@ -20,7 +20,7 @@ from combandit.service.store.interface import Connection, Store, StoreError, T
 from combandit.service.store.leases import Holder
 
 LAPSES_AFTER = 5
-"""Seconds without a renewal, after which the holder is taken for dead. If it is not, it starts again."""
+"""Seconds without a renewal, after which the holder counts as dead. A live one then redoes its change."""
 RENEW_EVERY = 1
 LOOK_EVERY = 0.02
 PARTS_DELETED_AT_ONCE = 32
@@ -58,11 +58,12 @@ class Lease:
             raise NotOurTurn
 
     async def wait_for_others(self, key: str) -> None:
-        """It is taken only from a holder that has died, whose rows would be in the way."""
+        """Wait until no other process holds the lease. Take it from a dead one, to delete its rows."""
         if (dead := await self._dead_holder(key)) or self._token:
             await self.take(key, dead)
 
     async def take(self, key: str, dead: Holder | None = None) -> None:
+        """Wait for the lease, and delete what earlier holders left. A holder known to be `dead` loses it."""
         self._key, self._token = key, self._token or secrets.token_hex(8)
         while not await self._commit(partial(self._claim, dead)):
             dead = await self._dead_holder(key)
@@ -95,7 +96,10 @@ class Lease:
         db.empty_cache()
 
     async def _dead_holder(self, key: str) -> Holder | None:
-        """Wait until no other holder is alive. A store that is not shared has no other process."""
+        """Wait until the lease is free or ours, or else give the holder that has stopped renewing it.
+
+        A store that is not shared has no other process, so any other holder there is dead.
+        """
         seen, since = None, 0.0
         while (holder := await self._store.read(partial(leases.holder, key=key))) is not None:
             if holder.token == self._token:

@@ -71,12 +71,12 @@ class Change(Generic[T]):
     dry_run: bool = False
     origin: Origin = field(init=False, default_factory=current_origin.get)
     context: Context = field(init=False, default_factory=copy_context)
-    """Its caller's."""
+    """The caller's context, which names the revision's author."""
     outcome: "asyncio.Future[T]" = field(init=False, default_factory=asyncio.Future)
     saved_in: Transaction | None = field(init=False, default=None)
 
     def is_awaited(self) -> bool:
-        """If not, it has its outcome."""
+        """Whether it still lacks an outcome. If its caller has left, this refuses it."""
         if self.origin.has_left():
             _settle(self, abandoned())
         return not self.outcome.done()
@@ -100,7 +100,8 @@ class Reviser:
     async def revise(self, session_id: str, change: Change[T]) -> T:
         """If the caller leaves before the change's turn, it is dropped."""
         await self._committer.check(change.retry)
-        await self._registry.named(session_id)  # Only here is it asked in this caller's own scope.
+        # The queue's task has its first caller's rights, so each caller's access is checked here.
+        await self._registry.named(session_id)
         waiting = self._waiting.get(session_id)
         if waiting is None:
             waiting = self._waiting[session_id] = deque()

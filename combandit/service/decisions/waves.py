@@ -31,7 +31,7 @@ async def settle(
     submitted: Iterable[tuple[Call[Request], Future[bytes]]],
     again: Callable[[Call[Request]], Awaitable[bytes]],
 ) -> None:
-    """Answer each call as its commit ends. One that was not entered there starts `again` by itself."""
+    """Answer each call as its commit ends. One that must be retried leaves the wave and runs `again`."""
     for call, outcome in submitted:
         try:
             content = await outcome

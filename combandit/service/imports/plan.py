@@ -68,7 +68,7 @@ class Plan:
         self._stored = 0
         """How many rows of other files its own may repeat."""
         self._versions: set[int] = set()
-        """Of the session's parts, as the check's searches met them. Its own commits move them on."""
+        """The versions of the stored rows that the check saw. Any other version calls for a new search."""
         self.faults, self._roles = self.reader.sheet.faults, self.reader.columns.places.keys()
         self.record = Import(0, options.name, options.label, "", self.reader.columns.kind, now)
         """Counts the rows as if they had been applied."""
@@ -214,7 +214,7 @@ class Plan:
         return new, old
 
     def _may_be_in_doubt(self, rows: pl.DataFrame, known: Known) -> np.ndarray:
-        """Spares most repeats the look that `Repeats.doubt` takes at each."""
+        """The rows that `Repeats.doubt` may refuse. Calling it for every row would be slow."""
         has_event_id, has_time = (
             rows[name].is_not_null().to_numpy() if name in rows.columns else np.zeros(len(rows), bool)
             for name in ("event", "time")

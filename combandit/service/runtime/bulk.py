@@ -32,7 +32,7 @@ def fits_one_commit(texts: Iterable[str]) -> bool:
 
 
 def in_portions(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """Each is enough for one commit."""
+    """Cut the rows into lists that each fill one commit."""
     portion: list[Row] = []
     length = 0
     for row in rows:

@@ -10,7 +10,7 @@ TRIM_EVERY = 0.5
 WASTE = 4 * 2**20
 """Bytes that must have fallen idle since the last trim. Less would soon be wanted again."""
 PATIENCE = 20
-"""A trim stops every thread that allocates, so it waits so many turns for large work to end."""
+"""A trim stops every thread that allocates, so up to this many are put off while large work goes on."""
 
 _M_ARENA_MAX = -8
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -21,7 +21,7 @@ def load_native_code() -> None:
 
 
 def load_what_cannot_wait() -> None:
-    """No request may wait for the compiler, nor spend its time limit on loading a solver.
+    """No request may wait for the compiler, nor spend its time limit on loading a compiled solver.
 
     Any other function that is in the cache loads on its first call, in a few milliseconds.
     """

@@ -31,7 +31,7 @@ class Schedule:
 
     def __init__(self) -> None:
         self.rushed_at = -math.inf
-        """When several selects last arrived at once. Fits would then take a tenth of the time."""
+        """When several selects last arrived at once. Under such load, fits are made less often."""
         self.changed_at = math.inf
         """When the items first changed after the last fit was begun."""
 
