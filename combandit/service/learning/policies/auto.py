@@ -1,7 +1,10 @@
 """The default policy: an optimistic draw from each item's posterior.
 
     θ = mean + deviation × z + skew × z²,    z = bonus + NOISE × Normal(0, 1)
-    bonus = OPTIMISM + NEGLECT × ln(1 + due / count)
+    bonus = max(OPTIMISM + NEGLECT × ln(1 + due / count), √(WIDTH × ln(floor / count)))
+
+The second bound is for a few items, as in an A/B test. If the best one begins badly there, no near equal
+stands in for it. The floor falls with the square of the number of items, so it plays no part among many.
 
 Where a better action needs several items changed at once, they share the prior and the bonus. A large set
 then gets one of each in all, not one for each item: too much prior is what makes B-CTS stick, and too much
@@ -9,6 +12,8 @@ bonus is what makes CUCB slow.
 
 docs/policies.md says how the constants were set.
 """
+
+import math
 
 import numpy as np
 from numpy.random import Generator
@@ -29,6 +34,8 @@ DUE_SHARE = 0.1
 """An item's due, as a share of the average item's count."""
 HEAD_START = 10_000.0
 """Decisions that the average counts in advance. Exploring costs the same at any time, and pays most early."""
+WIDTH = 3.0
+"""With 2, the best of two items can be left out for a quarter of 10,000 rounds. More only costs regret."""
 
 
 def weigh(evidence: Evidence, rng: Generator, shape: Shape) -> Scores:
@@ -107,6 +114,7 @@ def _fill_terms(
     (level, counted), (sign, _, size, choices) = overall, setting
     # What is learned in a moving world does not last, so there is less to gain by learning it early.
     due = DUE_SHARE * (max(counted, 0.0) + HEAD_START * size * common[posterior.REMEMBERED] ** 2) / choices
+    floor = max(counted, 0.0) / (2 * choices**2)
     for i in range(len(pending)):
         mean, deviation, skew, count, known = posterior.belief_of(
             items, common, recent, audience, i, level, items[posterior.SHARE, i]
@@ -114,6 +122,7 @@ def _fill_terms(
         # Optimism is a reason to try an item, so it is spent by the showings whose rewards are on their way.
         awaited = items[posterior.AWAITED, i] + max(pending[i] - items[posterior.PENDING, i], 0.0)
         bonus = OPTIMISM + NEGLECT * rough_log(1 + due / (count + 1))
+        bonus = max(bonus, math.sqrt(WIDTH * rough_log(max(floor / known, 1.0))))
         bonus *= portions[i] * known / (known + awaited)
         skew *= sign
         if skew < 0:

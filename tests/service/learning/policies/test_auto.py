@@ -110,6 +110,13 @@ def test_a_retired_star_does_not_raise_hopes_of_the_others(rewards):
     assert means[0] == pytest.approx(means[1], abs=0.06)
 
 
+@pytest.mark.parametrize(
+    ("unlucky", "leader"), [(clicks(10, 31), clicks(900, 1800)), (clicks(9, 50), clicks(1500, 5000))]
+)
+def test_one_of_two_items_is_tried_again_after_a_bad_start(unlucky, leader):
+    assert (explained(learner_with([unlucky, leader]), 1000).argmax(axis=1) == 0).mean() > 0.5
+
+
 def test_a_strong_prior_is_followed():
     priors = {i: {"prior": {"mean": mean, "strength": 1e5}} for i, mean in enumerate([0.1, 0.7])}
     assert explained(learner_with([[], []], items=priors)) == pytest.approx([0.1, 0.7], abs=0.01)
