@@ -13,7 +13,7 @@ from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory.cells import NO_CELLS
 from combandit.service.learning.memory.lessons import records_of
 from combandit.service.learning.memory.statistics import RecentRule, Statistics, tally
-from combandit.service.learning.model.posterior import COUNT, Posterior, levels_of_runs, no_audience
+from combandit.service.learning.model.posterior import Posterior, levels_of_runs, no_audience
 from combandit.service.learning.model.refitting import Pending, Snapshot
 from combandit.service.learning.model.schedule import rounds_served
 from combandit.service.learning.policies import POLICIES
@@ -106,5 +106,5 @@ class _StackedModels:
         self._rule: RecentRule = (since, frame.last_status, max(fit.ceiling for fit in fits))
         posterior = Posterior(*map(np.array, zip(*(fit.posterior for fit in fits), strict=True)))
         audience = no_audience(len(frame.active))
-        level, counted = np.ones(len(fits)), posterior.items[:, COUNT].sum(axis=1)
+        level, counted = np.ones(len(fits)), posterior.counted(frame.active)
         self._evidence = Evidence.of(self._statistics, frame, posterior, audience, level, counted)

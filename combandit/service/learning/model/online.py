@@ -13,7 +13,6 @@ from combandit.service.learning.memory.cells import NO_CELLS, Cells
 from combandit.service.learning.memory.lessons import SCORE_BIN, AnyLesson, Batch
 from combandit.service.learning.memory.statistics import RecentRule, Statistics
 from combandit.service.learning.model.fit import Fit
-from combandit.service.learning.model.posterior import COUNT
 from combandit.service.learning.model.priors import with_stated
 from combandit.service.learning.model.recent import Recent
 from combandit.service.learning.model.refitting import Pending, Snapshot
@@ -212,8 +211,7 @@ class OnlineModel:
         table[statistics.OBSERVATIONS, : totals.shape[1]] = totals[statistics.OBSERVATIONS]
         table[statistics.RECENT], self._tallied = 0, 0
         self._statistics.fade(2.0 ** (cells.age - self._age))
-        self.counted = fit.posterior.items[COUNT].sum(keepdims=True)
-        """The showings that the fit remembers."""
+        self.counted = fit.posterior.counted(self._frame.active)
         self.recent = Recent(fit.posterior, self._statistics)
         self._tally(choices=False)
 

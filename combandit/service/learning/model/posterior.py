@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from combandit.service.learning.arrays import Floats
+from combandit.service.learning.arrays import Floats, Mask
 from combandit.service.learning.native import formula
 from combandit.solvers.native.jit import ZERO, entry
 
@@ -46,6 +46,10 @@ class Posterior(NamedTuple):
 
     items: Floats
     common: Floats
+
+    def counted(self, in_play: Mask) -> Floats:
+        """For each run, the showings of these items that the fit remembers."""
+        return np.atleast_1d(self.items[..., COUNT, :].sum(axis=-1, where=in_play))
 
 
 def no_audience(items: int) -> Floats:

@@ -117,6 +117,14 @@ def test_one_of_two_items_is_tried_again_after_a_bad_start(unlucky, leader):
     assert (explained(learner_with([unlucky, leader]), 1000).argmax(axis=1) == 0).mean() > 0.5
 
 
+def test_a_retired_item_s_long_record_does_not_make_the_others_look_neglected():
+    history = [clicks(40, 200), clicks(150, 500)]
+    learner = learner_with([*history, clicks(25_000, 100_000)], items={2: {"retired": True}})
+    assert explained(learner, 1000)[:, :2].mean(axis=0) == pytest.approx(
+        explained(learner_with(history), 1000).mean(axis=0), abs=0.01
+    )
+
+
 def test_a_strong_prior_is_followed():
     priors = {i: {"prior": {"mean": mean, "strength": 1e5}} for i, mean in enumerate([0.1, 0.7])}
     assert explained(learner_with([[], []], items=priors)) == pytest.approx([0.1, 0.7], abs=0.01)
