@@ -10,7 +10,9 @@ from combandit.service.learning.scores import Scores
 from combandit.service.runtime.engine import Placed, Question
 from combandit.solvers import Answer
 
-_TIE_BREAK = 1e-12
+_RANK_STEP = 1e-5
+"""Of the largest weight. It is well above the solvers' tolerance."""
+_ALL_RANKS = 1e-2
 _MARGIN = 1e-3
 
 
@@ -52,7 +54,7 @@ def baseline_question(pending: PendingSelect, baseline: Indices | None, rng: Gen
 
 
 def _by_score(pending: PendingSelect, *, positive: bool) -> Floats:
-    """The scores as weights of one sign, with sizes up to 1. Of equal scores, the one listed first wins.
+    """The scores as weights of one sign, with sizes up to about 1. Of equal ones, the first listed wins.
 
     They are shifted only if they must be, since a shift matters where actions differ in size.
     """
@@ -60,12 +62,15 @@ def _by_score(pending: PendingSelect, *, positive: bool) -> Floats:
     assert pending.in_play is not None
     given, names = pending.candidates.scores, pending.session.names(pending.in_play.tolist())
     lowest, places = min(given.values()), {name: place for place, name in enumerate(given)}
-    sign = 1.0 if positive else -1.0
-    sizes = sign * np.array([given.get(name, lowest) for name in names])
+    sign, scores = 1.0 if positive else -1.0, np.array([given.get(name, lowest) for name in names])
+    sizes = sign * scores
     if sizes.min() <= 0 or not pending.session.learner.frame.sizes_vary:
         sizes = sizes - sizes.min() + _MARGIN * (np.ptp(sizes) or 1)
+    # Ranks keep the order of scores that tie, or that an outlier such as -1e9 has squeezed together.
     order = np.array([places.get(name, len(given)) for name in names])
-    weights: Floats = sign * sizes / sizes.max() - _TIE_BREAK * order
+    ranks = np.lexsort((order, -scores)).argsort()
+    step = min(_RANK_STEP, _ALL_RANKS / len(names))
+    weights: Floats = sign * sizes / sizes.max() + step * (positive * len(names) - ranks)
     return weights
 
 

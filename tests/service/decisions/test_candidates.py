@@ -127,6 +127,16 @@ def test_without_a_baseline_it_is_the_best_action_by_score(sqlite_api, goal):
     assert shown(candidates=dict.fromkeys(["i3", "i1", "i0", "i2"], 7)) == ["i3", "i1"]
 
 
+@pytest.mark.parametrize("goal", ["maximize", "minimize"])
+@pytest.mark.parametrize("rules", [[], ONE_PER_BRAND, [{"apart": "brand"}]])
+def test_an_outlier_among_the_scores_leaves_the_others_in_order(sqlite_api, goal, rules):
+    shown = serve_baselines(sqlite_api, actions=SLOTTED | {"rules": rules}, goal=goal)
+    close = {"i0": 0.0101, "i1": 0.0102, "i2": 0.0103, "i4": 0.0104}
+    assert shown(candidates=close | {"i3": -1e9}) == ["i4", "i2"]
+    assert shown(candidates=close | {"i3": 1e15}) == ["i3", "i4"]
+    assert shown(candidates=close | {"i3": -1e9}, baseline=["i0"]) == ["i0", "i4"]
+
+
 def test_scores_below_zero_still_fill_an_action_of_any_size(sqlite_api):
     shown = serve_baselines(sqlite_api, actions={"kind": "subset", "rules": [{"max": 2}]})
     assert shown(candidates={"i0": -3, "i1": -1, "i2": -2}) == ["i1", "i2"]
