@@ -23,6 +23,7 @@ _MODULES = {
     "dijkstra": "scipy.sparse.csgraph",
     "minimum_spanning_tree": "scipy.sparse.csgraph",
     "linear_sum_assignment": "scipy.optimize",
+    "nnls": "scipy.optimize",
 }
 # SciPy's packages import each other, so two threads that import them at once can deadlock.
 _importing = Lock()

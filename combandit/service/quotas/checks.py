@@ -11,7 +11,9 @@ from combandit.service.domain.quota import Quota
 from combandit.service.domain.session import SessionDocument
 from combandit.service.learning.arrays import Floats
 from combandit.service.quotas.meter import Meter
-from combandit.solvers import Oracle, Query, SolverError
+from combandit.service.quotas.mixes import Share, shares_in_conflict
+from combandit.service.quotas.prices import ROUNDING
+from combandit.solvers import Answer, Oracle, Query, SolverError
 from combandit.solvers.errors import InvalidProblem
 from combandit.solvers.model.rule_checks import RuleChecks, named_in
 
@@ -38,10 +40,7 @@ def check_quotas(
         _check_terms(meter, document)
         _check_limit(meter, actions)
         _check_goals(meter, actions)
-    for side in (1, -1):
-        together = [meter for meter in meters if _share(meter, side) is not None and now < meter.until]
-        if len(together) > 1 and set(together) & set(new):
-            _check_together(together, side, actions)
+    _check_together(meters, new, actions, now)
 
 
 class _Actions:
@@ -55,13 +54,18 @@ class _Actions:
         """The first few groups, for as long as there is time to solve for them."""
         return takewhile(lambda _: monotonic() < self._deadline, groups[:GROUPS_SOLVED])
 
-    def all_below(self, weights: Floats, bound: float) -> bool:
-        """Whether it is proven that the weights of every action add up to less than the bound."""
+    def best(self, weights: Floats) -> Answer | None:
+        """The action of the greatest weight, if that can be proven in time."""
         if (left := self._deadline - monotonic()) > 0:
             with suppress(SolverError):
                 answer = self._oracle.solve(Query(weights, time_limit=min(left, SEARCH_TIME / 4)))
-                return answer.optimal and answer.value < bound - _TOLERANCE * np.abs(weights).max()
-        return False
+                return answer if answer.optimal else None
+        return None
+
+    def all_below(self, weights: Floats, bound: float) -> bool:
+        """Whether it is proven that the weights of every action add up to less than the bound."""
+        answer = self.best(weights)
+        return answer is not None and answer.value < bound - _TOLERANCE * np.abs(weights).max()
 
     def amounts(self, meter: Meter, group: int | None = None) -> Floats:
         """What each item adds to one of a quota's groups, or to all of them together."""
@@ -92,12 +96,28 @@ def _named(meter: Meter, group: int) -> str:
 
 
 def _check_limit(meter: Meter, actions: _Actions) -> None:
-    if not meter.has_max or meter.of_rewards or meter.per_id:
+    if not meter.has_max:
+        return
+    if isinstance(meter.quota.max, float) and _always_exceeds(meter, meter.quota.max, actions):
+        raise InvalidProblem(f"{meter.label} has a `max` that even one action would exceed")
+    if meter.of_rewards or meter.per_id:
         return
     tight = np.flatnonzero(np.bincount(meter.group, meter.amount, len(meter.limits)) > meter.limits)
     for group in actions.in_time(tight.tolist()):
         if actions.all_below(-actions.amounts(meter, group), -meter.limits[group]):
             raise InvalidProblem(f"{_named(meter, group)} has a `max` that even one action would exceed")
+
+
+def _always_exceeds(meter: Meter, most: float, actions: _Actions) -> bool:
+    """Whether every action is too much for some group, if not always for the same one."""
+    never_fit = np.zeros(actions.size)
+    never_fit[meter.item] = most == 0 if meter.of_rewards else meter.amount > most * ROUNDING
+    if never_fit.any() and actions.all_below(-never_fit, -0.5):
+        return True
+    if meter.of_rewards or meter.per_id or not meter.quota.per:
+        return False
+    room = most * len(_groups(meter))
+    return meter.amount.sum() > room and actions.all_below(-actions.amounts(meter), -room)
 
 
 def _check_goals(meter: Meter, actions: _Actions) -> None:
@@ -142,8 +162,17 @@ def _surplus(meter: Meter, side: int, actions: _Actions) -> Floats:
     return side * (actions.amounts(meter) - due)
 
 
-def _check_together(meters: list[Meter], side: int, actions: _Actions) -> None:
-    if actions.all_below(np.sum([_surplus(meter, side, actions) for meter in meters], axis=0), 0):
-        field = "min_share" if side > 0 else "max_share"
-        labels = " and ".join(meter.label for meter in meters)
-        raise InvalidProblem(f"{labels} can never hold together: no mix of actions keeps each `{field}`")
+def _check_together(meters: Sequence[Meter], new: list[Meter], actions: _Actions, now: float) -> None:
+    """A `min_share` ends at its `until`, and a `max` of 0 is a `max_share` of 0."""
+    shares = []
+    for meter in meters:
+        if (least := _share(meter, 1)) is not None and now < meter.until:
+            shares.append(Share(meter, 1, least))
+        if (most := 0.0 if meter.quota.max == 0 else _share(meter, -1)) is not None:
+            shares.append(Share(meter, -1, most))
+    if len(shares) < 2 or all(share.meter not in new for share in shares):
+        return
+    conflict = shares_in_conflict(shares, actions.size, actions.best)
+    if any(meter in new for meter in conflict):
+        labels = " and ".join(meter.label for meter in conflict)
+        raise InvalidProblem(f"{labels} can never hold together: no mix of actions keeps all those shares")

@@ -99,6 +99,11 @@ class Meter:
             return np.full(groups, math.inf if bound is None else bound)
         stated, limits = self.stated_limits(), np.full(groups, math.inf)
         if len(faulty := self.item[np.isnan(stated)]):
+            if np.isnan(catalogue.numbers(bound)).all():
+                raise InvalidProblem(
+                    f"{self.label} takes its `max` from the attribute {bound!r}, and the items have no "
+                    "number there; check its spelling, or send a fixed `max` as a number, without quotes"
+                )
             raise InvalidProblem(
                 f"{self.label} takes its `max` from the attribute {bound!r}, and item "
                 f"{catalogue.ids[faulty[0]]!r} has no number there{_SKIP_ADVICE}"

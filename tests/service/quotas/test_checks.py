@@ -24,6 +24,10 @@ REFUSED = [
     ({"max": "price", "per": "id", "min": 2}, "for 'i0', has a `min` above"),
     ({"max": 3}, "even one action"),
     (B0 | {"max": 0}, "even one action"),
+    (B0 | {"max": 0, "counts": "rewards"}, "even one action"),
+    ({"per": "id", "max": 0}, "even one action"),
+    ({"per": "brand", "max": 1}, "even one action"),
+    ({"max": "500", "items": ["i1"]}, "without quotes"),
     ({"min": 1, "where": {"brand": "another maker"}}, "none of the items"),
     ({"min": 1, "items": ["i11"]}, "no action holds"),
     (B0 | {"min_share": 0.3}, "can never hold"),
@@ -54,6 +58,23 @@ def test_each_is_refused_with_its_name_and_nothing_changes(sqlite_api):
     refused(api.change(quotas=together), 422, "'one'", "'two'", "together")
     refused(api.change(actions={"rules": [B0 | {"min": 0.15}]}), 422, "`quotas`")
     assert len(api.get("/revisions")["revisions"]) == 1
+
+
+def test_shares_that_no_mix_of_actions_keeps_are_refused_by_name(sqlite_api):
+    api = sqlite_api
+    api.create(count=12, actions={"kind": "subset", "size": 2})
+    idle = {"name": "idle", "items": ["i2"], "max_share": 0.45}
+    halves = [{"name": name, "items": [name], "min_share": 0.15} for name in ("i1", "i4")]
+    for goals, cap, just_enough in [
+        ([B1 | {"name": "sponsor", "min_share": 0.4}], {"per": "brand"}, 0.4),
+        ([B1 | {"name": "sponsor", "min_share": 0.4}], {"per": "id"}, 0.1),
+        (halves, B1, 0.3),
+    ]:
+        for limit in ({"max_share": just_enough - 0.001}, B1 | {"max": 0}):
+            answer = api.change(quotas=[*goals, idle, cap | limit | {"name": "cap"}])
+            refused(answer, 422, "'cap'", "together", *(repr(goal["name"]) for goal in goals))
+            assert "idle" not in answer.text
+        ok(api.change(quotas=[*goals, idle, cap | {"name": "cap", "max_share": just_enough}]))
 
 
 @pytest.mark.parametrize("quota", [B0 | {"min_share": 0.25, "max_share": 0.25}, B1 | {"max": 0}, {"max": 4}])
