@@ -65,7 +65,7 @@ class Frame:
     find_groups: Callable[[], Groups]
     slot_names: Sequence[str]
     slot_effects: Floats
-    """As the user stated them, or else all 1. A session without slots has one."""
+    """As stated, but scaled so that the largest is 1, or else all 1. A session without slots has one."""
     knows_slots: bool
     design: Design | None
     """Where a decision has one reward in all: the columns of the regression that learns from it."""
@@ -132,6 +132,7 @@ def frame_of(
     minimizing = document.goal == "minimize"
     swaps = swaps_of(document.actions, action_set, int(active.sum()), max(largest, 1))
     slots, stated = document.actions.slots or [], document.slot_effects
+    effects = np.array([stated[slot] for slot in slots]) if stated else np.ones(len(slots) or 1)
     return Frame(
         policy=document.policy,
         m=max(largest, 1),
@@ -152,7 +153,7 @@ def frame_of(
         catalogue=action_set.catalogue,
         find_groups=_group_finder(action_set.catalogue, length),
         slot_names=slots,
-        slot_effects=np.array([stated[slot] for slot in slots]) if stated else np.ones(len(slots) or 1),
+        slot_effects=effects / effects.max(),
         knows_slots=bool(stated) or len(slots) < 2,
         design=Design(action_set, slots_differ=bool(stated)) if document.rewards.per == "action" else None,
     )

@@ -3,12 +3,13 @@
 import csv
 import io
 import json
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pytest
 
 from tests.support.api import document, ok, refused
+from tests.support.files import imported
 
 ONE_REWARD = {"per": "action"}
 PARTS = {"headline": ["h0", "h1", "h2"], "image": ["m0", "m1"], "button": ["b0", "b1"]}
@@ -177,6 +178,22 @@ def test_slots_that_count_alike_learn_pairs_too(api):
     assert (chosen["items"][0], set(chosen["items"]), chosen["optimal"]) == ("m1", {"h2", "m1", "b1"}, True)
     # The list knows nothing of order, so this is answered without the pairs.
     assert not api.select(rules=[{"apart": "part"}])["optimal"]
+
+
+@pytest.mark.parametrize("scale", [1, 3, 0.01])
+def test_only_the_ratios_of_stated_slot_effects_count(sqlite_api, scale):
+    api = sqlite_api
+    api.create(
+        count=4,
+        actions={"kind": "subset", "slots": ["top", "low"]},
+        slot_effects={"top": scale, "low": scale / 2},
+        rewards=ONE_REWARD | {"kind": "real", "default": None},
+    )
+    rows = [f"i{a},i{b},{10 + 2 * a + b}\n" for a, b in permutations(range(4), 2)] * 10
+    imported(api, "top,low,reward\n" + "".join(rows), history=True)
+    best = api.get("/best")
+    assert best["items"] == ["i3", "i2"]
+    assert [best["value"], *best["interval"]] == pytest.approx([18] * 3, abs=0.2)
 
 
 def test_a_batch_gives_each_audience_its_page_and_the_holdout_a_random_one(sqlite_api):

@@ -56,7 +56,7 @@ def fit_actions(cells: Cells, frame: Frame, design: Design, slots: list[str]) ->
     assert result.parts is not None
     if design.listed is not None:
         _ = result.parts.extras, result.parts.slope  # A choice must find them ready.
-    return replace(result, slot_effects=np.append(frame.slot_effects / frame.slot_effects.max(), 1))
+    return replace(result, slot_effects=np.append(frame.slot_effects, 1))
 
 
 class _Fitting(Fitting):
