@@ -43,6 +43,8 @@ class ActionsChange(Document):
             shared = ("rules", "slots", "size") if self.kind in ("subset", "matching") else ("rules", "slots")
             kept = {name: kept[name] for name in shared if name in kept}
         actions = kept | _given(self)
+        if actions.get("size") is None:
+            actions.pop("size", None)  # Removing it is no fault in a kind that has none.
         return actions | {"slots": actions["slots"] or None}
 
 

@@ -147,6 +147,7 @@ def test_patch_keeps_what_it_leaves_out(api):
     after = ok(api.change(actions={"kind": "sets", "sets": [["i0", "i1"], ["i0", "i3"]]}))
     assert "i3" in after["unusable"]
     assert "i3" not in ok(api.change(actions={"rules": []}))["unusable"]
+    ok(api.change(actions={"size": None}))
 
 
 def test_a_prior_keeps_what_its_change_leaves_out(api):
