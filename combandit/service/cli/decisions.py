@@ -89,7 +89,7 @@ def select(
     """Choose one action, or one for each row of a CSV file.
 
     One choice is printed as JSON. For a file, columns named as the session's features are the context, and
-    the choices are written as CSV. Recipients whose decision is still open get it again.
+    the choices are written as CSV. Recipients whose decision is still open, or `sticky`, get it again.
     """
     reading = {name: options.pop(name) for name in ("encoding", "unit_column", "decimal", "text_columns")}
     request: dict[str, Any] = {"session": session, **given(options)}

@@ -104,7 +104,7 @@ def choose_for_each(client: Client, recipients: Recipients, output: Path | None,
     if chosen < recipients.size:
         raise click.ClickException(f"{recipients.size - chosen:,} of {recipients.size:,} rows got no choice")
     click.echo(
-        f"Chose for {chosen:,} recipients" + f"; {reused:,} kept an open decision" * bool(reused) + ".",
+        f"Chose for {chosen:,} recipients" + f"; {reused:,} kept an earlier decision" * bool(reused) + ".",
         err=True,
     )
 
