@@ -10,19 +10,19 @@ from combandit.solvers.methods.action_list import Extras
 
 
 class Interactions:
-    def __init__(self, scenario: Scenario, actions: ActionSet) -> None:
+    def __init__(self, scenario: Scenario, actions: ActionSet, *, slots_differ: bool) -> None:
         for pair in scenario.pairs:
             if unknown := [item for item in pair.items if item not in actions.index]:
                 raise InvalidProblem(f"`pairs` names {unknown[0]!r}, which is not an item")
             if pair.items[0] == pair.items[1]:
                 raise InvalidProblem(f"`pairs` pairs {pair.items[0]!r} with itself")
         self._base = scenario.base
-        self._listed = listed_in(actions) if scenario.pairs and not actions.slots else None
+        self._listed = listed_in(actions) if scenario.pairs and not slots_differ else None
         self._pairs = [({actions.index[item] for item in pair.items}, pair.effect) for pair in scenario.pairs]
         if scenario.pairs and self._listed is None:
             raise InvalidProblem(
                 f"`pairs` need actions that can be listed, to know the best: at most {MOST_LISTED:,} "
-                "subsets, sets or matchings, without slots"
+                "subsets, sets or matchings, in slots that count alike"
             )
 
     def __getstate__(self) -> dict[str, object]:

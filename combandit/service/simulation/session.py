@@ -9,7 +9,7 @@ from combandit.service.simulation.quotas import on_simulated_clock
 
 def session_of(scenario: Scenario) -> LiveSession:
     """Created at time 0. It has a seed, so that no fit runs in the background and depends on timing."""
-    changed = {"seed": 0, "holdout": None, "quotas": on_simulated_clock(scenario)}
+    changed = {"seed": 0, "holdout": None, "mode": "learn", "quotas": on_simulated_clock(scenario)}
     return first_revision(scenario.model_copy(update=changed), 0.0)[1]
 
 

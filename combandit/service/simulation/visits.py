@@ -59,7 +59,8 @@ class _Run:
         session.advance(now)
         scores = session.learner.scores(self._rng, world.context, values=session.engine.values())
         if (chosen := self._choose(scores, world, played, now)) is None:
-            return session.learner.frame.sign * level * world.best
+            # Saving a cost by doing nothing is no gain, or running out early would look best.
+            return max(session.learner.frame.sign * level * world.best, 0.0)
         decision, (answer, slots) = chosen
         decision.context = world.context if self._scenario.features else None
         decision.per_action = world.whole is not None

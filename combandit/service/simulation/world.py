@@ -73,7 +73,9 @@ def worlds_of(scenario: Scenario) -> Worlds:
     noise, values = _noise(scenario, actions), judge.values()
     if values is None:
         values = np.ones(len(actions.ids))
-    whole = Interactions(scenario, actions) if scenario.rewards.per == "action" else None
+    whole = None
+    if scenario.rewards.per == "action":
+        whole = Interactions(scenario, actions, slots_differ=effects.min() < 1)
     changed: dict[int, dict[str, float]] = {0: dict(scenario.means)}
     for change in scenario.changes:
         changed.setdefault(change.after, {}).update(change.means)

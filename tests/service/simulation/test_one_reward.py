@@ -29,6 +29,18 @@ def test_random_pages_lose_what_the_truth_says_and_auto_finds_the_pair():
     assert regret("auto", mean_delay=5, rewards={"per": "action", "window": 30}) < 50
 
 
+def test_pairs_go_with_slots_that_count_alike():
+    actions = PAGE["actions"] | {"slots": ["top", "low"]}
+    assert regret("random", actions=actions) == pytest.approx(600 * (0.7 - 0.35), rel=0.1)
+    with pytest.raises(InvalidProblem, match="slots that count alike"):
+        regret("random", actions=actions, true_slot_effects={"top": 2, "low": 1})
+
+
+@pytest.mark.parametrize("mode", ["frozen", "baseline"])
+def test_a_live_sessions_mode_plays_no_part(mode):
+    assert regret("auto", rounds=50, mode=mode, holdout={"share": 0.1}) == regret("auto", rounds=50)
+
+
 def test_what_is_refused():
     with pytest.raises(Unsupported, match="each item's own reward"):
         regret("cucb")

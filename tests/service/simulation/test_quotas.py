@@ -73,3 +73,8 @@ def test_visitors_come_back_to_their_caps_and_then_get_nothing():
     assert simulate(played, {"random": PolicySettings(name="random")}, 1)["random"].mean == pytest.approx(
         0, abs=1e-6
     )
+
+
+def test_running_out_saves_no_cost():
+    played = scenario({"a": 0.5, "b": 0.5}, quotas=[{"per": "id", "max": 5}], goal="minimize", rounds=50)
+    assert simulate(played, {"auto": PolicySettings()}, 1)["auto"].mean == pytest.approx(0, abs=1e-6)
