@@ -40,6 +40,9 @@ def check_quotas(
         _check_terms(meter, document)
         _check_limit(meter, actions)
         _check_goals(meter, actions)
+        # One that was made earlier may have counted a part of its `min` already.
+        if meter.quota.min and meter.record.made == now:
+            _check_room_for_min(meter, meters, actions)
     _check_together(meters, new, actions, now)
 
 
@@ -147,6 +150,23 @@ def _check_goals(meter: Meter, actions: _Actions) -> None:
                 raise InvalidProblem(
                     f"{_named(meter, group)} can never hold: no action that the rules allow keeps a "
                     f"`{field}` of {share:g}"
+                )
+
+
+def _check_room_for_min(goal: Meter, meters: Sequence[Meter], actions: _Actions) -> None:
+    """Only a fixed `max` that never starts again is sure to stand in its way."""
+    for cap in meters:
+        most = cap.quota.max
+        if cap is goal or not isinstance(most, float) or cap.quota.period or cap.quota.sum != goal.quota.sum:
+            continue
+        if cap.of_rewards or goal.of_rewards or (cap.per_unit and not goal.per_unit):
+            continue
+        for group in actions.in_time(_groups(goal)):
+            items = goal.item[goal.group == group]
+            room = most * len(np.unique(cap.group[np.isin(cap.item, items)]))
+            if room * ROUNDING < (goal.quota.min or 0) and np.isin(items, cap.item).all():
+                raise InvalidProblem(
+                    f"{_named(goal, group)} has a `min` above the {room:,.15g} that {cap.label} allows"
                 )
 
 

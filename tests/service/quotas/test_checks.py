@@ -77,6 +77,15 @@ def test_shares_that_no_mix_of_actions_keeps_are_refused_by_name(sqlite_api):
         ok(api.change(quotas=[*goals, idle, cap | {"name": "cap", "max_share": just_enough}]))
 
 
+def test_a_min_that_another_quotas_max_leaves_no_room_for_is_refused(sqlite_api):
+    api = sqlite_api
+    api.create(count=12)
+    goal, cap = B1 | {"name": "goal", "min": 41}, {"name": "cap", "per": "id", "max": 10}
+    refused(api.change(quotas=[goal, cap]), 422, "quota 'goal'", "the 40 that quota 'cap' allows")
+    for number, looser in enumerate([{"period": 60}, {"per_unit": True}, {"items": ["i1"]}, {"max": 11}]):
+        ok(api.change(quotas=[goal | {"name": f"goal {number}"}, cap | looser]))
+
+
 @pytest.mark.parametrize("quota", [B0 | {"min_share": 0.25, "max_share": 0.25}, B1 | {"max": 0}, {"max": 4}])
 def test_what_can_just_hold_is_taken(sqlite_api, quota):
     sqlite_api.create(count=12, actions=ACTIONS, quotas=[quota])
