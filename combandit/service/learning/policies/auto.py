@@ -122,7 +122,10 @@ def _fill_terms(
         # Optimism is a reason to try an item, so it is spent by the showings whose rewards are on their way.
         awaited = items[posterior.AWAITED, i] + max(pending[i] - items[posterior.PENDING, i], 0.0)
         bonus = OPTIMISM + NEGLECT * rough_log(1 + due / (count + 1))
-        bonus = max(bonus, math.sqrt(WIDTH * rough_log(max(floor / known, 1.0))))
+        # The floor is of showings. Doubt about an audience, a slot or the level already widens the deviation.
+        tried = max(items[posterior.COUNT, i] + recent[0, i], 0.0)
+        tried += items[posterior.SHARE, i] * items[posterior.PRIOR_STRENGTH, i]
+        bonus = max(bonus, math.sqrt(WIDTH * rough_log(max(floor / tried, 1.0))))
         bonus *= portions[i] * known / (known + awaited)
         skew *= sign
         if skew < 0:
