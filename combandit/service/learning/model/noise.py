@@ -72,7 +72,9 @@ def noise_of(rows: Rows, frame: Frame, slot_effects: Floats) -> Noise:
     if frame.sigma:
         variances = np.full(len(rough), frame.sigma**2)
     else:
-        variances = _variances(rows, gain, within, draws, rough / mean, variance, mean, span)
+        is_event = ~np.isclose(means, frame.default or 0, rtol=1e-9, atol=0)
+        per_event = (shown + 1) / (float(rows.shown @ is_event) + 1) if origin else 1.0
+        variances = _variances(rows, gain, within, draws, rough / mean, variance, mean, span, per_event)
     dispersion = np.maximum(variances, (FINEST * mean) ** 2) / (rough * (1 - rough / span))
     return Noise(origin, span, mean, np.minimum(dispersion, span), rough)
 
@@ -100,8 +102,12 @@ def _variances(
     variance: float,
     mean: float,
     span: float,
+    per_event: float,
 ) -> Floats:
-    """Of each item's rewards about its own mean in one slot, less what the passing of time explains."""
+    """Of each item's rewards about its own mean in one slot, less what the passing of time explains.
+
+    Where the origin is not 0, `per_event` is the number of showings for each reward other than the default.
+    """
 
     def scatter(*keys: Indices) -> tuple[Floats, Floats]:
         first, group = distinct(np.array(keys))
@@ -117,7 +123,8 @@ def _variances(
     unexplained = (in_periods / pooled + POOLED_EVENTS**2) / (period_degrees + POOLED_EVENTS**2)
     # Rewards that are mostly 0 vary with their mean, and an item that has yet to earn one shows no variance.
     rarity = 1 + pooled / mean**2
-    borrowed = POOLED_EVENTS * rarity
+    # Gains above a far origin, as after one refund, are never 0, so only the count shows how rare sales are.
+    borrowed = POOLED_EVENTS * max(rarity, per_event)
     own = own + borrowed * pooled * relative ** (1 - 1 / rarity)
     unseen = 0.0 if span == np.inf else min(span, UNSEEN_SIZE * mean * rarity) ** 2 / 2
     variances: Floats = (min(unexplained, 1) * own + unseen) / (degrees + borrowed)
