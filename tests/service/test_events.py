@@ -221,7 +221,8 @@ def test_rewards_far_from_zero(sqlite_api):
     good = shop.items()["good"]
     error = 1 / math.sqrt(good["observations"])
     assert good["mean"] == pytest.approx(1e9 + 1, abs=4 * error)
-    assert good["interval"][1] - good["interval"][0] == pytest.approx(2 * 1.96 * error, rel=0.25)
+    # Rounding swallows the squares here, so the noise is estimated from only some thirty cells' means.
+    assert good["interval"][1] - good["interval"][0] == pytest.approx(2 * 1.96 * error, rel=0.5)
 
 
 @pytest.mark.parametrize("restart", [False, True], ids=["running", "restarted"])
@@ -306,3 +307,79 @@ def test_changing_the_features_counts_nothing_twice(sqlite_api, changes):
     # Twice the evidence would narrow the interval by 29%.
     widths = [np.ptp(items["good"]["estimate_interval"]) for items in (before, after)]
     assert widths[1] == pytest.approx(widths[0], rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "goal", "event"),
+    [({"default": 1}, "minimize", 0), ({"kind": "real", "default": -1}, "maximize", 9)],
+    ids=["a failure unless reported", "a cost for each showing"],
+)
+def test_rewards_that_close_before_silences_which_are_not_0(sqlite_api, rewards, goal, event):
+    shop = Shop(sqlite_api, "s", RATES, rewards=rewards | {"window": DAY}, goal=goal)
+    shown = []
+    for _ in range(30):
+        choices = shop.select([{}] * 100)
+        shown += [choice["items"] for choice in choices]
+        reports = [
+            {"decision": choice["decision"], "rewards": {choice["items"][0]: event}}
+            for choice in choices
+            if shop.reward(choice["items"][0], {})
+        ]
+        ok(sqlite_api.post("/observe/batch", requests=reports))
+
+    assert share("good", shown) > 0.7
+    step = event - rewards["default"]
+    assert (shop.items()["good"]["estimate"] - rewards["default"]) / step == pytest.approx(0.1, abs=0.03)
+
+
+def test_rewards_on_their_way_are_not_taken_for_a_dear_default(sqlite_api):
+    """Nearly every call answers in about 100, but only after the next 200 have been made."""
+    timeouts = {"kind": "real", "default": 5_000, "window": DAY}
+    shop = Shop(sqlite_api, "s", {"quick": 100, "slow": 150}, rewards=timeouts, goal="minimize")
+    waiting = []
+    for _ in range(20):
+        waiting += shop.select([{}] * 50)
+        answered, waiting = waiting[:-200], waiting[-200:]
+        for choice in answered:
+            [item] = choice["items"]
+            sqlite_api.observe(choice, {item: shop.rates[item] + shop.rng.normal(0, 10)})
+
+    assert shop.items()["quick"]["estimate"] == pytest.approx(100, rel=0.1)
+
+
+def test_one_refund_leaves_the_items_without_a_sale_in_doubt(sqlite_api):
+    """Twenty showings without a sale are nothing unusual where one in twenty sells."""
+    sqlite_api.create(count=6, size=1, rewards=ORDERS)
+    rows = [f"i{item},{50 * (n % 20 == 0)}" for n in range(400) for item in range(3)]
+    rows += [f"i{item},0" for _ in range(20) for item in range(3, 6)]
+    import_history(sqlite_api, [*rows, "i0,-50"])
+
+    low, high = sqlite_api.items()["i5"]["estimate_interval"]
+    assert low < 2.5 < high
+    assert high - low > 3
+
+
+def import_history(api, rows):
+    text = "\n".join(["item,reward", *rows])
+    assert api.http.post("/sessions/s/imports", content=text).is_success
+
+
+def test_history_of_some_items_from_a_higher_level(sqlite_api):
+    """The other items are tried first, and must not be blamed for the lower level of live traffic."""
+    old = {f"old{n}": 0.03 for n in range(5)}
+    shop = Shop(sqlite_api, "s", old | {f"new{n}": 0.06 for n in range(5)}, size=2)
+    import_history(sqlite_api, [f"{item},{int(n % 20 < 3)}" for n in range(1_000) for item in old])
+    shop.visit(3_000)
+
+    assert {shop.rates[item] for item in shop.best()} == {0.06}
+    untold = [item["estimate_interval"] for name, item in shop.items().items() if name not in old]
+    assert all(low < 0.06 < high for low, high in untold)
+
+
+def test_a_far_out_reward_is_no_notice_once_its_item_is_retired(sqlite_api):
+    shop = Selling(sqlite_api, "s", RATES, rewards=ORDERS)
+    shop.visit(500)
+    sqlite_api.observe(sqlite_api.select(only=["poor"]), {"poor": 20_000})
+    assert shop.notices() == {"reward_far_out"}
+    ok(sqlite_api.post("/sessions/s/items", items=[{"id": "poor", "retired": True}]))
+    assert shop.notices() == set()

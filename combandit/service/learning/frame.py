@@ -81,7 +81,7 @@ class Frame:
 
     @property
     def last_status(self) -> int:
-        """The model reads showings up to this status. If silence is 0, one counts before its reward."""
+        """Showings up to this status count as they stand. If silence is 0, one counts before its reward."""
         return lessons.REPEATED if self.default == 0 else lessons.REPORTED
 
     def resized(self, length: int) -> "Frame":

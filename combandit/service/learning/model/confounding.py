@@ -3,6 +3,9 @@
 Only showing the others can tell which. Until then they get the benefit of the doubt: they share in part of a
 newcomer's rise, and are spared part of a fall. Nothing is forgotten, so showing them puts everything right.
 
+The same question arises when live traffic follows imported history, which may be from another level. Items
+that the history lacks are tried first, and would otherwise take the credit or the blame for the difference.
+
 The open question is one factor. It multiplies the level, and divides each item's mean as far as the item is
 *tied* to it, by what was learned of the item since the question arose. Rises and falls are logarithms.
 """

@@ -47,6 +47,8 @@ class History(NamedTuple):
     """Of each period, in decisions."""
     telling: Floats
     """For each period, 1 if it may cast doubt on the items that it did not show, and otherwise 0."""
+    first_live: int = 0
+    """The periods before this one are imported history."""
 
 
 class Prior(NamedTuple):
@@ -97,6 +99,7 @@ def _filter(
     gain: Floats,
     durations: Floats,
     telling: Floats,
+    first_live: int,
     prior_mean: Floats,
     prior_strength: Floats,
     dispersion: Floats,
@@ -123,6 +126,9 @@ def _filter(
         step, found = (duration + durations[max(period - 1, 0)]) / 2, by_period[:, period]
         cells = slice(starts[period], starts[period + 1])
         shown, own, gains = item[cells], exposure[cells], gain[cells]
+        if period == first_live > 0:
+            doubt = confounding.Doubt(confounding.MOST_VARIANCE, 0.0)
+            ties[:] = 0
         if doubt.variance > _NEGLIGIBLE_DOUBT:
             earned, expected = _events(mean, inverse, shown, own, gains, dispersion, companions, ties)
             factor, unsure, doubt = confounding.answered(doubt, earned, expected * mean[-1], inverse[-1])

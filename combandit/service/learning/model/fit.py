@@ -23,6 +23,7 @@ from combandit.service.learning.model.outliers import NOTHING_CAPPED
 from combandit.service.learning.model.posterior import Posterior
 from combandit.service.learning.model.rows import Rows, rows_of
 from combandit.service.learning.model.score_curve import ScoreCurve, learn_curve, pooled_beyond_scores
+from combandit.service.learning.model.silences import with_silences
 
 COMPLETE = 0.9
 """A period's level is trusted once this share of its rewards has arrived."""
@@ -72,9 +73,12 @@ def fit(
     cells: Cells, frame: Frame, slot_places: Indices, fitting: Callable[..., "Fitting"] | None = None
 ) -> Fit:
     """`slot_places` has the place, among the session's slots, of each slot that the cells number."""
-    rows = rows_of(cells, frame.last_status, slot_places)
     shown = cells.sums[lessons.PLAIN_COUNT] * (cells.keys[lessons.STATUS] != lessons.REPEATED)
     durations = np.bincount(cells.keys[lessons.PERIOD], shown, len(cells.periods.start)) / frame.m + 1e-9
+    if frame.default:
+        rows = rows_of(with_silences(cells, frame.default, _ages(durations)), lessons.WAITING, slot_places)
+    else:
+        rows = rows_of(cells, frame.last_status, slot_places)
     start = slots.first_slots(frame)
     if len(rows.seen):
         return (fitting or Fitting)(rows, durations, frame, start).finish(cells)
@@ -87,6 +91,12 @@ def fit(
     )
 
 
+def _ages(durations: Floats) -> Floats:
+    """Of each period's middle, in decisions."""
+    ages: Floats = durations.sum() - durations.cumsum() + durations / 2
+    return ages
+
+
 class Fitting:
     def __init__(self, rows: Rows, durations: Floats, frame: Frame, start: slots.Slots) -> None:
         """Decide how much each row counts: by its size, by its age, by its unit and by its slot."""
@@ -95,8 +105,7 @@ class Fitting:
         self.noise = noise_of(rows, frame, start.effects)
         self.arrived = np.ones(len(durations))
         if frame.last_status == lessons.REPEATED and not self.noise.origin:
-            ages = durations.sum() - durations.cumsum() + durations / 2
-            self.arrived = maturity(rows, rows.shown * self.noise.means[rows.item], ages)
+            self.arrived = maturity(rows, rows.shown * self.noise.means[rows.item], _ages(durations))
             rows.counted = rows.shown * self.arrived[rows.period]
         self.total, self.doubted_share = rows.total, 0.0
         if rows.unit_group.any():
@@ -118,6 +127,8 @@ class Fitting:
         unchosen = (rows.status == lessons.HISTORY) | (rows.status == lessons.REPEATED)
         chosen = np.bincount(rows.period, rows.shown * np.where(unchosen, -1, 1), len(durations)) > 0
         self._telling = (complete & chosen).astype(float)
+        imported = np.where(rows.status == lessons.HISTORY, rows.plain_count, -rows.plain_count)
+        self._first_live = int(np.argmax(np.bincount(rows.period, imported) < 0)) if imported.max() > 0 else 0
 
     @property
     def exposure(self) -> Floats:
@@ -160,7 +171,7 @@ class Fitting:
         history, shortest = self._history(exposure), np.inf if frame.fades else FASTEST_EVENTS * noise.rarity
         track = dynamics.follow(history, prior, shortest)
         course = Course(history, prior, shortest, rows.seen, self.present)
-        excess = np.abs(self.capped.excess)
+        excess = np.abs(self.capped.excess) * frame.active[rows.seen]
         return Fit(
             self._posterior(course, track, factors, like, like_variance),
             self.slots.effects,
@@ -180,7 +191,9 @@ class Fitting:
 
     def _history(self, exposure: Floats) -> History:
         exposure, gain = sum_by(self._cell, np.array([exposure, self.gain]), len(self._item))
-        return History(self._starts, self._item, exposure + 1e-300, gain, self.durations, self._telling)
+        return History(
+            self._starts, self._item, exposure + 1e-300, gain, self.durations, self._telling, self._first_live
+        )
 
     def _level_variance(self, course: Course, track: Track) -> float:
         """The filter's own, and that of the moves that it cannot have noticed yet, going by recent ones."""

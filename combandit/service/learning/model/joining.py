@@ -18,7 +18,7 @@ def periods_that_stay(history: History, earned: Floats, expected: Floats, items:
     crowding = len(history.durations) / (MOST_PER_DOUBLING * np.log2(2 + history.durations.sum()))
     # The bound rises steeply before the limit is reached, so the least harmful joins are made first.
     bound = np.inf if crowding >= 1 else TOLERATED_BIAS * max(1.5 * crowding, 1) ** 20
-    starts, item, exposure, _, durations, _ = history
+    starts, item, exposure, _, durations, *_ = history
     return _opens(starts, item, exposure, durations, earned, expected, items, bound)
 
 
