@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from combandit.service.decisions.candidates import Candidates, check_baseline, offered_by
 from combandit.service.decisions.explaining import Explanation
 from combandit.service.domain.decision import Decision
-from combandit.service.domain.features import Context, check_context
+from combandit.service.domain.features import Context, check_context, is_same_context
 from combandit.service.domain.problems import Problem
 from combandit.service.learning.arrays import Indices
 from combandit.service.learning.learner import Sampler
@@ -232,7 +232,7 @@ class PendingSelect:
         sticky = definition.document.sticky
         sticks = sticky is not None and now < earlier.created + sticky and not earlier.void
         return (
-            (sticks or (is_open and earlier.context == self.context))
+            (sticks or (is_open and is_same_context(earlier.context, self.context)))
             and earlier.holdout == self.holdout
             and (earlier.mode, earlier.experiment) == (self.session.document.mode, definition.comparison)
             and definition.layouts[earlier.layout].slots == definition.layouts[-1].slots

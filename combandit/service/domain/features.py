@@ -18,6 +18,13 @@ Context = Annotated[
 ]
 
 
+def is_same_context(one: Context | None, other: Context | None) -> bool:
+    """Python takes true for 1 and false for 0, but they are different categories."""
+    if not one or not other:
+        return not one and not other
+    return one == other and all(isinstance(one[name], bool) == isinstance(other[name], bool) for name in one)
+
+
 def check_context(features: Mapping[str, FeatureKind], context: Mapping[str, FeatureValue] | None) -> None:
     """Raise ValueError for an undeclared feature or a value of the wrong type. `None` means missing."""
     for name, value in (context or {}).items():

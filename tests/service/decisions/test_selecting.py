@@ -93,6 +93,15 @@ def test_a_unit_keeps_its_decision_while_it_is_open_and_allowed(api):
     assert api.get()["decisions"] == 5
 
 
+@pytest.mark.parametrize(("flag", "number"), [(True, 1), (False, 0)])
+def test_a_decision_for_a_boolean_is_not_reused_for_a_number(sqlite_api, flag, number):
+    api = sqlite_api
+    api.create(features={"tier": "categorical"})
+    first = api.select(unit="u", context={"tier": flag})
+    assert not api.select(unit="u", context={"tier": number})["reused"]
+    assert api.select(unit="u", context={"tier": flag}) == first | {"reused": True}
+
+
 def test_a_short_answer_sticks_only_under_the_same_exclusions(sqlite_api):
     api = sqlite_api
     api.create()
