@@ -86,8 +86,8 @@ def features(client, name, items, decisions):
         "list sessions": (client.sessions, "sessions"),
         "read a session": (lambda: client.session(name), None),
         "read it without items": (lambda: client.session(name, items=False), None),
-        "change the mode": (
-            lambda: client.change(name, mode=["frozen", "learn"][next(numbers) % 2]),
+        "freeze, then learn again": (
+            lambda: [client.change(name, mode=mode) for mode in ("frozen", "learn")],
             f"mode {name} learn",
         ),
         "change an item": (
