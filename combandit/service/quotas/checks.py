@@ -139,14 +139,15 @@ def _check_goals(meter: Meter, actions: _Actions) -> None:
     for side, field in ((1, "min_share"), (-1, "max_share")):
         if (share := _share(meter, side)) is None:
             continue
-        if len(groups) > 1 and actions.all_below(_surplus(meter, side, actions), 0):
+        bound = Share(meter, side, share)
+        if len(groups) > 1 and actions.all_below(bound.weights(np.ones(bound.rows), actions.size), 0):
             raise InvalidProblem(
                 f"{meter.label} can never hold: its {len(groups):,} values of {quota.per!r} cannot each keep "
                 f"a `{field}` of {share:g}"
             )
-        whole = meter.whole_amounts(np.arange(actions.size))
-        for group in actions.in_time(groups):
-            if actions.all_below(side * (actions.amounts(meter, group) - share * whole), 0):
+        for row, group in enumerate(actions.in_time(groups)):
+            alone = (np.arange(bound.rows) == row).astype(float)
+            if actions.all_below(bound.weights(alone, actions.size), 0):
                 raise InvalidProblem(
                     f"{_named(meter, group)} can never hold: no action that the rules allow keeps a "
                     f"`{field}` of {share:g}"
@@ -174,12 +175,6 @@ def _share(meter: Meter, side: int) -> float | None:
     """A `side` of 1 is `min_share`, and of -1 `max_share`. The rules do not bound a share of rewards."""
     share = meter.quota.min_share if side > 0 else meter.quota.max_share
     return None if meter.of_rewards or share == (0 if side > 0 else 1) else share
-
-
-def _surplus(meter: Meter, side: int, actions: _Actions) -> Floats:
-    """What each item adds to the room of all the quota's groups. Some action's sum must be at least 0."""
-    due = (_share(meter, side) or 0.0) * len(_groups(meter)) * meter.whole_amounts(np.arange(actions.size))
-    return side * (actions.amounts(meter) - due)
 
 
 def _check_together(meters: Sequence[Meter], new: list[Meter], actions: _Actions, now: float) -> None:
