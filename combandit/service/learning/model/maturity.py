@@ -18,7 +18,8 @@ def maturity(rows: Rows, expected: Floats, ages: Floats) -> Floats:
     if not (waiting.any() or late.any()):
         return np.ones(len(ages))
     in_all, still_open, earned = (
-        np.bincount(rows.period, each, len(ages)) for each in (expected, expected * waiting, size)
+        np.bincount(rows.period, each, len(ages)).astype(float)
+        for each in (expected, expected * waiting, size)
     )
     open_share = still_open / (in_all + 1e-300)
     if not size.any():
@@ -31,6 +32,11 @@ def maturity(rows: Rows, expected: Floats, ages: Floats) -> Floats:
     if_open = to_come(rows.delay.sum() / size.sum())
     if_closed = size[late].sum() / size.sum() * to_come(rows.delay[late].sum() / (size[late].sum() + 1e-300))
     arrived = np.maximum(1 - open_share * if_open - (1 - open_share) * if_closed, LEAST)
-    due = in_all * arrived + 1e-300
+    return likeliest(arrived, in_all, earned)
+
+
+def likeliest(arrived: Floats, expected: Floats, earned: Floats) -> Floats:
+    """Of these rows of each period's share that has arrived, the one that best explains what was earned."""
+    due = expected * arrived + 1e-300
     best: Floats = arrived[np.argmax(np.log(due / due.sum(axis=1, keepdims=True)) @ earned)]
     return best

@@ -9,6 +9,7 @@ import numpy as np
 from combandit.service.learning.arrays import Floats, Mask
 from combandit.service.learning.memory import lessons
 from combandit.service.learning.memory.cells import Cells
+from combandit.service.learning.model.maturity import likeliest
 
 LONGEST_DELAY = 16
 """Mean delays are tried up to so many times the session's age."""
@@ -53,6 +54,4 @@ def _arrived(shown: Floats, news: Floats, is_open: Mask, ages: Floats) -> Floats
     """The share of each period's news that has come, under the exponential delay that fits best."""
     delays = 2 ** np.arange(np.log2(ages.min()), np.log2(LONGEST_DELAY * ages.max()))
     tried = np.where(is_open, -np.expm1(-ages / delays[:, None]), 1)
-    due = shown * tried + 1e-100
-    best: Floats = tried[np.argmax(np.log(due / due.sum(axis=1, keepdims=True)) @ news)]
-    return best
+    return likeliest(tried, shown, news)
