@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.api import ok
+from tests.support.files import imported, table
 
 SEED = 0
 HOUR, DAY = 3_600, 86_400
@@ -350,24 +351,20 @@ def test_rewards_on_their_way_are_not_taken_for_a_dear_default(sqlite_api):
 def test_one_refund_leaves_the_items_without_a_sale_in_doubt(sqlite_api):
     """Twenty showings without a sale are nothing unusual where one in twenty sells."""
     sqlite_api.create(count=6, size=1, rewards=ORDERS)
-    rows = [f"i{item},{50 * (n % (10 + 10 * item) == 0)}" for n in range(600) for item in range(3)]
-    rows += [f"i{item},0" for _ in range(20) for item in range(3, 6)]
-    import_history(sqlite_api, [*rows, "i0,-10"])
+    rows = [(f"i{item}", 50 * (n % (10 + 10 * item) == 0)) for n in range(600) for item in range(3)]
+    rows += [(f"i{item}", 0) for _ in range(20) for item in range(3, 6)]
+    imported(sqlite_api, table("item,reward", *rows, ("i0", -10)))
 
     low, high = sqlite_api.items()["i5"]["estimate_interval"]
     assert low < 2.5 < high
-
-
-def import_history(api, rows):
-    text = "\n".join(["item,reward", *rows])
-    assert api.http.post("/sessions/s/imports", content=text).is_success
 
 
 def test_history_of_some_items_from_a_higher_level(sqlite_api):
     """The other items are tried first, and must not be blamed for the lower level of live traffic."""
     old = {f"old{n}": 0.03 for n in range(5)}
     shop = Shop(sqlite_api, "s", old | {f"new{n}": 0.06 for n in range(5)}, size=2)
-    import_history(sqlite_api, [f"{item},{int(n % 20 < 3)}" for n in range(1_000) for item in old])
+    rows = [(item, int(n % 20 < 3)) for n in range(1_000) for item in old]
+    imported(sqlite_api, table("item,reward", *rows))
     shop.visit(3_000)
 
     assert {shop.rates[item] for item in shop.best()} == {0.06}
