@@ -92,10 +92,14 @@ class Pool:
     async def _wait(self, connection: PostgresConnection, running: asyncio.Future[T], brief: bool) -> None:
         """Return once the work has ended, or raise TimedOut."""
         half = pause = LONGEST_WAIT / 2
+        started = monotonic()
         while not await _ends_within(running, pause):
             since = connection.waiting_since
             if (pause := half if since is None else since + half - monotonic()) > 0:
                 continue
+            # After a wait for a lock, a full wait for the commit would keep the caller for twice the limit.
+            if brief and connection.committing and since is not None and since > started + half:
+                raise _slow_commit(half)
             asking = asyncio.create_task(self._activity(connection))
             if await _ends_within(running, half) or connection.waiting_since != since:
                 continue
@@ -105,7 +109,7 @@ class Pool:
                 self._close_idle()
                 raise self._fail(f"the database did not answer within {LONGEST_WAIT} s", COOL_DOWN)
             if connection.committing:
-                raise TimedOut(f"a commit took over {LONGEST_WAIT} s; is a synchronous standby away?")
+                raise _slow_commit(LONGEST_WAIT)
             # Long work may look idle to the server while a large row is on the wire.
             if activity == "blocked" or (activity == "idle" and brief):
                 raise TimedOut(f"a statement was {activity} for {LONGEST_WAIT} s")
@@ -218,6 +222,10 @@ class Pool:
         self._threads.shutdown()
         while self._open:
             self._open.pop().close()
+
+
+def _slow_commit(seconds: float) -> TimedOut:
+    return TimedOut(f"a commit took over {seconds} s; is a synchronous standby away?")
 
 
 async def _ends_within(future: asyncio.Future[Any], seconds: float) -> bool:

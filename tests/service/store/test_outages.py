@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from combandit.service.runtime import upkeep
-from combandit.service.store import postgres_pool, sqlite
+from combandit.service.store import postgres_pool, replays, sqlite
 from combandit.service.store.interface import TimedOut
 from tests.support.api import Api, document, ok, refused
 from tests.support.postgres import Postgres, url_of_both
@@ -103,6 +103,24 @@ def test_nothing_is_acknowledged_that_the_synchronous_standby_lacks(pair, idle):
         eventually(lambda: api.http.get("/readyz").is_success)
         assert select().headers["idempotent-replayed"] == "true"
         assert api.get()["decisions"] == 1
+
+
+def test_a_write_that_has_waited_already_does_not_wait_in_full_for_its_commit(pair, idle):
+    """As when it gets a lock just as the holder gives up. The two waits together must stay under 5 s."""
+    primary, standby = pair
+    primary.wait_for_standbys_at_commit()
+
+    def wait_then_write(db):
+        db.query("SELECT pg_sleep(2)")
+        replays.probe(db)
+
+    with Api(url_of_both(primary, standby)) as api:
+        api.create()
+        standby.crash()
+        with pytest.raises(TimedOut, match=r"a commit took over 1\.5 s"):
+            api.run(lambda: api.service.committer.write(wait_then_write, parts=()))
+        standby.start()
+        eventually(lambda: api.http.get("/readyz").is_success)
 
 
 def test_replicas_reload_after_a_failover_that_lost_commits_whose_numbers_are_used_again(pair, idle):
