@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
 from functools import cache
 from itertools import chain
@@ -25,11 +25,10 @@ from combandit.service.store.interface import (
     T,
     TimedOut,
 )
+from combandit.service.store.write_back import AWAITED_PAUSE, PAUSE, WriteBack
 
 QUICK_COMMIT = 0.001
 """Seconds. While commits take less, handing them to a thread and back would cost more than it frees."""
-BETWEEN_WRITE_BACKS, BETWEEN_AWAITED_WRITE_BACKS = 0.03, 0.008
-"""Seconds. The log starts again only once a commit has copied its end, which the thread would prevent."""
 ROWS_PER_WRITE_BACK = 2_000
 ROWS_PER_STATEMENT = 32
 FEW_ROWS = 7
@@ -128,6 +127,7 @@ class SqliteStore(Store):
             ):
                 self._writer.query(f"PRAGMA {pragma}")
             self._reader = SqliteConnection(self._path)
+            self._write_back = WriteBack(self._path)
         except Timeout:
             raise StoreError(
                 f"another process is serving {path}; use PostgreSQL to run several on one database"
@@ -139,9 +139,7 @@ class SqliteStore(Store):
         # Requests wait for a commit, which needs the GIL only for a moment, so its thread stays urgent.
         self._syncer = ThreadPoolExecutor(1, "commit")
         self._disk_is_quick = False
-        self._checkpointer = ThreadPoolExecutor(1, "write-back", be_patient)
-        self._writing_back, self._rows_written_back = Future[float](), 0
-        self._writing_back.set_result(0.0)
+        self._rows_written_back = 0
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         in_thread = asyncio.get_running_loop().run_in_executor
@@ -198,29 +196,16 @@ class SqliteStore(Store):
             yield read
 
     def write_back(self) -> None:
-        """Copy the write-ahead log to the file in a thread, while commits go on.
-
-        The commit that fills the log blocks all other writes while it copies, and now has little left.
-        """
         self._disk_is_quick = False
-        self._start_write_back(BETWEEN_WRITE_BACKS)
+        self._start_write_back(PAUSE)
 
     async def wait_for_write_back(self) -> None:
-        self._start_write_back(BETWEEN_AWAITED_WRITE_BACKS)
-        if not self._writing_back.done():
-            await asyncio.shield(asyncio.wrap_future(self._writing_back))
+        self._start_write_back(AWAITED_PAUSE)
+        await self._write_back.wait()
 
     def _start_write_back(self, pause: float) -> None:
-        if self._writing_back.done() and perf_counter() > self._writing_back.result() + pause:
+        if self._write_back.start(pause):
             self._rows_written_back = self._writer.raw.total_changes
-            self._writing_back = self._checkpointer.submit(self._write_back)
-
-    def _write_back(self) -> float:
-        """Gives the time at which it ended."""
-        with suppress(sqlite3.Error), closing(SqliteConnection(self._path)) as connection:
-            connection.query("PRAGMA fullfsync = ON")
-            connection.query("PRAGMA wal_checkpoint(PASSIVE)")
-        return perf_counter()
 
     async def overwrite_old_pages(self) -> bool:
         """Old pages stay in the file until a checkpoint, and in the write-ahead log until it is truncated."""
@@ -237,7 +222,7 @@ class SqliteStore(Store):
     def close(self) -> None:
         self._thread.shutdown()
         self._syncer.shutdown()
-        self._checkpointer.shutdown()
+        self._write_back.close()
         self._reader.close()
         self._writer.close()
         self._lock.release()
