@@ -1,14 +1,14 @@
 """What a request says of the caller's own recommender: its scored `candidates`, and its `baseline`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 from itertools import repeat
 
 import numpy as np
 
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.problems import Problem
-from combandit.service.learning.arrays import Floats
-from combandit.service.learning.standardizing import bin_of, standardized
+from combandit.service.learning.arrays import Floats, Indices
+from combandit.service.learning.standardizing import bin_of, standardized_among
 from combandit.service.messages.decisions import SelectRequest, SlotPin
 from combandit.service.runtime.live import LiveSession
 
@@ -35,18 +35,20 @@ def check_baseline(names: list[str], session: LiveSession) -> None:
 
 
 class Candidates:
-    def __init__(self, scores: dict[str, float]) -> None:
-        """Every score helps to set the scale, even that of an item which the request rules out."""
-        self.scores = scores
-        standard = standardized(np.fromiter(scores.values(), float, len(scores)))
-        self._standard: dict[str, float] = dict(zip(scores, standard.tolist(), strict=True))
+    __slots__ = ("_items", "_standard", "scores")
 
-    def standard(self, names: Iterable[str]) -> Floats:
+    def __init__(self, scores: dict[str, float], index: Mapping[str, int], items: Indices) -> None:
+        """`items` are those that the request allows. The other candidates still help to set the scale."""
+        self.scores, self._items, count = scores, items, len(scores)
+        positions = np.fromiter(map(index.get, scores, repeat(-1)), np.intp, count)
+        self._standard = standardized_among(np.fromiter(scores.values(), float, count), positions, items)
+
+    def standard(self, items: Indices) -> Floats:
         """An item of the caller's `baseline` may have no score, and then stands at the mean."""
-        return np.fromiter(map(self._standard.get, names, repeat(0.0)), float)
+        return self._standard if items is self._items else self._standard[self._items.searchsorted(items)]
 
-    def record(self, decision: Decision, names: list[str]) -> None:
+    def record(self, decision: Decision, items: Indices, names: list[str]) -> None:
         """An item of the caller's `baseline` may have no score."""
-        standard = self._standard
-        decision.scores = [self.scores.get(name) for name in names]
-        decision.score_bins = [bin_of(standard[name]) if name in standard else 0 for name in names]
+        decision.scores = [*map(self.scores.get, names)]
+        pairs = zip(decision.scores, self.standard(items).tolist(), strict=True)
+        decision.score_bins = [0 if score is None else bin_of(standard) for score, standard in pairs]

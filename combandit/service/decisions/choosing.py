@@ -10,15 +10,14 @@ from numpy.random import Generator
 
 from combandit.service.decisions import rationing
 from combandit.service.decisions.baselines import as_stated, baseline_question, stated_baseline
-from combandit.service.decisions.drafts import bring_up_to_date, new_drafts
+from combandit.service.decisions.drafts import bring_up_to_date, hold_draft
 from combandit.service.decisions.explaining import explanation_of
 from combandit.service.decisions.pending import PendingSelect
 from combandit.service.decisions.shortlists import may_shortlist, shortlisted
-from combandit.service.decisions.together import choose_together, draws_at_once, is_plain_request
+from combandit.service.decisions.together import choose_together, draws_at_once
+from combandit.service.decisions.weighing import adjusted, sampler_for, scores_for
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.problems import Problem
-from combandit.service.learning.arrays import Floats
-from combandit.service.learning.learner import Sampler
 from combandit.service.learning.scores import Scores
 from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.pacing import Pacer
@@ -42,8 +41,7 @@ class Chooser:
                 session.learner.model.note_rush()
             await self._choose(selects[0])
             return
-        plain = [each for each in selects if is_plain_request(each.session, each.request)]
-        await choose_together(plain, self._clock)
+        await choose_together(selects, self._clock)
         pacer = Pacer()
         for pending in selects:
             if pending.outcome is None:
@@ -60,24 +58,13 @@ class Chooser:
                 rationing.allow(pending, self._clock())
                 if pending.outcome is not None:
                     return
-            answer, slots = await _rationed(pending, partial(self._real_draw, pending))
+            placed = await _rationed(pending, partial(self._real_draw, pending))
         except (SolverError, Problem) as error:
             pending.refuse(error)
             if state is not None and rounds == session.learner.rounds:
                 session.rng.bit_generator.state = state  # A refusal leaves a seeded session's draws alone.
             return
-        (draft,) = new_drafts([pending], [answer.items.tolist()], answer.solver, self._clock())
-        draft.optimal, draft.gap, draft.short = answer.optimal, answer.gap, answer.short
-        session.note_answers(1, proven=answer.optimal)
-        draft.slots = None if slots is None else slots.tolist()
-        if pending.candidates:
-            pending.candidates.record(draft, session.names(draft.items))
-        if draft.short or not draft.items:
-            draft.narrowing = pending.narrowing()
-        if pending.allowance:
-            pending.allowance.charge(draft)
-        pending.outcome = draft
-        session.hold([draft])
+        draft = hold_draft(pending, placed, self._clock())
         if pending.scores:
             pending.explanation = await explanation_of(session, pending.scores)
         if pending.request.resamples:
@@ -86,7 +73,7 @@ class Chooser:
     async def _real_draw(self, pending: PendingSelect) -> Placed:
         drawn = await shortlisted(pending) if may_shortlist(pending) else None
         if drawn is None:
-            return await self._draw(pending, pending.session.rng, lambda: _scores_for(pending))
+            return await self._draw(pending, pending.session.rng, lambda: scores_for(pending))
         return (
             drawn if isinstance(drawn, Placed) else await self._solving.solve(pending.session, lambda: drawn)
         )
@@ -108,13 +95,13 @@ class Chooser:
         """Counting the real draw keeps a share above 0, and 1 / share nearly unbiased for a chosen item."""
         session, pacer = pending.session, Pacer()
         deadline = perf_counter() + pending.time_limit
-        seed, sampler = session.document.seed, pending.sampler or _sampler_for(pending)
+        seed, sampler = session.document.seed, pending.sampler or sampler_for(pending)
         rng = self._resampler if seed is None else np.random.default_rng([seed, session.learner.rounds, 1])
-        draw = partial(self._draw, pending, rng, lambda: _adjusted(pending, sampler(rng, 1).row(0)))
+        draw = partial(self._draw, pending, rng, lambda: adjusted(pending, sampler(rng, 1).row(0)))
         hits, done = Counter[int](), 0
         while done < wanted and perf_counter() < deadline:
             if session.engine.vectorized and not _is_special(pending):
-                scores = _adjusted(pending, sampler(rng, min(draws_at_once(session), wanted - done)))
+                scores = adjusted(pending, sampler(rng, min(draws_at_once(session), wanted - done)))
                 actions = session.engine.oracle.solve_many(scores.weights, scores.bonus)
             else:
                 try:
@@ -137,38 +124,3 @@ def _rationed(pending: PendingSelect, draw: Callable[[], Awaitable[Placed]]) -> 
 def _is_special(pending: PendingSelect) -> bool:
     """Whether its action is other than the oracle's answer to the policy's weights alone."""
     return bool(pending.gets_baseline or pending.restriction is not None or pending.session.quotas)
-
-
-def _scores_for(pending: PendingSelect) -> Scores:
-    scores = pending.drawn or _adjusted(pending, _drawn(pending))
-    if pending.request.explain:
-        pending.scores = scores
-    if pending.request.resamples:
-        pending.sampler = _sampler_for(pending)
-    return scores
-
-
-def _sampler_for(pending: PendingSelect) -> Sampler:
-    return pending.session.learner.sampler(pending.context, pending.in_play, *_scaling(pending))
-
-
-def _drawn(pending: PendingSelect) -> Scores:
-    session = pending.session
-    return session.learner.scores(session.rng, pending.context, None, pending.in_play, *_scaling(pending))
-
-
-def _scaling(pending: PendingSelect) -> tuple[Floats | None, Floats | None]:
-    """Of the items in play: the caller's standardized scores, and their values."""
-    session, items, standard = pending.session, pending.in_play, None
-    if pending.candidates and items is not None:
-        standard = pending.candidates.standard(session.names(items.tolist()))
-    return standard, session.engine.values(items)
-
-
-def _adjusted(pending: PendingSelect, scores: Scores) -> Scores:
-    """The one place where the policy's weights are changed on their way to the oracle.
-
-    The scores may be many draws, and may be for some items only: `scores.pick` lines an array up with them.
-    A select whose weights are changed here must be one that `is_plain_request` and `may_shortlist` turn down.
-    """
-    return scores if pending.allowance is None else rationing.priced(pending, pending.allowance, scores)

@@ -5,6 +5,7 @@ import asyncio
 from combandit.service.decisions.pending import PendingSelect
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.ids import new_ids
+from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.live import LiveSession
 
 LONGEST_WAIT_FOR_FIT = 0.25
@@ -54,3 +55,21 @@ def new_drafts(
             selects, actions, new_ids(session.key, now, len(selects)), strict=True
         )
     ]
+
+
+def hold_draft(pending: PendingSelect, placed: Placed, now: float) -> Decision:
+    """Make this action the select's outcome, and count it in its session's memory."""
+    session, (answer, slots) = pending.session, placed
+    (draft,) = new_drafts([pending], [answer.items.tolist()], answer.solver, now)
+    draft.optimal, draft.gap, draft.short = answer.optimal, answer.gap, answer.short
+    session.note_answers(1, proven=answer.optimal)
+    draft.slots = None if slots is None else slots.tolist()
+    if pending.candidates:
+        pending.candidates.record(draft, answer.items, session.names(draft.items))
+    if draft.short or not draft.items:
+        draft.narrowing = pending.narrowing()
+    if pending.allowance:
+        pending.allowance.charge(draft)
+    pending.outcome, pending.drawn = draft, None
+    session.hold([draft])
+    return draft

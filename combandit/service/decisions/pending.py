@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import InitVar, dataclass, field
 from hashlib import blake2b
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -180,9 +181,10 @@ class PendingSelect:
             check_baseline(request.baseline, session)
         if request.candidates is not None:
             offered = offered_by(request, session, gets_baseline=self.gets_baseline)
-            self.candidates = Candidates(request.candidates)
         slots = session.document.actions.slots
         self.restriction, self.pins = limits_of(request, session.actions, slots, offered)
+        if request.candidates is not None and self.in_play is not None:
+            self.candidates = Candidates(request.candidates, session.actions.index, self.in_play)
 
     @property
     def gets_baseline(self) -> bool:
@@ -201,11 +203,15 @@ class PendingSelect:
         """The request's fields that narrow the choice, for the record. A long list is given by its length."""
         if self.restriction is None and not self.pins:
             return None
-        lists = {name: ids for name in _ID_LISTS if (ids := getattr(self.request, name)) is not None}
-        given = lists | self.request.model_dump(include=_OTHER_NARROWING, exclude_defaults=True)
+        request, given = self.request, {}
+        for name in _ID_LISTS:
+            if (ids := getattr(request, name)) is not None:
+                given[name] = _abridged(ids)
+        if others := _OTHER_NARROWING & request.model_fields_set:
+            given |= _abridged(request.model_dump(include=others, exclude_defaults=True))
         if self.candidates:
             given["candidates"] = len(self.candidates.scores)
-        return {name: _abridged(value) for name, value in given.items()}
+        return given
 
     def narrowing(self) -> str:
         allowed = b""
@@ -216,14 +222,20 @@ class PendingSelect:
         rules = to_json(self.request.rules) if self.request.rules else b""
         return blake2b(allowed + rules, digest_size=8, salt=self.session.revision.to_bytes(8)).hexdigest()
 
-    def reuse(self, candidates: list[Decision], now: float) -> bool:
-        """Take the unit's latest decision that it still keeps and this request allows, if there is one."""
-        for earlier in sorted(candidates, key=lambda each: each.id, reverse=True):
+    def reuse(self, candidates: list[Decision], now: float) -> None:
+        if earlier := self.fitting(candidates, now):
+            self.take(earlier)
+
+    def take(self, earlier: Decision) -> None:
+        self.outcome, self.reused, self.scores = earlier, True, None
+
+    def fitting(self, candidates: list[Decision], now: float) -> Decision | None:
+        """The unit's latest decision that it still keeps and this request allows, if there is one."""
+        for earlier in sorted(candidates, key=attrgetter("id"), reverse=True):
             if earlier.id not in (self.passed_over or ()) and self._fits(earlier, now):
-                self.outcome, self.reused, self.scores = earlier, True, None
-                return True
+                return earlier
         self.passed_over = [each.id for each in candidates]
-        return False
+        return None
 
     def _fits(self, earlier: Decision, now: float) -> bool:
         definition, quotas = self.session.definition, self.session.quotas
@@ -240,10 +252,10 @@ class PendingSelect:
             and self.pins.items() <= slots.items()
             # A replica that has yet to hear of a new item cannot judge a decision that holds it.
             and max(earlier.items, default=-1) < len(self.session.actions.ids)
-            and not (quotas and quotas.has_left(earlier.items, self.unit_counts, now))
             and self.session.actions.allows(
                 np.array(earlier.items, np.intp), self.restriction, short=earlier.short, slots=earlier.slots
             )
+            and not (quotas and quotas.has_left(earlier.items, self.unit_counts, now))
         )
 
     def answer(self) -> Selection | Problem:

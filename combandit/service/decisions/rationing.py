@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from copy import copy
 from dataclasses import replace
 from functools import partial
 
@@ -31,28 +30,32 @@ PATIENCE = 4
 _noise = np.random.default_rng()
 
 
-async def read_unit_counts(store: Store, selects: list[PendingSelect]) -> None:
-    """Give each select that has a unit that unit's tallies, and its other selects in the batch."""
+async def read_unit_counts(store: Store, selects: list[PendingSelect], *, of_all: bool) -> None:
+    """Give each select that has a unit that unit's tallies, and its other selects among these.
+
+    A unit that is new here most likely has none, and its draft is refused if it has. That would make a whole
+    batch wait, so a batch reads those `of_all`.
+    """
     by_session: dict[LiveSession, dict[str, list[PendingSelect]]] = {}
     for pending in selects:
         if pending.request.unit is not None:
             by_session.setdefault(pending.session, {}).setdefault(pending.request.unit, []).append(pending)
     for session, by_unit in by_session.items():
         stored = {}
-        if _needs_tallies(session, by_unit):
-            stored = await store.read(partial(_counts_of, session.key, by_unit))
+        if units := _worth_reading(session, by_unit, of_all=of_all):
+            stored = await store.read(partial(_counts_of, session.key, units))
         for unit, siblings in by_unit.items():
             for pending in siblings:
                 pending.unit_counts = stored[unit].tallies if unit in stored else {}
                 pending.siblings = siblings if len(siblings) > 1 else ()
 
 
-def _needs_tallies(session: LiveSession, units: Collection[str]) -> bool:
+def _worth_reading(session: LiveSession, units: Collection[str], *, of_all: bool) -> Collection[str]:
     if session.quotas is None or not session.quotas.unit_meters:
-        return False
-    noted = [session.quotas.note_unit(unit) for unit in units]
-    # A refused draft would make a batch wait, and would change a seeded session's later draws.
-    return any(noted) or len(units) > 1 or session.document.seed is not None
+        return ()
+    noted = [unit for unit in units if session.quotas.note_unit(unit)]
+    # A refused draft would change a seeded session's later draws.
+    return units if of_all or session.document.seed is not None else noted
 
 
 def _counts_of(key: str, units: Collection[str], db: Connection) -> dict[str, UnitCounts]:
@@ -65,7 +68,7 @@ def allow(pending: PendingSelect, now: float) -> None:
     assert session.quotas is not None
     if drafts := [draft for each in pending.siblings if (draft := _own_draft(each))]:
         # The sibling's draft may keep giving way to a decision that does not fit this select.
-        if pending.refusals < 2 and (earlier := _reusable(pending, drafts, now)):
+        if pending.refusals < 2 and (earlier := pending.fitting(drafts, now)):
             pending.outcome = structs.replace(earlier)  # This copies the fields, and so no claim.
             return
         own = with_drafts(own, drafts, now)
@@ -78,11 +81,6 @@ def _own_draft(pending: PendingSelect) -> Decision | None:
     """The draft that was drawn for this very select, if it has one."""
     draft = pending.outcome
     return draft if isinstance(draft, Decision) and draft.claim and not pending.reused else None
-
-
-def _reusable(pending: PendingSelect, rivals: list[Decision], now: float) -> Decision | None:
-    trial = copy(pending)
-    return trial.outcome if trial.reuse(rivals, now) and isinstance(trial.outcome, Decision) else None
 
 
 def priced(pending: PendingSelect, allowance: Allowance, scores: Scores) -> Scores:
@@ -120,11 +118,14 @@ async def within(pending: PendingSelect, draw: Callable[[], Awaitable[Placed]]) 
         raise allowance.refusal(detail, conflict=conflict) from None
     finally:
         pending.restriction = asked  # Whether a decision can be reused depends on the request alone.
-    if placed.slots is not None:
+    return in_best_order(pending, allowance, placed)
+
+
+def in_best_order(pending: PendingSelect, allowance: Allowance, placed: Placed) -> Placed:
+    answer, slots = placed
+    if slots is not None:
         effects = pending.session.learner.position_effects()
-        placed.answer.items = allowance.in_best_order(
-            placed.answer.items, placed.slots, effects, pending.pins
-        )
+        answer.items = allowance.in_best_order(answer.items, slots, effects, pending.pins)
     return placed
 
 
@@ -142,7 +143,7 @@ def over_quota(selects: list[PendingSelect], transaction: Transaction) -> set[Pe
             continue
         earlier = admitted.setdefault((session, unit), [])
         rivals = [] if unit is None else transaction.open_for_unit(session, unit) + earlier
-        if rivals and _reusable(pending, rivals, transaction.now):
+        if rivals and pending.fitting(rivals, transaction.now):
             continue
         if draft.claim and transaction.ledger(session).take(draft, taken.setdefault(session, {})):
             earlier.append(draft)

@@ -11,7 +11,7 @@ from combandit.service.decisions import rationing
 from combandit.service.decisions.batches import Deliver, only_as_json
 from combandit.service.decisions.choosing import Chooser
 from combandit.service.decisions.pending import PendingSelect
-from combandit.service.decisions.together import choose_together, is_plain_request
+from combandit.service.decisions.together import choose_together
 from combandit.service.decisions.waves import Call, settle
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.problems import Problem
@@ -70,16 +70,19 @@ class Selector:
     async def select_wave(
         self, calls: Sequence[Call[SelectRequest]], alone: Callable[[Call[SelectRequest]], Awaitable[bytes]]
     ) -> None:
-        """Choose for the plain selects together. Any other leaves the wave, to be answered `alone`."""
+        """Choose for the selects together. One that would make the others wait is answered `alone`."""
         session, wave, submitted = await self._registry.named(calls[0].request.session), {}, []
         session.learner.model.note_rush()
         for call in calls:
-            if is_plain_request(session, call.request) and session.document.seed is None:
+            if _may_stay_in_wave(session, call.request):
                 wave[PendingSelect(session, call.request)] = call
             else:
                 call.follow(alone(call))
         try:
-            await choose_together([pending for pending in wave if pending.outcome is None], self._clock)
+            undecided = [pending for pending in wave if pending.outcome is None]
+            if session.quotas:
+                await rationing.read_unit_counts(self._store, undecided, of_all=False)
+            await choose_together(undecided, self._clock)
         except BaseException:
             _release(wave)
             raise
@@ -122,7 +125,7 @@ class Selector:
         selects = [entry for entry in entries if isinstance(entry, PendingSelect)]
         sessions = {pending.session for pending in selects}
         if rationed := [pending for pending in selects if pending.session.quotas]:
-            await rationing.read_unit_counts(self._store, rationed)
+            await rationing.read_unit_counts(self._store, rationed, of_all=len(selects) > 1)
         if len(selects) != 1 or _should_look_first(selects[0]):
             await self._committer.check(retry)
             await self._reuse_open([pending for pending in selects if pending.outcome is None])
@@ -147,11 +150,8 @@ class Selector:
     async def _pending(self, request: SelectRequest) -> PendingSelect | Problem:
         try:
             session = await self._registry.named(request.session)
-            if request.where or request.rules:
-                listed = request.only if request.candidates is None else request.candidates
-                await session.engine.prepare(
-                    request.where, request.rules, None if listed is None else len(listed)
-                )
+            if not _is_prepared(session, request):
+                await session.engine.prepare(request.where, request.rules, _listed(request))
             if not _is_slow_to_narrow(session, request):
                 return PendingSelect(session, request)
             pending = PendingSelect(session, request, narrows_later=True)
@@ -205,6 +205,24 @@ def _job(
     return Job(
         apply, sessions, checks_sessions=True, drafts=drafts, retry=retry, parts=parts, needed_by=origin
     )
+
+
+def _may_stay_in_wave(session: LiveSession, request: SelectRequest) -> bool:
+    if request.explain or session.document.seed is not None:
+        return False
+    if request.candidates is None and not (request.narrows or request.baseline):
+        return True
+    return _is_prepared(session, request) and not _is_slow_to_narrow(session, request)
+
+
+def _is_prepared(session: LiveSession, request: SelectRequest) -> bool:
+    where, rules = request.where, request.rules
+    return not (where or rules) or session.engine.is_prepared(where, rules, _listed(request))
+
+
+def _listed(request: SelectRequest) -> int | None:
+    listed = request.only if request.candidates is None else request.candidates
+    return None if listed is None else len(listed)
 
 
 def _is_slow_to_narrow(session: LiveSession, request: SelectRequest) -> bool:
@@ -262,9 +280,10 @@ def _enter(pending: PendingSelect | Problem, transaction: Transaction) -> Pendin
         return pending
     session, unit = pending.session, pending.request.unit
     # A second tab or replica sees the decision that the first has just made.
-    if not pending.reused and unit is not None and (rivals := transaction.open_for_unit(session, unit)):
+    rivals = None if pending.reused or unit is None else transaction.open_for_unit(session, unit)
+    if rivals and (earlier := pending.fitting(rivals, transaction.now)):
         pending = copy(pending)  # A rival made in this transaction is gone if that is rolled back.
-        pending.reuse(rivals, transaction.now)
+        pending.take(earlier)
     assert isinstance(pending.outcome, Decision)
     if not pending.reused:
         transaction.add(session, pending.outcome)

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from copy import copy, deepcopy
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate
 from typing import Self, cast
 
 import numpy as np
@@ -89,6 +90,11 @@ class Learner:
     def deterministic(self) -> bool:
         """If so, many choices must be made one at a time, each counted before the next."""
         return self._policy.deterministic
+
+    @property
+    def draws_together(self) -> bool:
+        """Whether one call can draw for selects that differ in their contexts and their items."""
+        return self._policy.of_normals is not None and self.frame.design is None
 
     def changed(
         self, document: SessionDocument, action_set: ActionSet, unusable: Positions, items: Indices
@@ -183,6 +189,30 @@ class Learner:
         evidence.audience = np.concatenate([self._audience(context, None) for context in contexts])
         return self._draw(self._policy, evidence, rng, len(contexts), None, None, values).weights
 
+    def scores_among_each(
+        self,
+        rng: Generator,
+        contexts: Sequence[Context | None],
+        listed: Sequence[Indices],
+        standard: Sequence[Floats] | None,
+        values: Callable[[Indices], Floats | None],
+    ) -> list[Scores]:
+        """As `scores` for each context and its own items, if the learner `draws_together`.
+
+        An item's weight does not depend on the other items in play, so the lists are weighed end to end.
+        """
+        items, sizes, is_scored = np.concatenate(listed), [*map(len, listed)], standard is not None
+        audience = None
+        if self.model.current().effects is not None:
+            audience = np.hstack([*map(partial(self._audience, scored=is_scored), contexts, listed)])
+        evidence = self._evidence(None, items, scored=is_scored, refit=False, audience=audience)
+        scored = None if standard is None else Scored(self._curve(), items, np.concatenate(standard), sizes)
+        weights = self._draw(self._policy, evidence, rng, None, items, scored, values(items)).weights
+        ends = accumulate(sizes)
+        return [
+            Scores(weights[end - len(own) : end], items=own) for own, end in zip(listed, ends, strict=True)
+        ]
+
     def _places_by_audience(self, contexts: Sequence[Context | None]) -> list[list[int]]:
         """Where each audience stands among these. Python takes `true` for 1, but they are two categories."""
         places: defaultdict[object, list[int]] = defaultdict(list)
@@ -264,11 +294,19 @@ class Learner:
         return fit.curve or first_curve(self.frame, fit.posterior)
 
     def _evidence(
-        self, context: Context | None, items: Indices | None, *, scored: bool = False, refit: bool = True
+        self,
+        context: Context | None,
+        items: Indices | None,
+        *,
+        scored: bool = False,
+        refit: bool = True,
+        audience: Floats | None = None,
     ) -> Evidence:
+        """An `audience` stands in for that of the `context`."""
         model = self.model
         fit = model.current() if refit else model.fit
-        audience = self._audience(context, items, scored=scored)
+        if audience is None:
+            audience = self._audience(context, items, scored=scored)
         evidence = Evidence.of(
             self._known, self._places, fit.posterior, audience, model.recent.level, model.counted, items
         )
@@ -306,7 +344,7 @@ class Learner:
         size, values = len(evidence.active), None if values is None else _for_places(values, evidence)
         scores = policy.scores(evidence, rng, (size,) if draws is None else (draws, size), scored, values)
         scores.items = items
-        return _cut(scores, self._size) if size > self._size else scores
+        return _cut(scores, self._size) if items is None and size > self._size else scores
 
 
 def _numbering_of(action_set: ActionSet) -> object:

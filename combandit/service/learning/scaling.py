@@ -18,16 +18,19 @@ class Scored(NamedTuple):
     curve: ScoreCurve
     items: Indices
     standard: Floats
+    sizes: list[int] | None = None
+    """If the items of several requests stand end to end: how many each has."""
 
 
 def scale_by_scores(scores: Scores, evidence: Evidence, scored: Scored, rng: Generator | None) -> None:
-    """With `rng`, each row of weights draws a slope of its own, so that trust is explored too."""
-    curve, items, standard = scored
-    tilts = (
-        np.zeros(1) if rng is None else rng.normal(0, curve.slope_noise, scores.weights.size // len(items))
-    )
-    multipliers = curve.multipliers(items, standard, tilts)
-    if len(tilts) == 1:
+    """With `rng`, each row or request draws a slope of its own, so that trust is explored too."""
+    curve, items, standard, sizes = scored
+    rows = 1 if rng is None else scores.weights.size // len(items)
+    sizes = sizes or [len(items)]
+    shape = rows, len(sizes)
+    tilts = np.zeros(shape) if rng is None else rng.normal(0, curve.slope_noise, shape)
+    multipliers = curve.multipliers(items, standard, tilts.repeat(sizes, axis=1))
+    if rows == 1:
         multipliers = multipliers[0]
     origin = evidence.frame.sign * evidence.posterior.common[ORIGIN]
     scores.weights = (

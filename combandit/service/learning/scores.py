@@ -34,6 +34,14 @@ class Scores:
             self.extras and self.extras._replace(values=self.extras.values[draw]),
         )
 
+    def among(self, items: Indices | None) -> "Scores":
+        """A copy of one draw, for these rising items of its own."""
+        if items is self.items or items is None:
+            return Scores(self.weights, self.bonus, self.exact, self.items, self.extras)
+        places = items if self.items is None else self.items.searchsorted(items)
+        bonus, exact = (None if each is None else each[places] for each in (self.bonus, self.exact))
+        return Scores(self.weights[places], bonus, exact, items, self.extras)
+
     def pick(self, by_item: ByItem) -> ByItem:
         """Of an array with an entry for each item in the catalogue, the entries that go with these scores."""
         return by_item if self.items is None else by_item[self.items]  # type: ignore[return-value]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from combandit.service.learning.arrays import Floats
+from combandit.service.learning.arrays import Floats, Indices
 from combandit.service.learning.memory.lessons import SCORE_BINS
 from combandit.solvers.native.jit import entry, inner
 
@@ -23,7 +23,26 @@ def bin_of(standard: float) -> int:
 
 
 @entry
+def standardized_among(scores: Floats, positions: Indices, items: Indices) -> Floats:
+    """For each of the rising `items`, the standardized score that has its position, or else 0."""
+    standard, lined_up = _standardized(scores), np.zeros(len(items))
+    for given, position in enumerate(positions):
+        low, high = 0, len(items)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if items[middle] < position else (low, middle)
+        if low < len(items) and items[low] == position:
+            lined_up[low] = standard[given]
+    return lined_up
+
+
 def standardized(scores: Floats) -> Floats:
+    places = np.arange(len(scores))
+    return standardized_among(scores, places, places)
+
+
+@inner
+def _standardized(scores: Floats) -> Floats:
     """In standard deviations from the request's mean. The order, and any ties, stay as they are."""
     by_rank = _normal_scores(scores)
     by_size = _z_scores(scores)

@@ -89,8 +89,8 @@ class Meter:
         self.safe_use = float(self.limits.min(initial=math.inf) - self.amount.max(initial=1))
         """A group that has used less than this has room for any one item."""
         self._entries = _view(self.item), _view(self.group), _view(self.amount)
-        moves = self.quota.period or self.quota.until
-        self._steady_terms = None if moves else self._terms_at(self.record.changed)
+        self._moves = bool(self.quota.period or self.quota.until)
+        self._last_terms = self.record.changed, self._terms_at(self.record.changed)
 
     def _limits(self, groups: int, catalogue: Catalogue) -> Floats:
         """A group whose items differ in the attribute gets the smallest, so that none is exceeded."""
@@ -189,7 +189,10 @@ class Meter:
         return bool(self.quota.min and (self.quota.until or self.quota.period) and now < self.until)
 
     def terms(self, now: float) -> Terms:
-        return self._steady_terms or self._terms_at(now)
+        instant, terms = self._last_terms
+        if self._moves and now != instant:
+            self._last_terms = now, (terms := self._terms_at(now))
+        return terms
 
     def _terms_at(self, now: float) -> Terms:
         """After `until` a quota keeps its limits, and drops its pacing and its goals to reach."""

@@ -215,15 +215,16 @@ class Engine:
         """Whether `quick` may answer a query that has `ceilings`."""
         return self._own_methods and among.is_searchable(self.actions)
 
-    async def prepare(self, where: Where | None, rules: list[Rule] | None, listed: int | None = None) -> None:
-        """Read the attributes and compile the rules that are new to this session, off the event loop.
+    def is_prepared(self, where: Where | None, rules: list[Rule] | None, listed: int | None) -> bool:
+        """Whether a request needs no `prepare`. `listed` is the number of its candidates, if it has any."""
+        return self.actions.restricts_quickly(where, rules, among=self._compiles_among(rules, listed))
 
-        `listed` is the number of the request's candidates, if it has any.
-        """
-        alone = self._own_methods and listed is not None and self.actions.compiles_among(listed, rules or ())
-        if self.actions.restricts_quickly(where, rules, among=alone):
-            return
-        if alone:
+    def _compiles_among(self, rules: list[Rule] | None, listed: int | None) -> bool:
+        return self._own_methods and listed is not None and self.actions.compiles_among(listed, rules or ())
+
+    async def prepare(self, where: Where | None, rules: list[Rule] | None, listed: int | None) -> None:
+        """Read the attributes and compile the rules that are new to this session, off the event loop."""
+        if self._compiles_among(rules, listed):
             await asyncio.to_thread(lambda: self.actions.restrict(only=(), where=where, rules=rules))
         else:
             await asyncio.to_thread(self._prepare, where, rules)

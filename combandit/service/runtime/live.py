@@ -22,6 +22,7 @@ from combandit.service.quotas.book import QuotaBook
 from combandit.service.runtime.engine import Engine, Question
 from combandit.service.runtime.frequent_units import FrequentUnits
 from combandit.service.runtime.revision import READ_BY_REQUESTS, SessionRevision
+from combandit.service.store.interface import T
 from combandit.solvers import Query, Restriction
 
 _FITTER = ThreadPoolExecutor(4, "fit", be_patient)
@@ -119,7 +120,7 @@ class LiveSession(SessionRevision):
         query = Query(scores.weights, scores.bonus, restriction, time_limit, scores.items)
         return Question(query, effects, pins or {}, scores.extras)
 
-    async def judge(self, check: Callable[[], bool]) -> bool:
+    async def judge(self, check: Callable[[], T]) -> T:
         """Run a check of whether some items are an action. For a model with helpers, that is a solve."""
         return await asyncio.to_thread(check) if self.actions.has_helpers else check()
 

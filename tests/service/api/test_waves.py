@@ -148,6 +148,50 @@ def test_twins_in_one_wave_make_one_decision(server):
     assert sum(item["selected"] for item in api.items("twins").values()) == 6
 
 
+def test_each_select_of_a_wave_keeps_to_its_own_candidates_and_limits(server):
+    api = Calls(server.client)
+    api.create(id="scored", count=30, actions={"kind": "subset", "slots": SLOTS})
+    api.select("scored", where={"brand": "b0"})
+    offers = [{f"i{(n + step) % 30}": step / 10 for step in range(5 + n % 3)} for n in range(20)]
+    limits = [
+        {"only": ["i4", "i5", "i6"]},
+        {"where": {"brand": "b0"}},
+        {"pin": [{"item": "i9", "slot": "c"}]},
+    ]
+    bodies = [{"candidates": offer} for offer in offers] + limits
+    responses = together(server, [("/select", {"session": "scored"} | body) for body in bodies])
+    *scored, listed, filtered, pinned = map(ok, responses)
+    for offer, answer in zip(offers, scored, strict=True):
+        stored = ok(server.client.get(f"/decisions/{answer['decision']}"))
+        assert stored["scores"] == {item: offer[item] for item in answer["items"]}
+        assert answer["optimal"]
+    tops = [
+        answer["items"][0] == max(offer, key=offer.get) for offer, answer in zip(offers, scored, strict=True)
+    ]
+    assert sum(tops) >= 12
+    assert sorted(listed["items"]) == ["i4", "i5", "i6"]
+    assert all(int(item[1:]) % 3 == 0 for item in filtered["items"])
+    assert pinned["items"][2] == "i9"
+
+
+@pytest.mark.parametrize("is_scored", [False, True])
+def test_a_wave_uses_up_its_quotas_and_passes_none(server, is_scored):
+    api, name = Calls(server.client), f"stock-{is_scored}"
+    stock, fatigue = {"per": "id", "max": 4}, {"per": "id", "per_unit": True, "max": 1}
+    api.create(id=name, count=6, size=1, quotas=[stock, fatigue])
+    first = api.select(name, unit="u0")
+    api.observe(first, {}, close=True)
+    offer = {"candidates": {f"i{n}": float(f"i{n}" in first["items"]) for n in range(6)}} if is_scored else {}
+    units = [f"u{n}" for n in [0, 1, 1, *range(2, 30)]]
+    responses = together(server, [("/select", {"session": name, "unit": unit} | offer) for unit in units])
+    assert {each.json().get("code") for each in responses} == {None, "no_action"}
+    answers = {each.json()["decision"]: each.json() for each in responses if each.status_code == 200}
+    shown = Counter(item for answer in [first, *answers.values()] for item in answer["items"])
+    assert shown == {f"i{n}": 4 for n in range(6)}
+    assert responses[0].json().get("items") != first["items"]
+    assert responses[1].json().get("decision") == responses[2].json().get("decision")
+
+
 def test_a_wave_heeds_a_change_that_another_replica_has_just_made(tmp_path, postgres):
     database = postgres.new_database()
     with serving(tmp_path, database) as first, serving(tmp_path, database) as second:

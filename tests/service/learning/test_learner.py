@@ -99,6 +99,25 @@ def test_draws_for_many_contexts_are_those_for_each_alone(policy, values):
     )
 
 
+@pytest.mark.parametrize("values", [None, np.array([1.0, -2, 3, 4])])
+def test_draws_for_many_lists_of_items_are_those_for_each_alone(values):
+    session = Session(features={"device": "categorical"})
+    session.history({"device": "phone"}, [0.5, 0.1, 0.1, 0.2], 2_000)
+    session.history({"device": "desk"}, [0.1, 0.5, 0.1, 0.2], 2_000)
+    learner, rng = session.learner, np.random.default_rng(1)
+    contexts = [{"device": "phone"}, {"device": "desk"}, None]
+    listed = [np.array(items) for items in ([0, 1, 3], [1, 2], [0, 1, 2, 3])]
+
+    def values_of(items):
+        return None if values is None else values[items]
+
+    together = learner.scores_among_each(np.random.default_rng(1), contexts, listed, None, values_of)
+    for context, items, scores in zip(contexts, listed, together, strict=True):
+        assert scores.items is items
+        alone = learner.scores(rng, context, items=items, values=values_of(items))
+        assert scores.weights == pytest.approx(alone.weights)
+
+
 @pytest.mark.parametrize("policy", ["auto", "g-cts"])
 def test_draws_for_many_contexts_tell_true_from_1(policy):
     session = Session(features={"plan": "categorical"}, policy={"name": policy})

@@ -54,7 +54,9 @@ class Posterior(NamedTuple):
 
 def no_audience(items: int) -> Floats:
     """Multipliers of 1, with no variance."""
-    return np.repeat([[1.0], [0.0]], items, axis=1)
+    rows = np.zeros((2, items))
+    rows[0] = 1
+    return rows
 
 
 class Belief(NamedTuple):

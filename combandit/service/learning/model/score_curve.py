@@ -58,7 +58,7 @@ class ScoreCurve:
     """Two rows: each item's multiplier where there is no score, and that factor's relative variance."""
 
     def multipliers(self, items: Indices, standard: Floats, tilts: Floats) -> Floats:
-        """For these items' standardized scores: a row for each of the `tilts` of the slope."""
+        """For these items' standardized scores: a row for each row of their `tilts` of the slope."""
         return _multipliers(self.logs, self.pivots, items, standard, tilts)
 
     def without_scores(self, audience: Floats, items: Indices | None = None) -> Floats:
@@ -75,7 +75,7 @@ def _multipliers(logs: Floats, pivots: Floats, items: Indices, standard: Floats,
         place = (score - BIN_CENTRES[0]) * BINS_PER_DEVIATION
         below = min(max(int(place), 0), len(logs) - 2)
         log = logs[below] + (place - below) * (logs[below + 1] - logs[below])
-        for row, tilt in enumerate(tilts):
+        for row, tilt in enumerate(tilts[:, i]):
             multipliers[row, i] = math.exp(log + tilt * (score - pivots[min(items[i], len(pivots) - 1)]))
     return multipliers
 

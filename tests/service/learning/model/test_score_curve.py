@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import norm, rankdata
 
 from combandit.service.learning.memory.lessons import CLOSED, SCORE_BINS, Lesson
-from combandit.service.learning.standardizing import BIN_CENTRES, bin_of, standardized
+from combandit.service.learning.standardizing import BIN_CENTRES, bin_of, standardized, standardized_among
 from tests.service.learning.model.sessions import Session
 
 LOGITS = np.random.default_rng(0).normal(-3, 0.7, 50)
@@ -72,6 +72,27 @@ def test_the_score_the_slot_and_the_item_are_told_apart(slope):
     assert slope_of(fit) == pytest.approx(slope, abs=0.1)
     assert fit.slot_effects[:3] == pytest.approx(effects, abs=0.1)
     assert np.corrcoef(session.means(), means)[0, 1] > 0.75
+
+
+def test_requests_that_are_weighed_together_each_draw_a_slope_of_their_own():
+    rng, session, count = np.random.default_rng(4), Session(30), 4_000
+    teach(session, rng, np.zeros(30), lambda _, z: rng.random(3) < 0.1 * np.exp(0.3 * z), visits=150)
+    learner, items, standard = session.learner, np.array([3, 8, 9]), np.array([2.0, -2, 2])
+    alone = np.log(learner.scores(rng, draws=count, items=items, standard=standard).weights)
+    drawn = learner.scores_among_each(
+        rng, [None] * count, [items] * count, [standard] * count, lambda _: None
+    )
+    together = np.log([scores.weights for scores in drawn])
+    assert np.corrcoef(alone.T)[0, 1] < -0.3
+    assert together.mean(axis=0) == pytest.approx(alone.mean(axis=0), abs=0.05)
+    assert np.cov(together.T) == pytest.approx(np.cov(alone.T), rel=0.15, abs=0.002)
+
+
+def test_scores_are_lined_up_with_the_items_in_play():
+    scores, positions = np.array([0.3, 0.1, 0.9, 0.5]), np.array([7, -1, 2, 4])
+    standard = standardized(scores)
+    lined_up = standardized_among(scores, positions, np.array([2, 5, 7]))
+    assert lined_up.tolist() == [standard[2], 0, standard[0]]
 
 
 def test_the_luck_of_its_rivals_does_not_flatten_a_fixed_score():
