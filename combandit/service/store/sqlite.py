@@ -25,7 +25,7 @@ from combandit.service.store.interface import (
     T,
     TimedOut,
 )
-from combandit.service.store.write_back import AWAITED_PAUSE, PAUSE, WriteBack
+from combandit.service.store.write_back import AWAITED_PAUSE, LONG_LOG, PAUSE, WriteBack
 
 QUICK_COMMIT = 0.001
 """Seconds. While commits take less, handing them to a thread and back would cost more than it frees."""
@@ -119,8 +119,7 @@ class SqliteStore(Store):
                 "synchronous = FULL",
                 "fullfsync = ON",
                 "secure_delete = ON",  # Otherwise an erased unit would stay in the file's free space.
-                # A page that many commits change is then copied from the write-ahead log less often.
-                "wal_autocheckpoint = 8000",
+                f"wal_autocheckpoint = {2 * LONG_LOG}",  # Only commits that outrun `WriteBack` get here.
                 "cache_size = -65536",
                 "temp_store = MEMORY",
                 "busy_timeout = 0",  # SQLite would wait on the event loop, so `_begin` does the waiting.
@@ -178,6 +177,8 @@ class SqliteStore(Store):
         started = perf_counter()
         self._disk_is_quick = False
         self._writer.raw.commit()
+        if self._write_back.awaits_end:
+            self._write_back.copy_end(self._writer.raw)
         self._disk_is_quick = perf_counter() - started < QUICK_COMMIT
 
     async def read(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:

@@ -62,3 +62,16 @@ def test_a_log_that_is_being_copied_does_not_start_again(path, writer):
     copy_log(path, finish_log_and_commit)
     assert writer.execute("SELECT body FROM notes").fetchall() == [("racing",)]
     assert restarts_of_log(path) == 0
+
+
+def test_the_writer_ends_a_long_log_that_commits_keep_overtaking(path, writer, monkeypatch):
+    monkeypatch.setattr("combandit.service.store.write_back.LONG_LOG", 20)
+    with closing(WriteBack(path)) as write_back:
+        write_back._copier.set_trace_callback(lambda _: writer.execute("INSERT INTO notes VALUES ('racing')"))
+        for _ in range(20):
+            assert write_back.start(0)
+            asyncio.run(write_back.wait())
+        assert (write_back.awaits_end, restarts_of_log(path)) == (True, 0)
+        write_back.copy_end(writer)
+    writer.execute("INSERT INTO notes VALUES ('next')")
+    assert (write_back.awaits_end, restarts_of_log(path)) == (False, 1)
