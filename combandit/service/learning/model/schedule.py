@@ -49,8 +49,8 @@ class Schedule:
     def is_due(self, count: float, age: float, now: float, patience: float = 1) -> bool:
         """With `patience`, whether the fit has served so many times as long as it should."""
         waited = count - self._lessons
-        is_rush = self._started < self.rushed_at <= now < self._started + RUSH_SECONDS
-        if is_rush and waited < self._outgrown_after:
+        is_rush = self._started < self.rushed_at <= now < self._started + patience * RUSH_SECONDS
+        if is_rush and waited < patience * self._outgrown_after:
             waited = 0
         return waited > patience * self._rounds or age - self._age > patience * STALE_HALF_LIVES
 

@@ -72,6 +72,24 @@ def test_a_large_change_does_not_wait_for_the_background(sessions, finished):
     assert weights(patient) == pytest.approx(weights(prompt))
 
 
+def test_no_choice_waits_for_a_fit_that_a_rush_has_put_off(monkeypatch):
+    monkeypatch.setattr(schedule, "rounds_served", lambda *_: 1.0)
+    monkeypatch.setattr(online, "BACKGROUND_WORK", 0)
+    background = Background()
+    session = Session(background=background)
+    model = session.learner.model
+    session.history(None, [0.4, 0.1, 0.3, 0.05], 1000)
+    first = model.current()
+
+    session.history(None, [0.4, 0.1, 0.3, 0.05], 20)
+    model.advance(1.5 * schedule.RUSH_SECONDS, 0.0)
+    model.note_rush()
+    assert model.overdue_fit() is None
+    assert model.current() is first
+    background.finish()
+    assert model.current() is not first
+
+
 def test_in_a_rush_a_fit_serves_a_moment_longer(monkeypatch):
     monkeypatch.setattr(schedule, "rounds_served", lambda *_: 10.0)
     session = Session(background=Background())
