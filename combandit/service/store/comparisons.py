@@ -7,6 +7,7 @@ Whatever changes the sums must have locked the whole session, or its part named 
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from combandit.service.domain.visits import NO_VISITS, ArmSums, Visits
@@ -40,6 +41,13 @@ def _numbers(text: str) -> list[int]:
     return [int(number, 16) for number in text.split()]
 
 
+@lru_cache(maxsize=256)
+def _visits_text(sums: Visits) -> str:
+    """Most units have one of a few sums, such as one visit that earned nothing."""
+    return _text(sums)
+
+
+@lru_cache(maxsize=256)
 def _visits(text: str) -> Visits:
     reward, known, made, voided = text.split()
     return Visits(int(reward, 16), int(known, 16), int(made, 16), int(voided, 16))
@@ -51,7 +59,9 @@ def first_queued_id(key: str, version: int) -> str:
 
 def queue(db: Connection, key: str, version: int, changes: Sequence[Change]) -> None:
     """Commits that run side by side may give the same `version`."""
-    lines = [f"{unit} {experiment} {holdout} {_text(sums)}\n" for unit, experiment, holdout, sums in changes]
+    lines = [
+        f"{unit} {experiment} {holdout} {_visits_text(sums)}\n" for unit, experiment, holdout, sums in changes
+    ]
     row = (first_queued_id(key, version) + secrets.token_hex(8), len(lines), "".join(lines))
     db.insert("visit_changes", ("id", "units", "body"), [row])
 
@@ -100,7 +110,7 @@ def add(db: Connection, key: str, changes: Sequence[Change]) -> None:
     for (experiment, holdout), changed in by_arm.items():
         both[experiment][holdout].add(*[before[unit] for unit in changed if unit in before], sign=-1)
         both[experiment][holdout].add(*[after[unit] for unit in changed])
-        kept += [(unit, holdout, _text(after[unit])) for unit in changed if after[unit] != NO_VISITS]
+        kept += [(unit, holdout, _visits_text(after[unit])) for unit in changed if after[unit] != NO_VISITS]
     db.insert("unit_sums", ("id", "holdout", "sums"), kept, _REPLACE_UNIT)
     if emptied := [unit for unit, sums in after.items() if sums == NO_VISITS]:
         among, listed = db.among(emptied)
