@@ -39,6 +39,9 @@ class Layout(BaseModel):
     features: Features
     slots: list[str] | None
 
+    def names_of(self, slots: list[int] | None) -> list[str] | None:
+        return [*map(self.slots.__getitem__, slots)] if self.slots and slots else None
+
 
 class Definition(BaseModel):
     """A session's document and what must be remembered of its earlier forms."""

@@ -30,7 +30,7 @@ def lessons_of(decision: Decision, definition: Definition) -> list[Lesson]:
         decision.delay,
         decision.unit_group,
         audience_of(layout.features, decision.context) if decision.context else None,
-        [layout.slots[slot] for slot in decision.slots] if layout.slots and decision.slots else None,
+        layout.names_of(decision.slots),
         decision.score_bins,
     )
     taught = [lesson]

@@ -104,8 +104,7 @@ class LiveSession(SessionRevision):
         self.unproven += ((not proven) - self.unproven) * (1 - (1 - 1 / RECENT_ANSWERS) ** count)
 
     def slot_names(self, decision: Decision) -> list[str] | None:
-        names = self.definition.layouts[decision.layout].slots
-        return [names[slot] for slot in decision.slots] if names and decision.slots else None
+        return self.definition.layouts[decision.layout].names_of(decision.slots)
 
     def question(
         self,

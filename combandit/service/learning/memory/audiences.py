@@ -33,10 +33,8 @@ def audience_of(features: Features, context: Context | None) -> Audience | None:
 
 
 def spelled(kind: FeatureKind, value: str | float) -> str | float:
-    return float(value) if kind == "numeric" else _category(value)
-
-
-def _category(value: str | float) -> str:
+    if kind == "numeric":
+        return float(value)
     if not isinstance(value, str):
         return str(value).lower() if isinstance(value, bool) else str(int(value))
     if len(value) <= LONGEST_CATEGORY:
