@@ -13,7 +13,8 @@ from combandit.service.decisions.shortlists import may_shortlist
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.problems import Problem
 from combandit.service.learning.scores import Scores
-from combandit.service.quotas.allowance import Allowance, with_drafts
+from combandit.service.quotas.allowance import Allowance
+from combandit.service.quotas.claims import with_drafts
 from combandit.service.quotas.ledger import Taken
 from combandit.service.runtime.engine import Placed
 from combandit.service.runtime.live import LiveSession
@@ -145,7 +146,7 @@ def over_quota(selects: list[PendingSelect], transaction: Transaction) -> set[Pe
         rivals = [] if unit is None else transaction.open_for_unit(session, unit) + earlier
         if rivals and pending.fitting(rivals, transaction.now):
             continue
-        if draft.claim and transaction.ledger(session).take(draft, taken.setdefault(session, {})):
+        if draft.claim and transaction.ledger(session).take(draft, taken.setdefault(session, {}), earlier):
             earlier.append(draft)
         else:
             refused.add(pending)

@@ -1,6 +1,5 @@
 """What the quotas leave to one select: which items have room, and what each of them costs."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,7 +11,8 @@ from combandit.service.learning.frame import Frame
 from combandit.service.learning.scores import Scores
 from combandit.service.quotas.book import REWARD, SPREAD, QuotaBook
 from combandit.service.quotas.claims import Claim
-from combandit.service.quotas.meter import Counter, Meter
+from combandit.service.quotas.meter import Counter, Meter, is_limited, key_of
+from combandit.service.quotas.order import order_by_effect
 from combandit.service.quotas.prices import HELD, add_costs, spread_of
 from combandit.service.store.quotas import Tallies
 from combandit.solvers import ActionSet, Restriction
@@ -184,34 +184,26 @@ class Allowance:
         """
         if (scores := self._unpriced) is None or effects is None:
             return items
-        weights = scores.weights[items if scores.items is None else scores.items.searchsorted(items)].tolist()
-        chosen, effect = items.tolist(), effects[slots].tolist()
-        free = [place for place, item in enumerate(chosen) if item not in pins]
-        ordered = chosen.copy()
-        for place, best in zip(
-            sorted(free, key=effect.__getitem__, reverse=True),
-            sorted(free, key=weights.__getitem__, reverse=True),
-            strict=True,
-        ):
-            ordered[place] = chosen[best]
-        if ordered == chosen:
+        ordered, pinned = items.copy(), np.array(list(pins), np.intp) if pins else NO_ITEMS
+        in_play = NO_ITEMS if scores.items is None else scores.items
+        if not order_by_effect(ordered, items, slots, effects, pinned, scores.weights, in_play):
             return items
         rules = getattr(self.restriction, "rules", ())
         order_matters = len(self._actions.apart) or any(rule.apart for rule in rules)
         if order_matters and not self._actions.allows(ordered, self.restriction, short=True, slots=slots):
             return items
-        return np.array(ordered, np.intp)
+        return ordered
 
     def overdrawn(self, items: list[int]) -> list[Counter]:
         """The counters that have room for each of these items, but not for them together."""
         claim = self._claim = self._book.claims.of(items)
         found = []
         for uses in (claim.shared, claim.own):
-            for counter, amount in uses.items():
-                if counter.most < math.inf and not counter.meter.per_id:
+            for counter in filter(is_limited, uses):
+                if not counter.meter.per_id:
                     if counter.key not in self._used:
                         self._used[counter.key] = counter.used(self._own, self._now)
-                    if self._used[counter.key] + amount > counter.most:
+                    if self._used[counter.key] + uses[counter] > counter.most:
                         found.append(counter)
         return found
 
@@ -220,7 +212,8 @@ class Allowance:
         claim = draft.claim = self._claim
         assert claim is not None
         claim.scales = self._scales.copy()
-        draft.charges = {counter.key: amount for counter, amount in (claim.shared | claim.own).items()}
+        uses = claim.shared | claim.own
+        draft.charges = dict(zip(map(key_of, uses), uses.values(), strict=True))
         draft.reward_charges = claim.by_reward or None
 
     def tighten(self, counters: list[Counter], items: list[int]) -> None:
@@ -252,15 +245,3 @@ class Allowance:
             max=room if meter.quota.sum else float(int(room)),
             exact=True,
         )
-
-
-def with_drafts(own: Tallies, drafts: Iterable[Decision], now: float) -> Tallies:
-    """A unit's tallies, as they will be once these drafts of the same unit are decisions."""
-    tallies, renewed = dict(own), set()
-    for counter, amount in (use for draft in drafts for use in draft.claim.own.items()):
-        if (meter := counter.meter) not in renewed:
-            renewed.add(meter)
-            tallies[meter.number] = meter.period(now)[0], dict(meter.tally(own, now))
-        tally = tallies[meter.number][1]
-        tally[counter.key] = tally.get(counter.key, 0.0) + amount
-    return tallies

@@ -95,8 +95,13 @@ class QuotaBook:
     def hold(drafts: Iterable[Decision], sign: int) -> None:
         """Count drafts until their commit ends, so that the selects of a batch see one another."""
         for draft in drafts:
-            for counter, amount in draft.claim.shared.items() if draft.claim else ():
-                held = counter.cells[counter.held_at] + sign * amount
+            uses = draft.claim.shared.items() if draft.claim else ()
+            if sign > 0:
+                for counter, amount in uses:
+                    counter.cells[counter.held_at] += amount
+                continue
+            for counter, amount in uses:
+                held = counter.cells[counter.held_at] - amount
                 # Fractions that are added and taken back must leave no trace.
                 counter.cells[counter.held_at] = held if held > 1e-9 * amount else 0.0
 

@@ -1,10 +1,12 @@
 """What one action claims of the quotas' counters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from combandit.service.domain.decision import Decision
 from combandit.service.quotas.meter import Counter, Meter
 from combandit.service.quotas.prices import WHOLE
+from combandit.service.store.quotas import Tallies
 
 _Uses = tuple[tuple[Counter, float], ...]
 _MOST_CACHED = 5_000
@@ -30,15 +32,17 @@ class Claims:
     def __init__(self, meters: Sequence[Meter]) -> None:
         self._meters = meters
         shares = [meter for meter in meters if meter.has_share and not (meter.quota.sum or meter.of_rewards)]
-        self._wholes = [meter.counter(WHOLE) for meter in shares]
+        self._wholes = [meter.counter(WHOLE) for meter in shares if not meter.per_unit]
         """Those to which every item adds 1."""
+        self._own_wholes = [meter.counter(WHOLE) for meter in shares if meter.per_unit]
         self._parts: dict[int, tuple[_Uses, _Uses, list[Counter], dict[str, float]]] = {}
 
     def of(self, items: Sequence[int]) -> Claim:
-        claim = Claim({}, {}, [], {}, {})
-        shared, own = claim.shared, claim.own
+        size, parts = float(len(items)), self._parts
+        shared, own = dict.fromkeys(self._wholes, size), dict.fromkeys(self._own_wholes, size)
+        claim = Claim(shared, own, [], {}, {})
         for item in items:
-            of_session, of_unit, awaited, by_reward = self._parts.get(item) or self._part(item)
+            of_session, of_unit, awaited, by_reward = parts.get(item) or self._part(item)
             for counter, amount in of_session:
                 shared[counter] = shared.get(counter, 0.0) + amount
             for counter, amount in of_unit:
@@ -46,8 +50,6 @@ class Claims:
             if awaited:
                 claim.awaited += awaited
                 claim.by_reward[item] = by_reward
-        for whole in self._wholes:
-            (own if whole.meter.per_unit else shared)[whole] = float(len(items))
         return claim
 
     def _part(self, item: int) -> tuple[_Uses, _Uses, list[Counter], dict[str, float]]:
@@ -65,3 +67,15 @@ class Claims:
             self._parts = {}
         part = self._parts[item] = tuple(of_session), tuple(of_unit), awaited, by_reward
         return part
+
+
+def with_drafts(own: Tallies, drafts: Iterable[Decision], now: float) -> Tallies:
+    """A unit's tallies, as they will be once these drafts of the same unit are decisions."""
+    tallies, renewed = dict(own), set()
+    for counter, amount in (use for draft in drafts for use in draft.claim.own.items()):
+        if (meter := counter.meter) not in renewed:
+            renewed.add(meter)
+            tallies[meter.number] = meter.period(now)[0], dict(meter.tally(own, now))
+        tally = tallies[meter.number][1]
+        tally[counter.key] = tally.get(counter.key, 0.0) + amount
+    return tallies

@@ -1,14 +1,14 @@
 """One transaction's view of a session's counts. Under the session's lock, they are exact."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from combandit.service.domain.decision import Decision
 from combandit.service.domain.lifecycle import Rewards
 from combandit.service.quotas.book import Count, QuotaBook
-from combandit.service.quotas.claims import Claim
-from combandit.service.quotas.meter import Meter
+from combandit.service.quotas.claims import Claim, with_drafts
+from combandit.service.quotas.meter import Meter, is_limited, key_of
 from combandit.service.quotas.prices import BASE, FORGIVEN, MOST_OWED_AT_FIRST, SIZE, START, STORED, USED
 from combandit.service.store.quotas import UnitCounts
 
@@ -18,8 +18,8 @@ SCALE_MEMORY = 50
 """Decisions over which the unit of prices is averaged."""
 SIZE_MEMORY = 10
 
-Taken = dict[str | tuple[str, str], float]
-"""What the admitted drafts of one batch will add: by a counter's key, or by a unit and that key."""
+Taken = dict[str, float]
+"""What the admitted drafts of one batch will add to the session's counters, by their keys."""
 
 
 class Counts(Protocol):
@@ -49,8 +49,9 @@ class Ledger:
         keys, units = set[str](), set()
         for draft in drafts:
             if claim := draft.claim:
-                keys.update(claim.scales, [counter.key for counter in claim.shared])
-                keys.update([counter.key for counter in claim.awaited if counter.meter.has_max])
+                keys.update(
+                    claim.scales, map(key_of, claim.shared), map(key_of, filter(is_limited, claim.awaited))
+                )
                 units.add(draft.unit)
         self._fetch(keys, units)
 
@@ -78,26 +79,26 @@ class Ledger:
             count = self._shared[key] = self._renewed([0.0] * STORED, meter)
         return count
 
-    def take(self, draft: Decision, taken: Taken) -> bool:
-        """Whether a prefetched draft fits every `max` on top of what is `taken`. If so, add it to that."""
+    def take(self, draft: Decision, taken: Taken, earlier: Sequence[Decision]) -> bool:
+        """Whether a prefetched draft fits every `max` on top of what is `taken`. If so, add it to that.
+
+        `earlier` are the batch's admitted drafts of the same unit.
+        """
         claim: Claim = draft.claim
-        unit, now, shared, more = draft.unit, self._now, self._shared, Taken()
-        own = self._units[unit].tallies if unit in self._units else {}
-        for counter, amount in claim.shared.items():
-            if counter.most < math.inf:
-                more[key] = total = taken.get(key := counter.key, 0.0) + amount
-                if total + (shared[key][USED] if key in shared else 0.0) > counter.most:
-                    return False
-        for counter in claim.awaited:
-            if counter.meter.per_unit:
-                if counter.used(own, now) > counter.most:
-                    return False
-            elif (count := shared.get(counter.key)) and count[USED] > counter.most:
+        shared, more = self._shared, Taken()
+        for counter in filter(is_limited, claim.shared):
+            more[key] = total = taken.get(key := counter.key, 0.0) + claim.shared[counter]
+            if total + (shared[key][USED] if key in shared else 0.0) > counter.most:
                 return False
-        if unit is not None:
-            for counter, amount in claim.own.items():
-                more[address] = total = taken.get(address := (unit, counter.key), 0.0) + amount
-                if total + (counter.used(own, now) if own else 0.0) > counter.most:
+        for counter in claim.awaited:
+            if counter.key in shared and shared[counter.key][USED] > counter.most:
+                return False
+        # An allowance lets no draft pass a `max` all by itself, so a unit with no use needs no check.
+        if (held := self._units.get(draft.unit or "")) and (held.tallies or earlier):
+            own = with_drafts(held.tallies, earlier, self._now)
+            for counter in (*claim.own, *claim.awaited):
+                use = claim.own.get(counter, 0.0)
+                if counter.meter.per_unit and counter.used(own, self._now) + use > counter.most:
                     return False
         taken |= more
         return True
@@ -106,8 +107,9 @@ class Ledger:
         """Count a new decision, which was prefetched."""
         claim: Claim = decision.claim
         decision.charged = self._now
+        changed = self.changed
         for counter, amount in claim.shared.items():
-            self._add(counter.meter, counter.key, amount)
+            (changed.get(counter.key) or self._changing(counter.meter, counter.key))[USED] += amount
         if decision.unit is not None:
             meter, tally = None, {}
             for counter, amount in claim.own.items():
@@ -119,13 +121,13 @@ class Ledger:
             count[BASE] = min(count[BASE] + 1, SCALE_MEMORY)
             count[USED] += (math.log(scale) - count[USED]) / count[BASE]
 
-    def _add(self, meter: Meter, key: str, amount: float) -> None:
+    def _changing(self, meter: Meter, key: str) -> Count:
         if (count := self.changed.get(key)) is None:
             # Once in a commit is often enough to keep a debt near its limit.
             count = self.changed[key] = self._count(key, meter)
             if meter.has_share and key != meter.whole_key:
                 self._forgive(meter, count)
-        count[USED] += amount
+        return count
 
     def _forgive(self, meter: Meter, count: Count) -> None:
         """Whatever adds to a share adds to its whole too, so that count has been fetched."""
@@ -180,7 +182,7 @@ class Ledger:
         amount = _counted(meter, amount, count[USED], is_over=meter.period(made)[1] <= count[START])
         if not amount:
             return
-        self._add(meter, key, amount)
+        self._changing(meter, key)[USED] += amount
         if not meter.of_rewards and made < meter.record.changed:
             count[BASE] = max(count[BASE] + amount, 0.0)
         if amount > 0:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from copy import copy
 from functools import cached_property
 from hashlib import blake2b
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -222,7 +223,7 @@ class Meter:
 class Counter:
     """One group of one quota. A select touches a dozen of these, so each keeps what it needs at hand."""
 
-    __slots__ = ("cells", "group", "held_at", "key", "meter", "most")
+    __slots__ = ("cells", "group", "held_at", "is_limited", "key", "meter", "most")
 
     def __init__(self, meter: Meter, group: int) -> None:
         self.meter, self.group, self.key = meter, group, meter.key(group)
@@ -231,6 +232,7 @@ class Counter:
         # Rewards are not known at the choice, so an item leaves when they have reached the limit.
         self.most = math.nextafter(limit / ROUNDING, -1) if meter.of_rewards else limit * ROUNDING
         """No action is chosen if the use, with that action's own, would be above this."""
+        self.is_limited = limit < math.inf
 
     def used(self, own: Tallies, now: float) -> float:
         """In memory, with the drafts that are held; or in the unit's `own` tallies."""
@@ -239,6 +241,10 @@ class Counter:
         cells, row = self.cells, self.held_at - HELD
         is_current = cells[row + START] >= self.meter.period(now)[0]
         return float(cells[row + HELD] + (cells[row + USED] if is_current else 0.0))
+
+
+key_of, is_limited = attrgetter("key"), attrgetter("is_limited")
+"""With `map` and `filter`, these go through a claim's counters several times as fast as a loop does."""
 
 
 def _view(array: Floats | Indices) -> "memoryview[Any]":

@@ -1,7 +1,7 @@
 """Paying for imports and compilation before any request does."""
 
 from combandit.service.learning import warm_up as policies
-from combandit.service.quotas import prices
+from combandit.service.quotas import order, prices
 from combandit.solvers import preloading
 from combandit.solvers.native import readiness
 
@@ -16,6 +16,7 @@ def load_native_code() -> None:
     preloading.load_native_code()
     policies.warm_up()
     prices.warm_up()
+    order.warm_up()
     if not readiness.is_cached():
         readiness.note_cached()
 
