@@ -4,7 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import Annotated, Literal, Self
+from operator import attrgetter
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
@@ -18,6 +19,7 @@ Amount = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 _WHAT_IS_COUNTED = {"name", "per", "per_unit", "sum", "counts", "period"}
+_BOUNDS = ("max", "min", "min_share", "max_share")
 
 
 class Quota(Scope):
@@ -94,22 +96,21 @@ class QuotaRecord(BaseModel):
 
     number: int
     """Its counts are stored under this number, from 1."""
+    subject: str
+    """A digest of what it counts. A changed quota keeps its count for as long as it keeps this."""
+    bounds: list[str]
+    """Which bounds it has. This tells apart changed quotas that have the same subject and no name."""
     made: float
     changed: float
     """When its terms last changed. Shares and pacing start afresh then."""
 
 
 def identities(quotas: Sequence[Quota]) -> list[str]:
-    """A quota keeps its count for as long as it keeps its identity.
-
-    One without a name is also known by which items it counts, so that its place in the list does not matter.
-    """
+    """The keys of their records. A key depends on all of a quota's terms, but not on its place."""
     found, seen = [], Counter[str]()
-    for quota in quotas:
-        fields = _WHAT_IS_COUNTED if quota.name else _WHAT_IS_COUNTED | {"where", "items"}
-        text = json.dumps(quota.model_dump(mode="json", include=fields), sort_keys=True)
-        seen[text] += 1
-        found.append(blake2b(f"{text} {seen[text]}".encode(), digest_size=8).hexdigest())
+    for digest in map(_digest, quotas):
+        seen[digest] += 1
+        found.append(f"{digest}.{seen[digest]}")
     return found
 
 
@@ -117,10 +118,46 @@ def updated_records(
     records: dict[str, QuotaRecord], before: Sequence[Quota], after: Sequence[Quota], now: float
 ) -> dict[str, QuotaRecord]:
     """The records, by identity, once the quotas have changed from `before` to `after`."""
-    earlier, records = dict(zip(identities(before), before, strict=True)), dict(records)
-    for identity, quota in zip(identities(after), after, strict=True):
-        if identity not in records:
-            records[identity] = QuotaRecord(number=len(records) + 1, made=now, changed=now)
-        elif earlier.get(identity) != quota:
-            records[identity] = records[identity].model_copy(update={"changed": now})
-    return records
+    if before is after:
+        return records
+    was_active, wanted = set(identities(before)), dict(zip(identities(after), after, strict=True))
+    updated = {
+        identity: record if identity in was_active else record.model_copy(update={"changed": now})
+        for identity, record in records.items()
+        if identity in wanted
+    }
+    by_recency = sorted(records, key=lambda each: (each in was_active, records[each].changed), reverse=True)
+    free = {identity: records[identity] for identity in by_recency if identity not in wanted}
+    fresh = {
+        identity: _new_record(quota, now) for identity, quota in wanted.items() if identity not in records
+    }
+    for likeness in (attrgetter("subject", "bounds"), attrgetter("subject")):
+        for identity, new in list(fresh.items()):
+            if found := next((key for key, old in free.items() if likeness(old) == likeness(new)), None):
+                old = free.pop(found)
+                updated[identity] = fresh.pop(identity).model_copy(
+                    update={"number": old.number, "made": old.made}
+                )
+    for number, (identity, new) in enumerate(fresh.items(), len(records) + 1):
+        updated[identity] = new.model_copy(update={"number": number})
+    return free | updated
+
+
+def _new_record(quota: Quota, now: float) -> QuotaRecord:
+    """It has no number yet."""
+    subject = _digest(quota, _WHAT_IS_COUNTED if quota.name else _WHAT_IS_COUNTED | {"where", "items"})
+    bounds = [name for name in _BOUNDS if getattr(quota, name) is not None]
+    return QuotaRecord(number=0, subject=subject, bounds=bounds, made=now, changed=now)
+
+
+def _digest(quota: Quota, fields: set[str] | None = None) -> str:
+    """Defaults are left out, so that a field which is added later changes no stored digest."""
+    terms = _unordered(quota.model_dump(mode="json", include=fields, exclude_defaults=True))
+    return blake2b(json.dumps(terms, sort_keys=True).encode(), digest_size=8).hexdigest()
+
+
+def _unordered(terms: Any) -> Any:
+    """Every list in a quota stands for a set."""
+    if isinstance(terms, dict):
+        return {name: _unordered(each) for name, each in terms.items()}
+    return sorted(set(map(repr, terms))) if isinstance(terms, list) else terms
