@@ -12,6 +12,7 @@ from combandit.service.runtime import metrics
 from combandit.service.runtime.engine import Placed, Question
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.threads import WorkerPool
+from combandit.solvers.errors import OutOfTime, out_of_time
 
 SESSION_THREADS = 64
 """A session uses one for each time limit that its requests have, up to `THREADS_PER_SESSION`."""
@@ -38,9 +39,13 @@ class Solving:
                 question = ask() if queued and session.learner.deterministic else question
                 left = max(time_limit - (perf_counter() - started), SHORTEST_SOLVE)
                 hurried = question._replace(query=replace(question.query, time_limit=left))
-                placed = await self._workers.run(
-                    lambda: session.engine.solve(hurried), session.id, droppable=True
-                )
+                try:
+                    placed = await self._workers.run(
+                        lambda: session.engine.solve(hurried), session.id, droppable=True
+                    )
+                except OutOfTime:
+                    # The solver knows only the time that was left, and the caller only the whole limit.
+                    raise out_of_time(time_limit) from None
         metrics.solved(placed.answer, perf_counter() - started)
         return placed
 

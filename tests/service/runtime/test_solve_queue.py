@@ -5,6 +5,8 @@ import pytest
 
 from combandit.service.runtime import solving
 from combandit.service.runtime.engine import Engine
+from combandit.solvers.errors import out_of_time
+from tests.support.api import refused
 
 
 @pytest.mark.parametrize("long_selects", [1, solving.THREADS_PER_SESSION])
@@ -27,3 +29,12 @@ def test_long_selects_do_not_hold_up_a_short_one(sqlite_api, monkeypatch, long_s
         assert not any(call.done() for call in slow)
         go_on.set()
     assert all(len(call.result()["items"]) == 2 for call in slow)
+
+
+def test_a_select_that_runs_out_of_time_names_the_limit_that_was_set(sqlite_api, monkeypatch):
+    def fail(_, question):
+        raise out_of_time(question.query.time_limit)
+
+    sqlite_api.create(solver="ortools-mip")
+    monkeypatch.setattr(Engine, "solve", fail)
+    assert "within 7 s" in refused(sqlite_api.post("/select", session="s", time_limit=7), 503)["detail"]
