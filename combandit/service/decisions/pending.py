@@ -231,11 +231,22 @@ class PendingSelect:
 
     def fitting(self, candidates: list[Decision], now: float) -> Decision | None:
         """The unit's latest decision that it still keeps and this request allows, if there is one."""
+        passed_over = []
         for earlier in sorted(candidates, key=attrgetter("id"), reverse=True):
-            if earlier.id not in (self.passed_over or ()) and self._fits(earlier, now):
+            if earlier.id in (self.passed_over or ()) or not self._fits(earlier, now):
+                passed_over.append(earlier.id)
+            elif self._is_long_enough(earlier):
                 return earlier
-        self.passed_over = [each.id for each in candidates]
+        self.passed_over = passed_over
         return None
+
+    def _is_long_enough(self, earlier: Decision) -> bool:
+        """A short action gives way to a longer one. After a change, only a draw tells if there is one."""
+        if earlier.narrowing is None or earlier.narrowing == self.narrowing():
+            return True
+        if isinstance(self.outcome, Decision):
+            return len(self.outcome.items) <= len(earlier.items)
+        return self.outcome is not None
 
     def _fits(self, earlier: Decision, now: float) -> bool:
         definition, quotas = self.session.definition, self.session.quotas
@@ -248,7 +259,6 @@ class PendingSelect:
             and earlier.holdout == self.holdout
             and (earlier.mode, earlier.experiment) == (self.session.document.mode, definition.comparison)
             and definition.layouts[earlier.layout].slots == definition.layouts[-1].slots
-            and (earlier.narrowing is None or earlier.narrowing == self.narrowing())
             and self.pins.items() <= slots.items()
             # A replica that has yet to hear of a new item cannot judge a decision that holds it.
             and max(earlier.items, default=-1) < len(self.session.actions.ids)

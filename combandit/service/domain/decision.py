@@ -43,7 +43,7 @@ class Decision(Struct, omit_defaults=True, dict=True):
     narrowed: dict[str, Any] | None = None
     """The request's fields that narrowed the choice."""
     narrowing: str | None = None
-    """A digest of the items that the request allowed. A short action is reused only if that is the same."""
+    """Of a short action: a digest of its revision, and of the items that its request allowed."""
     unit: str | None = None
     unit_group: int = 0
     """Above 0 if the unit was a frequent one, whose rewards are summed apart."""

@@ -102,7 +102,7 @@ def test_a_decision_for_a_boolean_is_not_reused_for_a_number(sqlite_api, flag, n
     assert api.select(unit="u", context={"tier": flag}) == first | {"reused": True}
 
 
-def test_a_short_answer_sticks_only_under_the_same_exclusions(sqlite_api):
+def test_a_short_answer_gives_way_to_a_longer_one(sqlite_api):
     api = sqlite_api
     api.create()
     short = api.select(unit="u", only=["i0"])
@@ -110,6 +110,20 @@ def test_a_short_answer_sticks_only_under_the_same_exclusions(sqlite_api):
     assert len(api.select(unit="u")["items"]) == 2
     api.create(id="any", size=None)
     refused(api.post("/select", session="any", only=[]), 409, "no_action")
+
+
+@pytest.mark.parametrize("settings", [{}, {"sticky": 3_600}, {"seed": 1}])
+def test_a_short_answer_outlasts_a_change_that_allows_no_longer_one(sqlite_api, settings):
+    api = sqlite_api
+    api.create(actions=BRANDS, **settings)
+    short = api.select(unit="u", only=["i0", "i3"])
+    assert short["short"]
+
+    ok(api.post("/sessions/s/items", items=[{"id": "new", "attributes": {"brand": "other"}}]))
+    assert api.select(unit="u", only=["i0", "i3"]) == short | {"reused": True}
+
+    ok(api.change(actions={"rules": []}))
+    assert sorted(api.select(unit="u", only=["i0", "i3"])["items"]) == ["i0", "i3"]
 
 
 def test_a_refused_select_leaves_a_seeded_session_as_it_was(sqlite_api):

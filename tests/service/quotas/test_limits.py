@@ -84,6 +84,15 @@ def test_a_unit_keeps_its_decision_when_nothing_is_left_for_a_new_one(sqlite_api
     assert sqlite_api.select(unit="u")["decision"] == sqlite_api.select(unit="u")["decision"]
 
 
+def test_a_unit_near_its_cap_keeps_its_short_action_through_a_change(sqlite_api):
+    api = sqlite_api
+    api.create(**ranked(3, quotas=[FATIGUE | {"max": 1}]))
+    visit(api, "u")
+    short = api.select(unit="u")
+    ok(change_item(api, "i0", attributes={"price": 2}))
+    assert api.select(unit="u") == short | {"reused": True}
+
+
 def test_a_rule_that_needs_a_used_up_item_names_both(sqlite_api):
     actions = {"kind": "subset", "size": 2, "rules": [{"name": "lead", "items": ["i0"], "min": 1}]}
     sqlite_api.create(**ranked(actions=actions, quotas=[COUPON]))
@@ -186,6 +195,31 @@ def test_a_change_keeps_the_count_unless_it_counts_something_else(sqlite_api):
     ok(api.change(quotas=[COUPON | {"name": "second coupon"}]))
     ok(api.change(mode="learn"))
     assert standing(api)["used"] == 0
+
+
+CAP = {"items": ["i0", "i1"], "where": {"id": {"in": ["i0", "i1"]}}, "max": 4}
+GOAL = CAP | {"max": None, "min": 2}
+
+
+@pytest.mark.parametrize(
+    ("after", "used"),
+    [
+        ([GOAL, CAP], [0, 4]),
+        ([GOAL, CAP | {"max": 6}], [0, 4]),
+        ([CAP | {"max": 9}, CAP], [0, 4]),
+        ([GOAL], [4]),
+        ([CAP | {"items": ["i1", "i0"]}], [4]),
+        ([CAP | {"where": {"id": {"in": ["i1", "i0"]}}, "max": 5}], [4]),
+        ([CAP | {"items": ["i0"]}, CAP], [0, 4]),
+    ],
+)
+def test_a_quota_without_a_name_keeps_its_count_in_any_order(sqlite_api, after, used):
+    api = sqlite_api
+    api.create(**ranked(quotas=[CAP]))
+    batch(api, 5)
+    for quotas, expected in ((after, used), ([], []), (after[::-1], used[::-1])):
+        ok(api.change(quotas=quotas))
+        assert [each["used"] for each in api.get("/quotas")["quotas"]] == expected
 
 
 def test_counts_follow_items_that_move_leave_and_come(sqlite_api):
