@@ -35,7 +35,7 @@ class ItemStatistics(Record):
     value: float | None
     """Its number for the session's `value`, if there is one and the item is not retired."""
     worth: float | None
-    """The estimate, times any `value`. `/best` rests on this."""
+    """The estimate, times any `value`, which a retired item lacks. `/best` rests on this."""
     worth_interval: Interval | None
     """The ends of a 95% interval for the worth."""
     selected: int

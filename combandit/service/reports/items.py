@@ -61,7 +61,9 @@ def _listing(
     asked = estimates, audience, query.search, query.order, query.direction
     if (known := _listings.get(session)) and known[0] == asked:
         return known[1]
-    figures = _Figures(estimates, audience, session.engine.values())
+    if (values := session.engine.values()) is not None:
+        values = np.where(session.actions.active, values, np.nan)
+    figures = _Figures(estimates, audience, values)
     found = _index(session).find(query.search) if query.search else np.arange(len(session.actions.ids))
     keys = _sort_keys(session, found, query.order, figures)
     if (query.direction or _usual_direction(session, query.order)) == "descending":
@@ -136,6 +138,7 @@ def _rows(session: LiveSession, items: Indices, figures: _Figures) -> list[ItemS
         # After very many half-lives, an observed item can have no weight left.
         has_mean = not math.isnan(mean)
         has_estimate = (has_observations or item["prior"] is not None) and not math.isnan(estimate)
+        has_worth = has_estimate and not math.isnan(value)
         rows.append(
             ItemStatistics(
                 id=item["id"],
@@ -148,8 +151,8 @@ def _rows(session: LiveSession, items: Indices, figures: _Figures) -> list[ItemS
                 estimate=estimate if has_estimate else None,
                 estimate_interval=ends if has_estimate else None,
                 value=value if document.value and not item["retired"] else None,
-                worth=value * estimate if has_estimate else None,
-                worth_interval=sorted([value * ends[0], value * ends[1]]) if has_estimate else None,
+                worth=value * estimate if has_worth else None,
+                worth_interval=sorted([value * ends[0], value * ends[1]]) if has_worth else None,
                 selected=round(selected),
                 retired=item["retired"],
             )

@@ -57,6 +57,15 @@ def test_reports_are_in_units_of_value(sqlite_api):
     assert api.get("/best")["value"] == pytest.approx(0.7)
 
 
+def test_a_retired_item_has_an_estimate_but_no_worth(sqlite_api):
+    create(sqlite_api)
+    ok(change_item(sqlite_api, "dear", retired=True))
+    items = sqlite_api.items(order="worth", direction="ascending")
+    assert list(items) == ["dull", "cheap", "dear"]
+    assert (items["dear"]["worth"], items["dear"]["worth_interval"]) == (None, None)
+    assert items["dear"]["estimate"] == pytest.approx(0.2)
+
+
 def test_lift_and_the_log_use_the_value_at_each_choice(api):
     create(api, holdout={"share": 0.5, "items": ["cheap"]})
     chosen = [api.select(unit=f"u{n}") for n in range(12)]
