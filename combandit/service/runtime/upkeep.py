@@ -120,6 +120,9 @@ async def every(seconds: float, chore: Chore) -> None:
         try:
             await chore()
         except Exception as error:
+            # As Python exits, it stops all thread pools before it closes an embedded client.
+            if isinstance(error, RuntimeError) and "cannot schedule new futures" in str(error):
+                return
             details = {"chore": chore.__name__, "cause": error}
             log.error("a background chore failed", extra=details, exc_info=not isinstance(error, StoreError))
             await asyncio.sleep(0.5)

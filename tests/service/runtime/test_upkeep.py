@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -73,3 +74,13 @@ def test_a_damaged_decision_stays_open_alone(api, monkeypatch, caplog, damage):
     api.wait(601)
     assert open_decisions(api) == {"s": 4, "other": 0}
     assert '"ann"' not in caplog.text
+
+
+def test_a_chore_ends_quietly_once_the_thread_pools_have_stopped(caplog):
+    async def chore():
+        pool.submit(print)
+
+    pool = ThreadPoolExecutor()
+    pool.shutdown()
+    asyncio.run(asyncio.wait_for(upkeep.every(0, chore), 30))
+    assert not caplog.records
