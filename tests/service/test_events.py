@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.api import ok
-from tests.support.files import imported, table
+from tests.support.files import imported, rewards_of, table
 
 SEED = 0
 HOUR, DAY = 3_600, 86_400
@@ -173,18 +173,49 @@ class Selling(Shop):
         return super().reward(item, request) * self.rng.gamma(10, 5)
 
 
-def test_one_huge_order(sqlite_api):
+@pytest.mark.parametrize(
+    ("orders", "unit", "before"), [(1, None, 2_000), (2, "u", 2_000), (12, "u", 2_000), (3, "u", 0)]
+)
+def test_huge_orders_of_one_visitor(sqlite_api, orders, unit, before):
     def play(name, order):
         shop = Selling(sqlite_api, name, RATES, rewards=ORDERS)
-        shop.visit(2_000)
-        sqlite_api.observe(sqlite_api.select(name, only=["poor"]), {"poor": order})
-        return shop, shop.notices(), share("poor", shop.visit(6_000))
+        shop.visit(before)
+        for number in range(orders):
+            choice = sqlite_api.select(name, only=["poor"], unit=unit)
+            sqlite_api.observe(choice, {"poor": order * 0.8 ** (number % 2)}, close=True)
+        return shop, share("poor", shop.visit(6_000))
 
-    shop, notices, got = play("s", 20_000)
-    assert_not_taken_over(got, lambda: play("usual", 50)[2])
+    shop, got = play("s", 20_000)
+    assert_not_taken_over(got, lambda: play("usual", 50)[1])
     assert shop.best() == ["good"]
-    assert "reward_far_out" in notices
+    assert "reward_far_out" in shop.notices()
     assert shop.items()["poor"]["total"] >= 20_000
+
+
+@pytest.mark.parametrize("units", [("ann", "bob"), (None, None)])
+def test_a_huge_order_counts_once_another_visitor_repeats_it(sqlite_api, units):
+    shop = Selling(sqlite_api, "s", RATES, rewards=ORDERS)
+    shop.visit(2_000)
+    for unit in units:
+        sqlite_api.observe(sqlite_api.select(only=["poor"], unit=unit), {"poor": 20_000}, close=True)
+    assert (shop.best(), shop.notices()) == (["poor"], set())
+
+
+@pytest.mark.parametrize(
+    ("goal", "usual", "fluke"), [("minimize", 100, 2_000), ("minimize", 100, 60_000), ("maximize", 10_000, 0)]
+)
+def test_a_poor_first_reward_does_not_shut_out_the_best_item(sqlite_api, goal, usual, fluke):
+    class Measuring(Shop):
+        def reward(self, item, request):
+            return flukes.pop(item, self.rates[item] + self.rng.normal(0, 20))
+
+    flukes, step = {"i0": fluke}, 50 if goal == "minimize" else -50
+    means = {f"i{n}": usual + n * step for n in range(6)}
+    shop = Measuring(sqlite_api, "s", means, goal=goal, rewards={"kind": "real", "default": None})
+    shop.visit(100, batch=1)
+    shop.visit(3_000)
+    assert share("i0", shop.visit(500)) > 0.9
+    assert shop.best() == ["i0"]
 
 
 def test_ordinary_orders_and_units_raise_no_notice(sqlite_api):
@@ -248,6 +279,23 @@ def test_learning_goes_on_after_a_wrong_clock_is_corrected(sqlite_api, restart):
     # At 500 visits to a half-life, about 500 / ln 2 are remembered.
     remembered = sum(item["effective_observations"] for item in items.values())
     assert remembered == pytest.approx(500 / math.log(2), rel=0.2)
+
+
+@pytest.mark.parametrize("by_file", [False, True])
+def test_decisions_made_while_the_clock_was_ahead_take_no_later_rewards(api, by_file):
+    api.create(size=1)
+    api.clock.now += 7 * DAY
+    early = api.select(unit="ann", only=["i0"])
+    api.clock.now -= 6 * DAY
+
+    latest = api.select(unit="ann", only=["i0"])
+    if by_file:
+        imported(api, table("unit,item,reward", ("ann", "i0", 1)))
+    else:
+        ok(api.post("/observe", session="s", unit="ann", rewards={"i0": 1}))
+
+    assert (rewards_of(api, early), rewards_of(api, latest)) == ({}, {"i0": 1})
+    assert len(api.http.get("/sessions/s/log").text.splitlines()) == 2
 
 
 def test_the_same_traffic_in_a_minute_or_in_two_months(sqlite_api):

@@ -32,7 +32,7 @@ class Observer:
         clock: Callable[[], float],
     ) -> None:
         self._store, self._committer, self._registry = store, committer, registry
-        self._retention, self._clock = retention, clock
+        self._retention, self.clock = retention, clock
 
     async def observe(
         self, requests: Sequence[ObserveRequest | Problem], retry: Retry | None, deliver: Deliver[Receipt, T]
@@ -118,7 +118,7 @@ class Observer:
         created = made_at(decision_id) if found is None else found.created
         if (
             created is not None
-            and created < self._clock() - self._retention
+            and created < self.clock() - self._retention
             and (found is None or found.closed)
         ):
             days = self._retention / 86_400

@@ -232,7 +232,7 @@ class PendingSelect:
     def fitting(self, candidates: list[Decision], now: float) -> Decision | None:
         """The unit's latest decision that it still keeps and this request allows, if there is one."""
         passed_over = []
-        for earlier in sorted(candidates, key=attrgetter("id"), reverse=True):
+        for earlier in sorted(candidates, key=attrgetter("order"), reverse=True):
             if earlier.id in (self.passed_over or ()) or not self._fits(earlier, now):
                 passed_over.append(earlier.id)
             elif self._is_long_enough(earlier):
@@ -251,7 +251,8 @@ class PendingSelect:
     def _fits(self, earlier: Decision, now: float) -> bool:
         definition, quotas = self.session.definition, self.session.quotas
         slots = dict(zip(earlier.items, earlier.slots or (), strict=False))
-        is_open = not earlier.closed and now < earlier.expires
+        # One that was made while the clock was far ahead would otherwise be kept until that time has come.
+        is_open = not earlier.closed and abs(now - earlier.created) < earlier.expires - earlier.created
         sticky = definition.document.sticky
         sticks = sticky is not None and now < earlier.created + sticky and not earlier.void
         return (

@@ -46,7 +46,7 @@ class Decision(Struct, omit_defaults=True, dict=True):
     """Of a short action: a digest of its revision, and of the items that its request allowed."""
     unit: str | None = None
     unit_group: int = 0
-    """Above 0 if the unit was a frequent one, whose rewards are summed apart."""
+    """Above 0 if its rewards are summed apart, since its unit was frequent or gave an uncommon reward."""
     repeats: int = 0
     """How many more visitors it was shown to, because they shared its unit."""
     context: Context | None = None
@@ -92,6 +92,11 @@ class Decision(Struct, omit_defaults=True, dict=True):
     void: bool = False
     retracted_by: list[int] | None = None
     """The numbers of the standing retractions that cover it."""
+
+    @property
+    def order(self) -> tuple[int, str]:
+        """Sorts decisions as they were made. Ids alone do not, if the clock was set back meanwhile."""
+        return -1 if self.number is None else self.number, self.id
 
     @property
     def rewarded(self) -> list[int]:

@@ -215,7 +215,7 @@ class Inspector:
             body.id == row[0]
             and (row[1] or self._key).startswith(self._key)
             and body.closed == (row[2] is None)
-            and 0 <= body.unit_group <= lessons.UNIT_GROUPS
+            and 0 <= body.unit_group <= lessons.LAST_GROUP
             and len(body.slots or body.items) == len(body.items)
             and 0 <= body.layout < len(self._layouts)
             and all(item in self._items for item in body.items)

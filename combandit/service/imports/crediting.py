@@ -80,9 +80,9 @@ class Trial:
         return credited
 
     def _find(self, rows: Rows, db: Connection) -> list[Decision | None]:
-        key = self._session.key
+        key, now = self._session.key, self._observer.clock()
         if rows.units[0] is not None:
-            found = decisions.latest_shown(db, key, rows.units, rows.items, rows.latest)
+            found = decisions.latest_shown(db, key, rows.units, rows.items, rows.latest, now)
             return [each or self._find_in_other_form(rows.at(place), db) for place, each in enumerate(found)]
         ids = [name for name in set(rows.decisions) if made_at(name) is not None and key_of(name) == key]
         by_id = {each.id: each for each in decisions.fetch(db, ids)}
@@ -91,7 +91,8 @@ class Trial:
     def _find_in_other_form(self, row: Row, db: Connection) -> Decision | None:
         forms = unicode_forms(str(row.unit))[1:]
         items, times = [row.item] * len(forms), [row.latest] * len(forms)
-        return next(filter(None, decisions.latest_shown(db, self._session.key, forms, items, times)), None)
+        found = decisions.latest_shown(db, self._session.key, forms, items, times, self._observer.clock())
+        return next(filter(None, found), None)
 
     async def _look_up_units(self, lost: set[str]) -> None:
         """Read what it takes to say why no decision was found for these units."""

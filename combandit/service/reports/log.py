@@ -36,11 +36,14 @@ class Log:
 
     async def stream(self, session_id: str, query: LogQuery) -> AsyncIterator[bytes]:
         """An unknown session is refused here, before the first byte."""
-        session, state = await self._registry.current(session_id)
-        start = query.since.timestamp() if query.since else 0
-        # Without an end, a reader slower than the traffic would never finish.
-        end = query.until.timestamp() if query.until else (state.last_decision or 0) + 1
-        pages = self._pages(session, first_id(session.key, start), first_id(session.key, end))
+        session, _ = await self._registry.current(session_id)
+        start = first_id(session.key, query.since.timestamp() if query.since else 0)
+        if query.until:
+            end = first_id(session.key, query.until.timestamp())
+        else:
+            # Without an end, a reader slower than the traffic would never finish.
+            end = await self._store.read(partial(decisions.end_of_log, key=session.key))
+        pages = self._pages(session, start, end)
         return _json_lines(pages) if query.format == "jsonl" else _csv(session, pages)
 
     async def _pages(

@@ -45,7 +45,7 @@ def traffic_notices(session: LiveSession, fit: Fit) -> list[Notice]:
         item = session.actions.ids[fit.far_out]
         found["reward_far_out"] = (
             f"Item {item!r} got a reward far larger than the usual ones. The estimates count it as a usual "
-            "one until the item earns another like it, and the plain mean includes it."
+            "one until another unit gives the item one like it, and the plain mean includes it."
         )
     if session.unproven > UNPROVEN_SHARE:
         found["out_of_time"] = (

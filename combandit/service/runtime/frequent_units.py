@@ -33,7 +33,7 @@ class FrequentUnits:
         visits = self._visits[unit] = self._visits.get(unit, 0) + 1
         if visits + REWARD_IN_VISITS * self._rewards.get(unit, 0) < FREQUENT:
             return 0
-        return 1 + crc32(unit.encode()) % UNIT_GROUPS
+        return _hash(unit)
 
     def note_reward(self, unit: str) -> None:
         if unit in self._visits:
@@ -57,6 +57,15 @@ class FrequentUnits:
         """Of recent visits, by any one unit that is shared."""
         most = max(self._visits, key=self._visits.__getitem__, default="")
         return self._visits[most] / self._all if self.is_shared(most) else 0.0
+
+
+def group_for_uncommon_reward(unit: str) -> int:
+    """It lets the model tell a reward that recurs from one that a single unit repeats."""
+    return UNIT_GROUPS + _hash(unit)
+
+
+def _hash(unit: str) -> int:
+    return 1 + crc32(unit.encode()) % UNIT_GROUPS
 
 
 def _halved(counts: dict[str, float]) -> dict[str, float]:

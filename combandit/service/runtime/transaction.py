@@ -5,6 +5,7 @@ undoing need no rules of their own.
 """
 
 import logging
+import math
 import secrets
 from collections.abc import Collection, Iterable
 from copy import copy
@@ -15,6 +16,7 @@ from combandit.service.domain.history import History
 from combandit.service.domain.lifecycle import Rewards
 from combandit.service.domain.state import SessionState
 from combandit.service.quotas.ledger import Ledger
+from combandit.service.runtime.frequent_units import group_for_uncommon_reward
 from combandit.service.runtime.lessons import history_lessons
 from combandit.service.runtime.live import LiveSession
 from combandit.service.runtime.session_update import NOTHING, Contribution, SessionUpdate, contribution_of
@@ -187,6 +189,8 @@ class Transaction:
             decision.closed = False
         decision.void |= void
         decision.rewards = rewards or None
+        if rewards and decision.unit and not decision.unit_group and _has_uncommon(rewards, session):
+            decision.unit_group = group_for_uncommon_reward(decision.unit)
 
     def flush(self) -> None:
         """Write all changes. Nothing more may be read or written after it."""
@@ -233,3 +237,11 @@ class Transaction:
             except Exception:
                 update.session.outdated = True
                 log.exception("a session's memory missed a commit", extra={"session": update.session.id})
+
+
+def _has_uncommon(rewards: Rewards, session: LiveSession) -> bool:
+    """Until the fit knows the common sizes, any reward but 0 may be one."""
+    if session.learner.frame.binary:
+        return False
+    ceiling = session.learner.model.fit.ceiling
+    return any(each and (abs(each) >= ceiling or ceiling == math.inf) for each in rewards.values())

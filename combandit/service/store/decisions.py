@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from functools import cache
 from hashlib import blake2b
+from operator import attrgetter
 
 import msgspec
 
@@ -68,11 +69,21 @@ def reusable(
 
 
 def latest_for_unit(db: Connection, key: str, unit: str) -> list[Decision]:
-    return _where(db, "unit = ? ORDER BY id DESC LIMIT ?", unit_key(key, unit), MOST_PER_UNIT)
+    return _latest_before(db, unit_key(key, unit), key + AFTER_ALL_IDS)
+
+
+def _latest_before(db: Connection, unit: str, end: str) -> list[Decision]:
+    found = _where(db, "unit = ? AND id < ? ORDER BY id DESC LIMIT ?", unit, end, MOST_PER_UNIT)
+    return sorted(found, key=attrgetter("order"), reverse=True)
 
 
 def latest_shown(
-    db: Connection, key: str, units: Sequence[str], items: Sequence[int | None], times: Sequence[float | None]
+    db: Connection,
+    key: str,
+    units: Sequence[str],
+    items: Sequence[int | None],
+    times: Sequence[float | None],
+    now: float,
 ) -> list[Decision | None]:
     """For each unit, item and instant: its last decision by then that holds the item and is not void."""
     wanted = list(zip(units, times, strict=True))
@@ -85,13 +96,14 @@ def latest_shown(
 
     @cache
     def earlier(bound: tuple[str, str]) -> list[Decision]:
-        return _where(db, "unit = ? AND id < ? ORDER BY id DESC LIMIT ?", *bound, MOST_PER_UNIT)
+        return _latest_before(db, *bound)
 
     def holds(decision: Decision, item: int | None) -> bool:
         return not decision.void and (item is None or item in decision.items)
 
     for place, (decision, item) in enumerate(zip(found, items, strict=True)):
-        if decision is not None and not holds(decision, item):  # It is nearly always the very last.
+        # It is nearly always the one with the last id, unless that was made while the clock was ahead.
+        if decision is not None and (decision.created > now or not holds(decision, item)):
             found[place] = next((each for each in earlier(bounds[wanted[place]]) if holds(each, item)), None)
     return found
 
@@ -111,6 +123,12 @@ def _last_before(db: Connection, bounds: Collection[tuple[str, str]]) -> dict[tu
 def page(db: Connection, key: str, after_id: str, limit: int) -> list[Decision]:
     """A session's decisions, oldest first."""
     return _where(db, "id > ? AND id < ? ORDER BY id LIMIT ?", max(key, after_id), key + AFTER_ALL_IDS, limit)
+
+
+def end_of_log(db: Connection, key: str) -> str:
+    """Sorts just after the last of a session's decisions."""
+    sql = "SELECT id FROM decisions WHERE id > ? AND id < ? ORDER BY id DESC LIMIT 1"
+    return next((last + AFTER_ALL_IDS for (last,) in db.query(sql, (key, key + AFTER_ALL_IDS))), key)
 
 
 def ids_between(db: Connection, key: str, unit: str | None, after: str, end: str, limit: int) -> list[str]:

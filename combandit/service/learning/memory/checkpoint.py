@@ -64,7 +64,7 @@ def decode(text: str, items: int) -> tuple[Cells, list[str]]:
     codes = _unpacked(stored.codes, "<f8").reshape(stored.audiences, len(stored.columns))
     start, end = np.array([period[:2] for period in stored.periods], float).reshape(-1, 2).T
     forgotten = np.array([period[2] for period in stored.periods], bool).reshape(len(start), codes.shape[1])
-    sizes = (len(start), len(codes), len(stored.slots), items, lessons.UNSEEN + 1, lessons.UNIT_GROUPS + 1)
+    sizes = (len(start), len(codes), len(stored.slots), items, lessons.UNSEEN + 1, lessons.LAST_GROUP + 1)
     fits = (
         ((keys >= 0) & ((*sizes, lessons.MAGNITUDES, lessons.SCORE_BINS) > keys.T).T).all()
         and (np.diff(keys[lessons.PERIOD]) >= 0).all()

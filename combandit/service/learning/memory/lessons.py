@@ -35,6 +35,8 @@ UNSEEN = 7
 
 UNIT_GROUPS = 16
 """Frequent units are hashed to so many groups, numbered from 1. All other units are group 0."""
+LAST_GROUP = 2 * UNIT_GROUPS
+"""A decision of any other unit that got an uncommon reward has that unit's hash too, plus `UNIT_GROUPS`."""
 MAGNITUDE_RATIO = 4.0
 """Rewards are summed apart by size, each class so many times the last. A huge one then spoils no other."""
 _MAGNITUDE_OF_ONE = 600
@@ -99,7 +101,7 @@ def are_valid(text: str, items: int) -> bool:
         history.is_safe(history.unpacked(lesson.table), items, len(lesson.slots), lesson.features)
         if isinstance(lesson, HistoryLessons)
         else 0 <= lesson.status <= UNSEEN
-        and 0 <= lesson.unit_group <= UNIT_GROUPS
+        and 0 <= lesson.unit_group <= LAST_GROUP
         and all(0 <= item < items for item in lesson.items)
         and all(0 <= score_bin < SCORE_BINS for score_bin in lesson.score_bins or ())
         and all(

@@ -251,6 +251,9 @@ class Fitting:
         if not frame.binary:
             items[posterior.EXCESS] = outliers.possible_rewards(self.capped, seen, deviation, noise, frame)
             items[posterior.EXCESS, seen] *= np.minimum(known / (ever + course.prior.strength), 1)
+            items[posterior.EXCESS, seen] += outliers.possible_flukes(
+                rows, self.exposure, self.gain, noise, frame
+            )
         deviation = priors.widened(deviation, means + noise.origin, items[posterior.COUNT], frame)
         dispersion = items[posterior.DISPERSION]
         strength = dispersion * means * (1 - means / noise.span) / deviation**2

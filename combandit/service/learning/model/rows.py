@@ -21,6 +21,9 @@ class Rows:
     """A place in `seen`."""
     status: Indices
     unit_group: Indices
+    """Above 0 for frequent units."""
+    unit_hash: Indices
+    """Above 0 for those, and for any unit's uncommon rewards. Cells of one unit have one hash."""
     magnitude: Indices
     score_bin: Indices
     shown: Floats
@@ -44,7 +47,7 @@ def rows_of(cells: Cells, last_status: int, slot_places: Indices) -> Rows:
     keys = cells.keys.take(kept, axis=1).astype(np.intp)
     period, audience, slot, item, status, group, magnitude, score_bin = keys
     shown, total, squares, delay, plain_count, _ = cells.sums.take(kept, axis=1)
-    is_seen = np.bincount(item) > 0
+    is_seen, is_frequent = np.bincount(item) > 0, group <= lessons.UNIT_GROUPS
     return Rows(
         *(
             period,
@@ -52,7 +55,8 @@ def rows_of(cells: Cells, last_status: int, slot_places: Indices) -> Rows:
             slot_places[slot],
             (np.cumsum(is_seen) - 1)[item],
             status,
-            group,
+            np.where(is_frequent, group, 0),
+            np.where(is_frequent, group, group - lessons.UNIT_GROUPS),
             magnitude,
             score_bin,
         ),
