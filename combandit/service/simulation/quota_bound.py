@@ -23,6 +23,9 @@ from combandit.solvers import OutOfTime, Query
 
 MISS_PENALTY = 1e3
 """In spreads of the means. A goal that cannot be met is then missed by as little as possible."""
+EXCESS_PENALTY = 1e5
+"""For passing a `max`, which wins over any goal."""
+_IDLE_PENALTY = 1e-5
 _TOLERANCE = 1e-7
 
 
@@ -43,6 +46,7 @@ class _Bound(NamedTuple):
     """1 for an upper bound, and -1 for a lower one."""
     limits: Floats
     share: float
+    is_goal: bool = True
 
 
 def under_quotas(scenario: Scenario, session: LiveSession, worlds: Worlds) -> Worlds:
@@ -66,14 +70,16 @@ def _bounds(scenario: Scenario, meter: Meter) -> list[_Bound]:
     found = []
     if meter.has_max:
         most = np.where(present, meter.limits, 0) * math.ceil(periods) * units
-        found.append(_Bound(meter, 1, most / scenario.rounds, 0.0))
+        found.append(_Bound(meter, 1, most / scenario.rounds, 0.0, is_goal=False))
     if quota.max_share is not None:
         found.append(_Bound(meter, 1, np.zeros(len(present)), quota.max_share))
-    if not quota.per_unit and meter.until >= duration:
-        if quota.min:
-            found.append(_Bound(meter, -1, present * quota.min * math.floor(periods) / scenario.rounds, 0.0))
-        if quota.min_share:
-            found.append(_Bound(meter, -1, np.zeros(len(present)), quota.min_share))
+    # A goal that ends early is spread over the whole run.
+    lasting = min(meter.until / duration, 1)
+    if quota.min and not quota.per_unit:
+        least = quota.min * (math.floor(periods * lasting) if quota.period else 1)
+        found.append(_Bound(meter, -1, present * least / scenario.rounds, 0.0))
+    if quota.min_share and not quota.per_unit:
+        found.append(_Bound(meter, -1, np.zeros(len(present)), quota.min_share * lasting))
     return found
 
 
@@ -86,8 +92,8 @@ class _Program:
         self._engine, self._parts, self._effects = session.engine, parts, true_effects(scenario)
         self._sign, self._floored = session.learner.frame.sign, session.learner.frame.floored
         self._scale = max(float(np.abs(part.world.worth).max()) for part in parts) or 1.0
-        items, blocks, limits, of_rewards = np.arange(len(session.actions.ids)), [], [], []
-        for meter, side, bounds, share in (
+        items, blocks, limits, of_rewards, of_goals = np.arange(len(session.actions.ids)), [], [], [], []
+        for meter, side, bounds, share, is_goal in (
             b for each in session.quotas.meters for b in _bounds(scenario, each)
         ):
             groups = np.unique(meter.group)
@@ -99,21 +105,33 @@ class _Program:
             blocks.append(block * (side / meter.typical))
             limits.append(bounds[groups] * (side / meter.typical))
             of_rewards.append(np.full(len(groups), meter.of_rewards))
+            of_goals.append(np.full(len(groups), is_goal))
         self._rows = sparse.vstack([sparse.csr_array((0, len(items))), *blocks]).tocsc()
         self._limits = np.concatenate([[], *limits])
         self._of_rewards = np.concatenate([[], *of_rewards]).astype(bool)
+        self._of_goals = np.concatenate([[], *of_goals]).astype(bool)
 
     def solve(self) -> list[float]:
-        """Each part's mean at a level of 1."""
+        """Each part's mean at a level of 1.
+
+        Once every `max` is used up, a select gets nothing. But no select is left idle for the sake of a goal,
+        so the plan without goals says how many may be.
+        """
+        most_idle = 0.0
+        if self._sign > 0 and not self._of_goals.all():
+            means, most_idle = self._plan(1.0, np.where(self._of_goals, 0, EXCESS_PENALTY))
+            if not self._of_goals.any():
+                return means
+        return self._plan(most_idle, np.where(self._of_goals, MISS_PENALTY, EXCESS_PENALTY))[0]
+
+    def _plan(self, most_idle: float, penalties: Floats) -> tuple[list[float], float]:
+        """The parts' means, and the share of all visits that get nothing."""
         from scipy import optimize, sparse
 
         parts, rows = self._parts, len(self._limits)
-        owners: list[int] = []
-        values: list[float] = []
-        uses: list[Floats] = []
+        owners, values, uses = list(range(len(parts))), [0.0] * len(parts), [np.zeros(rows)] * len(parts)
         prices, floors = np.zeros(rows), np.full(len(parts), -np.inf)
-        if self._sign > 0:  # Once every `max` is used up, a select gets nothing.
-            owners, values, uses = list(range(len(parts))), [0.0] * len(parts), [np.zeros(rows)] * len(parts)
+        visits = np.array([part.visits for part in parts])
         weights = np.array([part.visits * part.level for part in parts]) * self._sign / self._scale
         deadline, mix = monotonic() + BEST_ACTION_SECONDS, np.zeros(0)
         while monotonic() < deadline:
@@ -123,16 +141,26 @@ class _Program:
                     if weights[number] * value - prices @ use > floors[number] + _TOLERANCE * part.visits:
                         owners, values, uses = [*owners, number], [*values, value], [*uses, use]
             if len(owners) == known:
-                return np.bincount(owners, mix * values, len(parts)).tolist()  # type: ignore[no-any-return]
+                return np.bincount(owners, mix * values, len(parts)).tolist(), float(
+                    visits @ mix[: len(parts)]
+                )
             owned = sparse.csr_array((np.ones(len(owners)), (owners, range(len(owners)))))
+            idle = np.pad(
+                visits, (0, len(owners) - len(parts) + rows)
+            )  # The first columns are the idle ones.
+            bounded = sparse.hstack([sparse.csr_array(np.array(uses).T), -sparse.eye_array(rows)])
             result = optimize.linprog(
-                np.concatenate([-weights[owners] * values, np.full(rows, MISS_PENALTY)]),
-                A_ub=sparse.hstack([sparse.csr_array(np.array(uses).T), -sparse.eye_array(rows)]),
-                b_ub=self._limits,
+                np.concatenate([-weights[owners] * values, penalties]) + _IDLE_PENALTY * idle,
+                A_ub=sparse.vstack([bounded, sparse.csr_array([idle])]),
+                b_ub=np.append(self._limits, most_idle),
                 A_eq=sparse.hstack([owned, sparse.csr_array((len(parts), rows))]),
                 b_eq=np.ones(len(parts)),
             )
-            mix, prices, floors = result.x[: len(owners)], -result.ineqlin.marginals, -result.eqlin.marginals
+            mix, prices, floors = (
+                result.x[: len(owners)],
+                -result.ineqlin.marginals[:-1],
+                -result.eqlin.marginals,
+            )
         raise OutOfTime("the best plan under the quotas could not be found in time, so regret is unknown")
 
     def _candidates(self, part: _Part, prices: Floats) -> list[tuple[float, Floats]]:

@@ -28,6 +28,11 @@ def on_simulated_clock(scenario: Scenario) -> list[Quota]:
         return scenario.quotas
     if (duration := scenario.rounds * scenario.seconds_per_round) > LONGEST_RUN:
         raise InvalidProblem("with an `until`, `rounds` times `seconds_per_round` must be under 1,000 years")
+    if (apart := (max(ends) - min(ends)).total_seconds()) >= duration:
+        raise InvalidProblem(
+            f"the quotas' `until` are {apart:,.0f} s apart, but the run ends at the latest and lasts only "
+            f"{duration:,.0f} s; raise `rounds` or `seconds_per_round`"
+        )
     last = datetime.fromtimestamp(duration, UTC)
     return [
         quota.model_copy(update={"until": last - (max(ends) - quota.until)}) if quota.until else quota

@@ -37,7 +37,9 @@ class Result:
             return None
         mean = self.curves.mean(axis=0)
         margin = stdtrit(runs - 1, 0.975) * self.curves.std(axis=0, ddof=1) / np.sqrt(runs)
-        return np.maximum(mean - margin, 0), mean + margin
+        # Regret is below 0 only where a run has gone past a quota that the best plan keeps.
+        least = np.where(self.curves.min(axis=0) < 0, -np.inf, 0)
+        return np.maximum(mean - margin, least), mean + margin
 
     @property
     def interval(self) -> tuple[float, float] | None:

@@ -10,6 +10,7 @@ from combandit.service.simulation.quota_bound import under_quotas
 from combandit.service.simulation.runner import simulate
 from combandit.service.simulation.session import session_of
 from combandit.service.simulation.world import worlds_of
+from combandit.solvers import InvalidProblem
 
 
 def scenario(means, **fields):
@@ -47,6 +48,36 @@ def test_the_best_plan_is_that_of_a_linear_program_written_out(effects):
     assert np.mean([world.best for world in worlds[0]]) == pytest.approx(
         best, rel=1e-6 if effects[1] == 1 else 5e-3
     )
+
+
+END = "2030-01-01T00:16:40Z"
+
+
+@pytest.mark.parametrize(
+    ("quotas", "best"),
+    [
+        ([{"items": ["b"], "min_share": 0.3, "max": 100}], 0.9 * 0.5 + 0.1 * 0.1),
+        ([{"max": 500}, {"items": ["b"], "min_share": 0.2}], 0.4 * 0.5 + 0.1 * 0.1),
+        ([{"max": 1e6, "until": END}, {"items": ["b"], "min": 200, "until": "2030-01-01T00:10:00Z"}], 0.42),
+    ],
+    ids=["a max wins over a share", "a share is of what is shown", "a goal ends early"],
+)
+def test_the_best_plan_serves_goals_as_the_server_must(quotas, best):
+    played = scenario({"a": 0.5, "b": 0.1}, quotas=quotas, rounds=1_000)
+    assert under_quotas(played, session_of(played), worlds_of(played))[0][0].best == pytest.approx(best)
+
+
+def test_deadlines_further_apart_than_the_run_are_refused():
+    quotas = [{"max": 1e6, "until": END}, {"items": ["b"], "min": 5, "until": "2029-01-01T00:00:00Z"}]
+    with pytest.raises(InvalidProblem, match="seconds_per_round"):
+        session_of(scenario({"a": 0.5, "b": 0.1}, quotas=quotas, rounds=1_000))
+
+
+def test_regret_below_zero_has_an_interval_around_it():
+    quotas = [{"items": ["a"], "counts": "rewards", "max": 5}]
+    played = scenario({"a": 0.5, "b": 0.01}, quotas=quotas, rounds=200, delay=100)
+    result = simulate(played, {"random": PolicySettings(name="random")}, 4, workers=1)["random"]
+    assert result.interval[0] < result.mean < result.interval[1] < 0
 
 
 def test_pacing_saves_a_scarce_item_for_the_audience_that_likes_it():
