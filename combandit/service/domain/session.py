@@ -137,9 +137,10 @@ class SessionDocument(Document):
         ]
 
     def attribute_types(self) -> dict[str, set[str]]:
-        """Each attribute of an item or a rule, with the types of the values that they give it."""
+        """Each attribute of an item, a rule or the `value`, with the types that they give it."""
         rules = [*self.actions.rules, *self.quotas]
         types: dict[str, set[str]] = {name: set() for rule in rules for name in rule.attributes}
+        types |= {self.value: set()} if self.value else {}
         catalogue = self.listed.catalogue
         types |= {name: set(catalogue.column(name).types) for name in catalogue.attribute_names}
         for name, wanted in (pair for rule in rules for pair in (rule.where or {}).items()):

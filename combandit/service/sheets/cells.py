@@ -1,5 +1,6 @@
 """What the text in one cell stands for. Each reader raises ValueError, saying what is wrong."""
 
+import ast
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -19,6 +20,10 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '’\xa0\u202f])\d{3}(?:\1\d{3})*(
 _UNIX_TIME = re.compile(r"\d{9,10}(?:\.\d+)?|(\d{9,10})((?:\d{3}){1,3})(?:\.0+)?", re.ASCII)
 _COMPACT_MINUTE = re.compile(r"(?:19|20)\d{10}", re.ASCII)  # 202501311200 is not milliseconds.
 _ZONE = re.compile(r" ?([+-]\d\d(?::?\d\d)?)(?: [A-Z]{3,5})?$| (?:UTC|GMT|Z)$", re.ASCII)
+# Python and NumPy print a list of strings so, with commas or only spaces between them. Pandas saves that.
+_ESCAPE = r"""\\(?:[\\'"nrt]|x[0-9a-f]{2}|u(?!d[89a-f])[0-9a-f]{4})"""
+_PYTHON_STRING = re.compile(rf"""(['"])(?:(?!\1)[^\\\n\r\0]|{_ESCAPE})*+\1""")
+_PYTHON_LIST = re.compile(rf"\[(?:{_PYTHON_STRING.pattern},?+\s*+)++\]")
 # In much of the world a spreadsheet splits a line at semicolons, so a cell can start after one too.
 _CELL_START, _FORMULA = r"(?:^|(?<=;))", r"(?=[' ]*[=+\-@\t\r\n＝＋－＠])"
 _UNSAFE, _MADE_SAFE = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
@@ -79,10 +84,12 @@ def number(cell: str, decimal: DecimalMark | None) -> float:
 
 
 def members(cell: str, separator: str | None) -> list[str] | None:
-    """The members of a list in JSON, or else of one with this separator. None if the cell is neither."""
+    """The members of a list in JSON or Python, or else of one with this separator. Otherwise None."""
     if cell.startswith("["):
         with suppress(ValidationError):
             return [plain(member) for member in _JSON_LIST.validate_json(cell)]
+        if _PYTHON_LIST.fullmatch(cell):
+            return [plain(ast.literal_eval(found[0])) for found in _PYTHON_STRING.finditer(cell)]
         if separator and cell.endswith("]"):
             raise ValueError(f'{quoted(cell)} has brackets, but is not a list in JSON, such as ["a", "b"]')
     return [member for part in cell.split(separator) if (member := plain(part))] if separator else None

@@ -128,6 +128,8 @@ def test_neighbours_are_kept_apart_in_selects_baselines_and_solves(api):
         ("id,tags\nwine,adult | new|\nlamp,new\ncard,[]\n", {"list_columns": {"Tags": "|"}}),
         ('id,tags\nwine,"adult, new"\nlamp,new\ncard,","\n', {"list_columns": {"tags": ","}}),
         ('id,tags\nwine,"[""adult"", ""new""]"\nlamp,"[""new""]"\ncard,[]\n', {}),
+        ("id,tags\nwine,\"['adult', 'new']\"\nlamp,['n\\x65w']\ncard,[]\n", {}),
+        ("id,tags\nwine,['adult' 'new']\nlamp,['new']\ncard,[]\n", {"list_columns": {"tags": "|"}}),
     ],
 )
 def test_a_file_carries_lists(api, text, options):
@@ -135,6 +137,14 @@ def test_a_file_carries_lists(api, text, options):
     assert [item["attributes"]["tags"] for item in session["items"]] == [["adult", "new"], ["new"], []]
     assert session["unusable"] == ["wine"]
     refused(api.post("/sessions/s/items/csv", csv="id,tags\nlamp,adult;new\n"), 422, "`list_columns`")
+
+
+@pytest.mark.parametrize(
+    "cell", ["[draft] 'a'", "['a' + 'b']", "['\\N{x}']", "['\\ud800']", "['a', 1]", "['a"]
+)
+def test_other_text_in_brackets_stays_text(sqlite_api, cell):
+    session = ok(create_from(sqlite_api, f'id,note\nlamp,"{cell}"\n'), 201)
+    assert session["items"][0]["attributes"] == {"note": cell}
 
 
 def test_a_separator_is_never_guessed(api):

@@ -66,6 +66,12 @@ def test_a_retired_item_has_an_estimate_but_no_worth(sqlite_api):
     assert items["dear"]["estimate"] == pytest.approx(0.2)
 
 
+def test_a_files_column_is_the_value_in_any_letter_case(sqlite_api):
+    session = {"id": "s", "actions": {"kind": "subset", "size": 1}, "value": "margin"}
+    ok(sqlite_api.post("/sessions/csv", session=session, csv="SKU,Margin\ncheap,2\ndear,20\n"), 201)
+    assert sqlite_api.items()["dear"]["value"] == 20
+
+
 def test_lift_and_the_log_use_the_value_at_each_choice(api):
     create(api, holdout={"share": 0.5, "items": ["cheap"]})
     chosen = [api.select(unit=f"u{n}") for n in range(12)]
