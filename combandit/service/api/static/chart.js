@@ -125,7 +125,10 @@ function drawing({ series, tick, fromZero, settledUntil }, times, reading, width
     svg("line", { class: "grid", x1: left, x2: right + 8, y1: y(value), y2: y(value) }),
     svg("text", { x: left - 8, y: y(value) + 4, "text-anchor": "end" }, tick(value)),
   ];
-  const timeLabel = ({ time, label }) => svg("text", { x: x(time), y: height - 6, "text-anchor": "middle" }, label);
+  const timeLabel = ({ time, label }) => {
+    const lastThatFits = width - (DIGIT_WIDTH * label.length) / 2;
+    return svg("text", { x: Math.min(x(time), lastThatFits), y: height - 6, "text-anchor": "middle" }, label);
+  };
 
   const node = svg(
     "svg",
