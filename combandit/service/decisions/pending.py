@@ -242,7 +242,9 @@ class PendingSelect:
 
     def _is_long_enough(self, earlier: Decision) -> bool:
         """A short action gives way to a longer one. After a change, only a draw tells if there is one."""
-        if earlier.narrowing is None or earlier.narrowing == self.narrowing():
+        # A quota can gain room at any time, so only an uncounted draft is sure to be the longest.
+        is_current = not self.session.quotas or earlier.charged is None
+        if earlier.narrowing is None or (is_current and earlier.narrowing == self.narrowing()):
             return True
         if isinstance(self.outcome, Decision):
             return len(self.outcome.items) <= len(earlier.items)

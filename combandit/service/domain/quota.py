@@ -19,7 +19,6 @@ Amount = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 _WHAT_IS_COUNTED = {"name", "per", "per_unit", "sum", "counts", "period"}
-_BOUNDS = ("max", "min", "min_share", "max_share")
 
 
 class Quota(Scope):
@@ -98,8 +97,8 @@ class QuotaRecord(BaseModel):
     """Its counts are stored under this number, from 1."""
     subject: str
     """A digest of what it counts. A changed quota keeps its count for as long as it keeps this."""
-    bounds: list[str]
-    """Which bounds it has. This tells apart changed quotas that have the same subject and no name."""
+    has_max: bool
+    """Of quotas with one subject and no name, a changed `max` keeps the count of a `max`."""
     made: float
     changed: float
     """When its terms last changed. Shares and pacing start afresh then."""
@@ -121,43 +120,45 @@ def updated_records(
     if before is after:
         return records
     was_active, wanted = set(identities(before)), dict(zip(identities(after), after, strict=True))
-    updated = {
-        identity: record if identity in was_active else record.model_copy(update={"changed": now})
-        for identity, record in records.items()
-        if identity in wanted
-    }
-    by_recency = sorted(records, key=lambda each: (each in was_active, records[each].changed), reverse=True)
-    free = {identity: records[identity] for identity in by_recency if identity not in wanted}
+    updated = {identity: records[identity] for identity in wanted if identity in was_active}
+    free = {identity: record for identity, record in records.items() if identity not in updated}
     fresh = {
-        identity: _new_record(quota, now) for identity, quota in wanted.items() if identity not in records
+        identity: _new_record(quota, now) for identity, quota in wanted.items() if identity not in updated
     }
-    for likeness in (attrgetter("subject", "bounds"), attrgetter("subject")):
+    for likeness in (attrgetter("subject", "has_max"), attrgetter("subject")):
         for identity, new in list(fresh.items()):
-            if found := next((key for key, old in free.items() if likeness(old) == likeness(new)), None):
-                old = free.pop(found)
+            alike = [
+                (key in was_active, key == identity, old.changed, key)
+                for key, old in free.items()
+                if likeness(old) == likeness(new)
+            ]
+            if alike:
+                old = free.pop(max(alike)[-1])
                 updated[identity] = fresh.pop(identity).model_copy(
                     update={"number": old.number, "made": old.made}
                 )
     for number, (identity, new) in enumerate(fresh.items(), len(records) + 1):
         updated[identity] = new.model_copy(update={"number": number})
-    return free | updated
+    # No record may be lost, or its number would be given out again.
+    return {str(old.number) if key in updated else key: old for key, old in free.items()} | updated
 
 
 def _new_record(quota: Quota, now: float) -> QuotaRecord:
     """It has no number yet."""
     subject = _digest(quota, _WHAT_IS_COUNTED if quota.name else _WHAT_IS_COUNTED | {"where", "items"})
-    bounds = [name for name in _BOUNDS if getattr(quota, name) is not None]
-    return QuotaRecord(number=0, subject=subject, bounds=bounds, made=now, changed=now)
+    return QuotaRecord(number=0, subject=subject, has_max=quota.max is not None, made=now, changed=now)
 
 
 def _digest(quota: Quota, fields: set[str] | None = None) -> str:
     """Defaults are left out, so that a field which is added later changes no stored digest."""
-    terms = _unordered(quota.model_dump(mode="json", include=fields, exclude_defaults=True))
+    terms = _canonical(quota.model_dump(mode="json", include=fields, exclude_defaults=True))
     return blake2b(json.dumps(terms, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
-def _unordered(terms: Any) -> Any:
-    """Every list in a quota stands for a set."""
+def _canonical(terms: Any) -> Any:
+    """Every list in a quota stands for a set, and 1.0 is 1."""
     if isinstance(terms, dict):
-        return {name: _unordered(each) for name, each in terms.items()}
-    return sorted(set(map(repr, terms))) if isinstance(terms, list) else terms
+        return {name: _canonical(each) for name, each in terms.items()}
+    if isinstance(terms, list):
+        return sorted({repr(_canonical(each)) for each in terms})
+    return int(terms) if isinstance(terms, float) and terms.is_integer() else terms

@@ -121,6 +121,10 @@ class QuotaBook:
         if version == self.version + 1:
             self.version = version
 
+    def unplaced_counts(self, meter: Meter) -> list[Count]:
+        """Of the quota's groups that this revision does not know."""
+        return [count for key, (_, count) in list(self._unplaced.items()) if self.meter_of(key) is meter]
+
     def place_returning_groups(self) -> None:
         """A change of items may bring back a group that was counted before."""
         unplaced, self._unplaced = self._unplaced, {}

@@ -11,11 +11,12 @@ from combandit.service.messages.quotas import QuotaGroup, QuotaList, QuotaQuery,
 from combandit.service.messages.sessions import Notice
 from combandit.service.quotas.book import REWARD, SPREAD, QuotaBook
 from combandit.service.quotas.meter import Meter
-from combandit.service.quotas.prices import MOST_PRESSURE, ROUNDING, WHOLE, standings
+from combandit.service.quotas.prices import COLUMNS, MOST_PRESSURE, ROUNDING, STORED, WHOLE, standings
 
 _STATES: tuple[QuotaState, ...] = ("ok", "exhausted", "unmet")
 _OK, _EXHAUSTED, _UNMET = range(3)
 _FEW = 10
+_NO_LIMITS = np.zeros(0)
 
 
 async def quota_list(book: QuotaBook | None, now: float, query: QuotaQuery) -> QuotaList:
@@ -46,6 +47,11 @@ class _Standing:
         table = standings(meter.limits, meter.counts, terms)
         self._whole = float(table[0, WHOLE] - table[1, WHOLE])
         self._used, self._base, self._down, self._up, price = table[:, self._groups]
+        unplaced = np.zeros((len(counts := book.unplaced_counts(meter)), COLUMNS))
+        unplaced[:, :STORED] = np.reshape(counts, (-1, STORED))
+        emptied = np.delete(table[:2, :WHOLE], self._groups, axis=1)
+        self._of_former_groups = emptied.sum(axis=1) + standings(_NO_LIMITS, unplaced, terms)[:2].sum(axis=1)
+        """The use and base of the groups whose items have all left. They still count for the quota."""
         self._limits = meter.limits[self._groups]
         unit = book.scales.get(SPREAD, 0.0) / (book.scales.get(REWARD, 1.0) if meter.of_rewards else 1.0)
         self._price = price * unit + 0.0
@@ -71,7 +77,7 @@ class _Standing:
         # The first few uses of a small share can reach the highest price, and mean nothing yet.
         margin = _FEW * meter.typical
         far_below = (quota.min_share or 0) * self._whole - own > margin
-        far_above = own - (1 if quota.max_share is None else quota.max_share) * self._whole > margin
+        far_above = own - (math.inf if quota.max_share is None else quota.max_share * self._whole) > margin
         far_behind = self._plan_for_min - self._used > min(margin, (quota.min or 0) / _FEW)
         spent = self._up >= MOST_PRESSURE
         # A `min` without a deadline has the highest price from the start, so there that says nothing.
@@ -106,10 +112,10 @@ class _Standing:
     def _share(self, own: float) -> float | None:
         return float(own / self._whole) if self._meter.has_share and self._whole > 0 else None
 
-    def _use(self, among: Indices) -> dict[str, float | None]:
-        """The amounts of these groups, taken together."""
+    def _use(self, among: Indices, former: float = 0.0, former_base: float = 0.0) -> dict[str, float | None]:
+        """The amounts of these groups, taken together with what `former` ones have used."""
         used, limit, planned = (
-            float(each[among].sum()) for each in (self._used, self._limits, self._planned)
+            float(each[among].sum()) + former for each in (self._used, self._limits, self._planned)
         )
         if self._meter.per_unit:
             stated = self._meter.quota.max
@@ -120,7 +126,7 @@ class _Standing:
         return {
             "used": used,
             "max": limit if self._meter.has_max and math.isfinite(limit) else None,
-            "share": self._share(used - float(self._base[among].sum())),
+            "share": self._share(used - float(self._base[among].sum()) - former_base),
             "planned": planned if is_paced else None,
             "pace": used / planned if is_paced and planned > 0 else None,
             "price": float(prices[np.abs(prices).argmax()]) if len(among) else 0.0,
@@ -135,7 +141,7 @@ class _Standing:
         period_end = meter.period(self._now)[1]
         return QuotaStanding(
             state=_STATES[overall],
-            **self._use(np.arange(len(states))),
+            **self._use(np.arange(len(states)), *self._of_former_groups.tolist()),
             name=meter.name,
             counts=quota.counts,
             per=quota.per,

@@ -162,6 +162,14 @@ def test_a_goal_that_cannot_be_met_is_a_notice_and_fails_no_select(sqlite_api, m
     assert api.select()["items"] == ["i0", "i1"]
 
 
+@pytest.mark.parametrize(("bounds", "state"), [({"max": 50}, "exhausted"), ({"min": 20, "max": 500}, "ok")])
+def test_a_max_that_is_ahead_of_its_plan_misses_no_goal(sqlite_api, bounds, state):
+    api = sqlite_api
+    api.create(**ranked(quotas=[{"items": ["i0"], "until": after(api, 86_400), **bounds}]))
+    batch(api, 50, pin=["i0"])
+    assert (standing(api)["state"], unmet(api)) == (state, [])
+
+
 def test_a_paced_max_wins_over_its_own_share(sqlite_api):
     api = sqlite_api
     api.create(**ranked(quotas=[SPONSOR | {"max": 200, "until": after(api, 1_000)}]))

@@ -93,6 +93,16 @@ def test_a_unit_near_its_cap_keeps_its_short_action_through_a_change(sqlite_api)
     assert api.select(unit="u") == short | {"reused": True}
 
 
+def test_a_sticky_unit_gets_a_full_action_once_there_is_room(sqlite_api):
+    api = sqlite_api
+    api.create(**ranked(2, sticky=3_600, quotas=[COUPON | {"max": 1, "period": 60}]))
+    api.select()
+    short = api.select(unit="u")
+    assert api.select(unit="u") == short | {"short": True, "reused": True}
+    api.clock.now += 61
+    assert api.select(unit="u")["items"] == ["i0", "i1"]
+
+
 def test_a_rule_that_needs_a_used_up_item_names_both(sqlite_api):
     actions = {"kind": "subset", "size": 2, "rules": [{"name": "lead", "items": ["i0"], "min": 1}]}
     sqlite_api.create(**ranked(actions=actions, quotas=[COUPON]))
@@ -220,6 +230,34 @@ def test_a_quota_without_a_name_keeps_its_count_in_any_order(sqlite_api, after, 
     for quotas, expected in ((after, used), ([], []), (after[::-1], used[::-1])):
         ok(api.change(quotas=quotas))
         assert [each["used"] for each in api.get("/quotas")["quotas"]] == expected
+
+
+def test_a_max_without_a_name_keeps_its_count_through_a_merger(sqlite_api):
+    api, cheapest = sqlite_api, {"where": {"price": 1}}
+    goal, cap = cheapest | {"min": 5}, cheapest | {"max": 20}
+    api.create(**ranked(quotas=[goal, cap]))
+    counted = 0
+    for quotas in (
+        [goal | cap],
+        [cap],
+        [{"where": {"price": 1.0}, "max": 20}],
+        [goal, cap],
+        [goal | cap, goal],
+    ):
+        ok(api.change(quotas=quotas))
+        counted += shown(batch(api, 8))["i0"]
+    assert counted == 20
+
+
+@pytest.mark.parametrize("per", ["id", "price"])
+def test_a_retired_items_use_still_counts_for_its_quota(sqlite_api, per):
+    api = sqlite_api
+    api.create(**ranked(3, quotas=[{"per": per, "max": 20}]))
+    batch(api, 10)
+    ok(change_item(api, "i0", retired=True))
+    for _ in ("running", "restarted"):
+        assert [standing(api)[name] for name in ("used", "max", "group_count")] == [20, 10 + 2 * 20, 2]
+        api.restart()
 
 
 def test_counts_follow_items_that_move_leave_and_come(sqlite_api):
