@@ -192,6 +192,40 @@ def test_huge_orders_of_one_visitor(sqlite_api, orders, unit, before):
     assert shop.items()["poor"]["total"] >= 20_000
 
 
+def test_another_visitors_huge_order_for_another_item_confirms_nothing(sqlite_api):
+    shop = Selling(sqlite_api, "s", RATES, rewards=ORDERS)
+    shop.visit(2_000)
+    for unit, item in [("ann", "fair"), *[("bob", "poor")] * 20]:
+        sqlite_api.observe(sqlite_api.select(only=[item], unit=unit), {item: 20_000}, close=True)
+    assert share("poor", shop.visit(6_000)) < 0.1
+    assert shop.best() == ["good"]
+
+
+@pytest.mark.parametrize("bounds", [{}, {"kind": "bounded", "low": -500, "high": 500}])
+def test_a_refund_leaves_the_allowance_for_a_sale_alone(sqlite_api, bounds):
+    def estimates(name, refund, rewards):
+        shop = Selling(sqlite_api, name, RATES, rewards=rewards)
+        for item, factor in [("poor", 1), ("good", 1), ("good", 4)]:
+            shop.scale(factor)
+            shop.visit(2_000, request=lambda number, item=item: {"only": [item if number % 2 else "fair"]})
+        sqlite_api.observe(sqlite_api.select(name, only=["fair"]), {"fair": refund}, close=True)
+        return [item["estimate"] for item in shop.items().values()]
+
+    assert estimates("s", -5, ORDERS | bounds) == pytest.approx(estimates("usual", 0, ORDERS), rel=0.05)
+
+
+def test_an_item_that_makes_losses_has_an_estimate_below_zero(sqlite_api):
+    class Losing(Selling):
+        def reward(self, item, request):
+            return super().reward(item, request) * (-1 if item == "poor" else 1)
+
+    shop = Losing(sqlite_api, "s", RATES, rewards=ORDERS)
+    shop.visit(9_000, request=lambda number: {"only": [list(RATES)[number % 3]]})
+    poor = shop.items()["poor"]
+    assert poor["estimate"] == pytest.approx(-0.02 * 50, abs=0.5)
+    assert poor["estimate_interval"][1] < 0.1 * 50
+
+
 @pytest.mark.parametrize("units", [("ann", "bob"), (None, None)])
 def test_a_huge_order_counts_once_another_visitor_repeats_it(sqlite_api, units):
     shop = Selling(sqlite_api, "s", RATES, rewards=ORDERS)

@@ -15,7 +15,7 @@ from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory.audiences import Audiences
 from combandit.service.learning.memory.cells import Cells
 from combandit.service.learning.memory.grouping import distinct, sum_by
-from combandit.service.learning.model import dynamics, posterior, priors
+from combandit.service.learning.model import dynamics, flukes, posterior, priors
 from combandit.service.learning.model.dynamics import History, Prior, Track
 from combandit.service.learning.model.fit import FEWEST_FOR_AUDIENCES, Course, Fit, Fitting, fit
 from combandit.service.learning.model.joining import periods_that_stay
@@ -70,6 +70,9 @@ class _Fitting(Fitting):
         self._changed_in = 0
         """The period in which the items last clearly changed."""
         self._counted, self._gain = self.exposure, self.gain
+        if not frame.binary:
+            weights = flukes.weights_without_fluke(rows, self._counted, self._gain, self.noise, frame)
+            self._counted, self._gain = weights * self._counted, weights * self._gain
         self._level = np.ones(len(durations))
 
     def finish(self, cells: Cells) -> Fit:
@@ -151,11 +154,12 @@ class _Fitting(Fitting):
             np.inf,
             one,
             self.frame.sign,
+            noise.per_event,
         )
         track = dynamics.follow(history, prior, np.inf)
         self._level = track.level / np.average(track.level, weights=sums[0] + 1e-300)
 
-        means = noise.origin + expected * self._level[rows.period] * self.arrived[rows.period]
+        means = (noise.origin + expected * self._level[rows.period]) * self.arrived[rows.period]
         within = np.maximum(rows.squares - rows.total**2 / rows.shown, 0)
         squares = within + rows.shown * (rows.total / rows.shown - means) ** 2
         believed = self._counted / (rows.shown * self.arrived[rows.period])

@@ -62,6 +62,8 @@ class Prior(NamedTuple):
     """How many items usually come into an action with it, itself included. They may all err alike."""
     sign: float
     """1 if more is better, and otherwise -1."""
+    per_event: float
+    """Above a far origin, one rare sale would pass for a move of the level. So many showings count as one."""
 
 
 class Track(NamedTuple):
@@ -106,6 +108,7 @@ def _filter(
     span: float,
     companions: Floats,
     sign: float,
+    per_event: float,
     rates: Floats,
     odds: Floats,
     watched: int,
@@ -156,6 +159,7 @@ def _filter(
             m, v, kept = means[speed], inverses[speed], math.exp(-rates[speed] * step)
             _predict(m, v, mean, inverse, arriving / weights[speed], kept, prior_mean, prior_inverse)
             earned, expected = _events(m, v, shown, own, gains, dispersion, companions, ties[:0])
+            earned, expected = earned / per_event, expected / per_event
             m[-1], v[-1], of_level = level.moved_level(m[-1], v[-1], earned, expected, chances, moved[speed])
             # One familiar item alone can hardly tell its own drift from the level's.
             evidence[speed] = (1 - alone * (1 - novelty) / 2) * (

@@ -12,7 +12,7 @@ from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import lessons
 from combandit.service.learning.memory.cells import Cells
 from combandit.service.learning.memory.grouping import distinct, sum_by
-from combandit.service.learning.model import dynamics, outliers, posterior, priors, slots
+from combandit.service.learning.model import bots, dynamics, flukes, outliers, posterior, priors, slots
 from combandit.service.learning.model.dynamics import History, Prior, Track
 from combandit.service.learning.model.effects import Effects
 from combandit.service.learning.model.joining import periods_that_stay
@@ -102,14 +102,16 @@ class Fitting:
         """Decide how much each row counts: by its size, by its age, by its unit and by its slot."""
         self.rows, self.durations, self.frame, self.slots = rows, durations, frame, start
         self.capped = NOTHING_CAPPED if frame.binary else outliers.cap_lone_rewards(rows)
+        if frame.default == 0 and not frame.binary:
+            outliers.spread_refunds(rows)
         self.noise = noise_of(rows, frame, start.effects)
         self.arrived = np.ones(len(durations))
-        if frame.last_status == lessons.REPEATED and not self.noise.origin:
+        if frame.last_status == lessons.REPEATED and self.noise.origin <= 0:
             self.arrived = maturity(rows, rows.shown * self.noise.means[rows.item], _ages(durations))
             rows.counted = rows.shown * self.arrived[rows.period]
         self.total, self.doubted_share = rows.total, 0.0
         if rows.unit_group.any():
-            weights = outliers.unit_weights(rows, self.exposure, self.gain, self.noise)
+            weights = bots.unit_weights(rows, self.exposure, self.gain, self.noise)
             rows.counted, self.total = rows.counted * weights, rows.total * weights
             self.doubted_share = float(1 - weights @ rows.shown / rows.shown.sum())
         if not frame.knows_slots:
@@ -251,7 +253,7 @@ class Fitting:
         if not frame.binary:
             items[posterior.EXCESS] = outliers.possible_rewards(self.capped, seen, deviation, noise, frame)
             items[posterior.EXCESS, seen] *= np.minimum(known / (ever + course.prior.strength), 1)
-            items[posterior.EXCESS, seen] += outliers.possible_flukes(
+            items[posterior.EXCESS, seen] += flukes.possible_flukes(
                 rows, self.exposure, self.gain, noise, frame
             )
         deviation = priors.widened(deviation, means + noise.origin, items[posterior.COUNT], frame)

@@ -33,6 +33,8 @@ class Noise(NamedTuple):
     """Of each item with rewards, and last of any other."""
     means: Floats
     """Each of those items' mean gain, roughly."""
+    per_event: float = 1.0
+    """Where the origin is not 0, the number of showings for each reward other than the default."""
 
     def spread_of(self, items: Indices | slice) -> Floats:
         """The variance of these items' gains over their mean."""
@@ -69,21 +71,23 @@ def noise_of(rows: Rows, frame: Frame, slot_effects: Floats) -> Noise:
         (float(gain.sum()) + variance**0.5 / 2) / (shown + 1), span * min(1 - 0.5 / (shown + 1), ALMOST)
     )
     rough = _rough_means(rows, gain, mean, span)
+    is_event = ~np.isclose(means, frame.default or 0, rtol=1e-9, atol=0)
+    per_event = (shown + 1) / (float(rows.shown @ is_event) + 1) if origin else 1.0
     if frame.sigma:
         variances = np.full(len(rough), frame.sigma**2)
     else:
-        is_event = ~np.isclose(means, frame.default or 0, rtol=1e-9, atol=0)
-        per_event = (shown + 1) / (float(rows.shown @ is_event) + 1) if origin else 1.0
         variances = _variances(rows, gain, within, draws, rough / mean, variance, mean, span, per_event)
     dispersion = np.maximum(variances, (FINEST * mean) ** 2) / (rough * (1 - rough / span))
-    return Noise(origin, span, mean, np.minimum(dispersion, span), rough)
+    return Noise(origin, span, mean, np.minimum(dispersion, span), rough, per_event)
 
 
 def _origin(lowest: float, deviation: float, frame: Frame) -> float:
-    if frame.priors is not None and frame.range is None:
+    if frame.priors is not None and (frame.range is None or frame.range[0] < 0):
         # A prior's mean must lie above the origin, or the item would have no variance.
         lowest = min(lowest, frame.priors.mean[frame.priors.strength > 0].min() - 1e-9 * deviation)
-    if 0 <= lowest <= FARTHEST_ORIGIN * deviation and (frame.range is None or frame.range[0] >= 0):
+    # Where silence earns 0, a range that reaches below it is most often only there to allow for refunds.
+    starts_at_zero = frame.range is None or frame.range[0] >= 0 or (frame.default == 0 < frame.range[1])
+    if 0 <= lowest <= FARTHEST_ORIGIN * deviation and starts_at_zero:
         return 0.0
     return lowest - 3 * deviation
 
@@ -104,10 +108,7 @@ def _variances(
     span: float,
     per_event: float,
 ) -> Floats:
-    """Of each item's rewards about its own mean in one slot, less what the passing of time explains.
-
-    Where the origin is not 0, `per_event` is the number of showings for each reward other than the default.
-    """
+    """Of each item's rewards about its own mean in one slot, less what the passing of time explains."""
 
     def scatter(*keys: Indices) -> tuple[Floats, Floats]:
         first, group = distinct(np.array(keys))

@@ -52,7 +52,15 @@ def for_filtering(
     mean, spread = pooled(rows, rows.by_item(exposure) * like, rows.by_item(gain), noise, frame)
     strength = noise.spread_of(slice(len(rows.seen))) / (mean * like * spread)
     span = noise.span if noise.means.max() > NEAR_THE_TOP * noise.span else np.inf
-    return Prior(mean * like, strength, noise.dispersion[:-1], span, frame.swaps.usual[rows.seen], frame.sign)
+    return Prior(
+        mean * like,
+        strength,
+        noise.dispersion[:-1],
+        span,
+        frame.swaps.usual[rows.seen],
+        frame.sign,
+        noise.per_event,
+    )
 
 
 def widened(deviation: Floats, rewards: Floats, count: Floats, frame: Frame) -> Floats:

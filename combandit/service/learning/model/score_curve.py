@@ -37,6 +37,8 @@ FIXED_DEVIATION = 0.35
 """A fixed score, once standardized, varies by less than this among 20 or more candidates."""
 USUAL_SHOWINGS = 5
 """After so many showings, an item's own scores count for half of its usual multiplier."""
+UNSCORED_EVENTS = 30
+"""After so many events, showings without a score have half their say in what such a showing earns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +132,10 @@ def learn_curve(
         # A good score already holds what an item's other showings say of it, which must not count twice.
         other_expected *= scale * regression.item_means * usual[rows.seen]
         corrections, overall, spread = _relative_means(other_events, other_expected)
-        usual, variances = overall * usual, variances + spread
+        unscored = float(rows.shown @ ~scored)
+        trust = unscored / (unscored + UNSCORED_EVENTS * noise.rarity)
+        overall, corrections = overall**trust, corrections**trust
+        usual, variances = overall * usual, variances + trust * spread
         usual[rows.seen] *= corrections
         variances[rows.seen] = 1 / (other_events + 1 / variances[rows.seen])
         factors = np.where(scored, factors, usual[rows.seen][rows.item])

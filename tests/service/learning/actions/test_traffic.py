@@ -106,6 +106,19 @@ def test_a_bot_and_one_huge_reward_are_set_aside():
     assert session.estimates().fit.far_out in PAGES[1]
 
 
+def test_one_slow_first_answer_does_not_shut_out_the_cheapest_item():
+    session = Session(
+        actions={"kind": "subset", "size": 1}, goal="minimize", rewards={"per": "action", "kind": "real"}
+    )
+    session.step([((item,), 150 + 10 * item if item else 600, 1, {}) for item in range(6)])
+    for _ in range(30):
+        chosen = session.chosen(20)[:, 0].tolist()
+        session.step(
+            [((item,), session.rng.normal(150 + 10 * item if item else 100, 15), 1, {}) for item in chosen]
+        )
+    assert chosen.count(0) >= 18
+
+
 def test_the_estimate_for_everyone_is_the_average_over_audiences():
     session = Session(features={"plan": "categorical"})
     for _ in range(10):

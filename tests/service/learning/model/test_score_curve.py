@@ -118,6 +118,17 @@ def test_a_report_credits_an_item_with_its_usual_score():
     assert ((low < rates) & (rates < high)).mean() >= 0.85
 
 
+@pytest.mark.parametrize("reward", [0, 1])
+def test_one_request_without_scores_moves_the_estimates_as_one_with_them_does(reward):
+    def means(scored):
+        rng, session, qualities = np.random.default_rng(3), Session(30), np.linspace(-1.5, 1.5, 30)
+        teach(session, rng, qualities, lambda _, standard: rng.random(3) < 0.1 * np.exp(0.4 * standard))
+        teach(session, rng, qualities, lambda *_: [reward] * 3, visits=1, scored=scored)
+        return session.means()
+
+    assert np.median(means(False) / means(True)) == pytest.approx(1, abs=0.05)
+
+
 @pytest.mark.parametrize("scores_know", [True, False])
 def test_what_was_learned_without_scores_counts_once(scores_know):
     rng, session, qualities = np.random.default_rng(4), Session(30), np.linspace(-1, 1, 30)
