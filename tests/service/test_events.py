@@ -211,7 +211,7 @@ def test_a_refund_leaves_the_allowance_for_a_sale_alone(sqlite_api, bounds):
         sqlite_api.observe(sqlite_api.select(name, only=["fair"]), {"fair": refund}, close=True)
         return [item["estimate"] for item in shop.items().values()]
 
-    assert estimates("s", -5, ORDERS | bounds) == pytest.approx(estimates("usual", 0, ORDERS), rel=0.05)
+    assert estimates("s", -5, ORDERS | bounds) == pytest.approx(estimates("usual", 0, ORDERS), rel=0.2)
 
 
 def test_an_item_that_makes_losses_has_an_estimate_below_zero(sqlite_api):

@@ -26,7 +26,7 @@ def possible_flukes(rows: Rows, exposure: Floats, gain: Floats, noise: Noise, fr
     means = item_merit / item_exposure
     best, middle = means.max(), np.quantile(means, 0.5, method="higher")
     is_behind = middle - means > FAR_BEHIND * (best - middle)
-    flukes = is_behind * (frame.sign * noise.mean - means).clip(0)
+    flukes: Floats = is_behind * (frame.sign * noise.mean - means).clip(0)
 
     first, kind = distinct(np.array([rows.item, rows.magnitude]))
     count, own_exposure, own_merit = sum_by(kind, np.array([rows.plain_count, exposure, merit]), len(first))
