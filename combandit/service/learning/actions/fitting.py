@@ -17,7 +17,7 @@ from combandit.service.learning.memory.cells import Cells
 from combandit.service.learning.memory.grouping import distinct, sum_by
 from combandit.service.learning.model import dynamics, flukes, posterior, priors
 from combandit.service.learning.model.dynamics import History, Prior, Track
-from combandit.service.learning.model.fit import FEWEST_FOR_AUDIENCES, Course, Fit, Fitting, fit
+from combandit.service.learning.model.fit import Course, Fit, Fitting, fit
 from combandit.service.learning.model.joining import periods_that_stay
 from combandit.service.learning.model.rows import Rows
 from combandit.service.learning.model.slots import Slots
@@ -77,9 +77,7 @@ class _Fitting(Fitting):
 
     def finish(self, cells: Cells) -> Fit:
         rows, noise, frame = self.rows, self.noise, self._whole
-        audiences = cells.audiences.declared(
-            frame.features if self.durations.sum() >= FEWEST_FOR_AUDIENCES else {}
-        )
+        audiences = self._audiences(cells, frame)
         segmentation = Segmentation(
             audiences, np.bincount(rows.audience, rows.shown, len(audiences.codes)).astype(float)
         )

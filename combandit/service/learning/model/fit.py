@@ -10,6 +10,7 @@ from combandit.service.learning.actions.parts import Parts
 from combandit.service.learning.arrays import Floats, Indices, Mask
 from combandit.service.learning.frame import Frame
 from combandit.service.learning.memory import lessons
+from combandit.service.learning.memory.audiences import Audiences
 from combandit.service.learning.memory.cells import Cells
 from combandit.service.learning.memory.grouping import distinct, sum_by
 from combandit.service.learning.model import bots, dynamics, flukes, outliers, posterior, priors, slots
@@ -158,8 +159,7 @@ class Fitting:
             # Scores move the items between slots anyway, so doubt about the slots need not add to that.
             self.slots = slots.Slots(slot_effects, np.zeros(len(slot_effects)))
         like, like_variance = np.ones(len(frame.active)), np.zeros(len(frame.active))
-        features = frame.features if self.durations.sum() >= FEWEST_FOR_AUDIENCES else {}
-        audiences = cells.audiences.declared(features)
+        audiences = self._audiences(cells, frame)
         # With scores, an item that is first shown late is more often a poorly scored one than a new one.
         groups = frame.groups if curve else priors.with_cohorts(frame, rows, self.durations)
         if audiences.columns or len(groups.of_items) > 1:
@@ -184,6 +184,11 @@ class Fitting:
             int(rows.seen[excess.argmax()]) if excess.any() else None,
             self.doubted_share,
             curve,
+        )
+
+    def _audiences(self, cells: Cells, frame: Frame) -> Audiences:
+        return cells.audiences.declared(
+            frame.features if self.durations.sum() >= FEWEST_FOR_AUDIENCES else {}
         )
 
     def _learn_slots(self, strata: Indices, exposure: Floats) -> None:
