@@ -252,6 +252,30 @@ def test_a_poor_first_reward_does_not_shut_out_the_best_item(sqlite_api, goal, u
     assert shop.best() == ["i0"]
 
 
+class Timing(Shop):
+    def reward(self, item, request):
+        return self.rates[item] * self.rng.lognormal(0, 0.1)
+
+
+@pytest.mark.parametrize("first_batch", [1, 12])
+def test_an_item_that_really_is_very_dear_is_hardly_tried_again(sqlite_api, first_batch):
+    costs = {"a": 100, "b": 120, "c": 140, "dear": 20_000}
+    shop = Timing(sqlite_api, "s", costs, goal="minimize", rewards={"kind": "real"})
+    shown = shop.visit(first_batch, batch=first_batch) + shop.visit(900, batch=1)
+    assert shown.count(["dear"]) <= 5
+
+
+def test_large_costs_of_items_that_only_one_unit_uses_are_believed(sqlite_api):
+    def trip(number):
+        van = number % 3
+        return {"unit": f"van-{van}", "only": ["a", "b"] if van else ["far", "further"]}
+
+    costs = {"a": 30, "b": 40, "far": 400, "further": 600}
+    shop = Timing(sqlite_api, "s", costs, goal="minimize", rewards={"kind": "real"})
+    assert share("far", shop.visit(300, batch=1, request=trip)) > 0.3
+    assert shop.items()["far"]["estimate"] == pytest.approx(400, rel=0.1)
+
+
 def test_ordinary_orders_and_units_raise_no_notice(sqlite_api):
     shop = Selling(sqlite_api, "s", RATES, rewards=ORDERS)
     shop.visit(3_000, request=lambda number: {"unit": f"u{number % 1_000}"})

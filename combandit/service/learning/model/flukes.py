@@ -19,13 +19,14 @@ FLUKE_WEIGHT = 0.01
 def possible_flukes(rows: Rows, exposure: Floats, gain: Floats, noise: Noise, frame: Frame) -> Floats:
     """For each item, how much one poor reward may have taken from its total, as a slow first answer does.
 
-    There are two signs of one: a reward far behind its item's others, and an item far behind the other items.
+    It may be one if it lies far behind its item's others, or if it has no others, far behind the other items.
     """
     merit, item_exposure = frame.sign * gain, rows.by_item(exposure) + 1e-300
     item_merit = rows.by_item(merit)
     means = item_merit / item_exposure
     best, middle = means.max(), np.quantile(means, 0.5, method="higher")
-    is_behind = middle - means > FAR_BEHIND * (best - middle)
+    is_single = rows.by_item(rows.plain_count) < 2
+    is_behind = is_single & (middle - means > FAR_BEHIND * (best - middle))
     flukes: Floats = is_behind * (frame.sign * noise.mean - means).clip(0)
 
     first, kind = distinct(np.array([rows.item, rows.magnitude]))
@@ -34,7 +35,7 @@ def possible_flukes(rows: Rows, exposure: Floats, gain: Floats, noise: Noise, fr
     rest = np.maximum(item_exposure[item] - own_exposure, own_exposure + 1e-300)
     shortfall = (item_merit[item] - own_merit) / rest * own_exposure - own_merit
     deviation = noise.mean * (noise.rarity - 1) ** 0.5
-    is_lone = (count < 2) & (rows.by_item(rows.plain_count)[item] >= 2)
+    is_lone = (count < 2) & ~is_single[item]
     is_far = is_lone & (shortfall > FLUKE_DEVIATIONS * deviation)
     np.maximum.at(flukes, item[is_far], shortfall[is_far])
     return flukes

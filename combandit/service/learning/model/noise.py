@@ -15,6 +15,8 @@ UNSEEN_SIZE = 10.0
 """`bounded` rewards may yet show an end of their range, if it is at most so many typical rewards away."""
 FARTHEST_ORIGIN = 1_000.0
 """In standard deviations. Further from 0, rewards are measured from just below the lowest one."""
+ALIKE_WITHIN = 4.0
+"""An item whose mean is over so many times the usual one is taken to be noisier in proportion."""
 ALMOST = 1 - 1e-9
 """A mean stays this far inside its range, where its variance would be 0."""
 FINEST = 1e-5
@@ -118,15 +120,18 @@ def _variances(
         return np.append(rows.by_item(squares), 0), degrees.astype(float)
 
     own, degrees = scatter(rows.item, rows.slot)
+    sizes = np.maximum(relative / ALIKE_WITHIN, 1) ** 2
     # One degree of freedom at the variance of all rewards serves until some item has two of them.
-    pooled = (own.sum() + variance) / (degrees.sum() + 1)
-    in_periods, period_degrees = (each.sum() for each in scatter(rows.item, rows.slot, rows.period))
-    unexplained = (in_periods / pooled + POOLED_EVENTS**2) / (period_degrees + POOLED_EVENTS**2)
+    pooled = ((own / sizes).sum() + variance / sizes.max()) / (degrees.sum() + 1)
+    # Each item is measured by its own scatter, or one very noisy item would make all noise pass for drift.
+    in_periods, period_degrees = (each[own > 0] for each in scatter(rows.item, rows.slot, rows.period))
+    explicable = in_periods / own[own > 0] @ degrees[own > 0]
+    unexplained = (explicable + POOLED_EVENTS**2) / (period_degrees.sum() + POOLED_EVENTS**2)
     # Rewards that are mostly 0 vary with their mean, and an item that has yet to earn one shows no variance.
     rarity = 1 + pooled / mean**2
-    # Gains above a far origin, as after one refund, are never 0, so only the count shows how rare sales are.
+    # Gains above a far origin, as where some items make losses, are never 0, so only the count shows how rare sales are.
     borrowed = POOLED_EVENTS * max(rarity, per_event)
-    own = own + borrowed * pooled * relative ** (1 - 1 / rarity)
+    own = own + borrowed * pooled * relative ** (1 - 1 / rarity) * sizes ** (1 / rarity)
     unseen = 0.0 if span == np.inf else min(span, UNSEEN_SIZE * mean * rarity) ** 2 / 2
     variances: Floats = (min(unexplained, 1) * own + unseen) / (degrees + borrowed)
     return variances

@@ -17,6 +17,8 @@ LONE_REWARD_SHOWINGS = 150
 """A reward that was far out is a reason to try its item about so many more times, to see if it repeats."""
 UNSEEN_SALES = 70
 """So many usual sales are staked, over all items, on finding one whose sales are rare and large."""
+FEWEST_OPPOSING = 3
+"""With fewer other rewards for the item, one unit's repeats are believed. It may be the item's only user."""
 FEW_REFUNDS = 0.2
 """Rewards below 0 are taken for refunds while they are at most this share of all that was earned."""
 
@@ -53,10 +55,14 @@ def cap_lone_rewards(rows: Rows) -> Capped:
     alike = own.copy()
     alike[adjacent] += own[adjacent + 1]
     alike[adjacent + 1] += own[adjacent]
-    is_cut = ~_has_several_units(alike)[kind] & (rows.magnitude[large] > common + 1)
+    times = alike.sum(axis=1)
+    is_unopposed = (times >= 2) & (
+        rows.by_item(rows.plain_count)[kinds // MAGNITUDES] - times < FEWEST_OPPOSING
+    )
+    is_cut = ~(_has_several_units(alike) | is_unopposed)[kind] & (rows.magnitude[large] > common + 1)
     cut = large[is_cut]
     # However often one unit repeats it, it counts once.
-    rows.shown[cut] /= alike.sum(axis=1)[kind[is_cut]]
+    rows.shown[cut] /= times[kind[is_cut]]
     capped = np.sign(rows.total[cut]) * rows.shown[cut] * largest_of(common)
     np.add.at(excess, rows.item[cut], rows.total[cut] - capped)
     rows.delay[cut] *= np.abs(capped) / (np.abs(rows.total[cut]) + np.abs(capped))
@@ -88,7 +94,7 @@ def spread_refunds(rows: Rows) -> None:
     earned, refunded = rows.by_item(rows.total.clip(0)), rows.by_item(-rows.total * is_refund)
     makes_losses = (refunded > earned) & (rows.by_item(rows.plain_count * is_refund) >= 2)
     if refunded.sum() <= FEW_REFUNDS * earned.sum() and not makes_losses.any():
-        kept = (1 - refunded / (earned + 1e-300)).clip(0)
+        kept = (earned - refunded).clip(0) / (earned + 1e-300)
         rows.total = rows.total.clip(0) * kept[rows.item]
 
 

@@ -128,6 +128,9 @@ def _fill_terms(
         bonus = max(bonus, math.sqrt(WIDTH * rough_log(max(floor / tried, 1.0))))
         bonus *= portions[i] * known / (known + awaited)
         skew *= sign
+        if skew < 0 and sign < 0:
+            # Doubt about a factor never brings a cost to 0, or the dearest item would seem to promise most.
+            skew = min(skew, -(items[posterior.DOUBT, i] + audience[1, i]) * mean / 2)
         if skew < 0:
             # Near the good end of the range, a larger bonus gains less and less, but never turns back.
             deviation, skew = deviation**2 / (deviation - 2 * skew * bonus + 1e-300), 0.0
