@@ -129,7 +129,7 @@ def _variances(
     unexplained = (explicable + POOLED_EVENTS**2) / (period_degrees.sum() + POOLED_EVENTS**2)
     # Rewards that are mostly 0 vary with their mean, and an item that has yet to earn one shows no variance.
     rarity = 1 + pooled / mean**2
-    # Gains above a far origin, as where some items make losses, are never 0, so only the count shows how rare sales are.
+    # Gains above a far origin are never 0, so only the count shows how rare sales are.
     borrowed = POOLED_EVENTS * max(rarity, per_event)
     own = own + borrowed * pooled * relative ** (1 - 1 / rarity) * sizes ** (1 / rarity)
     unseen = 0.0 if span == np.inf else min(span, UNSEEN_SIZE * mean * rarity) ** 2 / 2
