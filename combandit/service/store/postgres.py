@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
 from time import monotonic
 
-from combandit.service.store.interface import Connection, Read, Store, T, TimedOut
+from combandit.service.store.interface import LONGEST_WAIT, Connection, Read, Store, T, TimedOut
 from combandit.service.store.postgres_connection import PostgresConnection, connection_string
 from combandit.service.store.postgres_pool import COOL_DOWN, Pool
 
@@ -21,7 +21,7 @@ class PostgresStore(Store):
         self._pool = Pool(connection_string(url), lambda: self.on_new_server())
         self._readers = asyncio.Semaphore(READERS)
         self._slow_readers = asyncio.Semaphore(SLOW_READERS)
-        self._write_timed_out = -COOL_DOWN
+        self._write_timed_out = self._slow_write_ended = -COOL_DOWN
 
     async def write(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         now = monotonic()
@@ -30,12 +30,19 @@ class PostgresStore(Store):
             raise TimedOut("an earlier commit is still unconfirmed; is a synchronous standby away?")
         if now < self._write_timed_out + COOL_DOWN:
             raise TimedOut("the write before this one has just timed out")
+        # Writes take turns, so this one's callers have waited for as long as the last one took.
+        late = now < self._slow_write_ended + COOL_DOWN
         try:
-            return await self._pool.run(lambda connection: connection.transact(work, brief), brief=brief)
+            return await self._pool.run(
+                lambda connection: connection.transact(work, brief), brief=brief, late=late
+            )
         except TimedOut:
             if monotonic() - now > 1:
                 self._write_timed_out = monotonic()
             raise
+        finally:
+            if monotonic() - now > LONGEST_WAIT / 2:
+                self._slow_write_ended = monotonic()
 
     async def read(self, work: Callable[[Connection], T], *, brief: bool = True) -> T:
         queued = monotonic()

@@ -52,30 +52,33 @@ class Pool:
         if since < self._failed_until:
             raise TimedOut(self._failure)
 
-    async def run(self, work: Work[T], *, brief: bool) -> T:
-        connection, result = await self.borrow(work, brief=brief)
+    async def run(self, work: Work[T], *, brief: bool, late: bool = False) -> T:
+        """Work is `late` if its callers have waited long already. It then gets half the usual wait."""
+        connection, result = await self.borrow(work, brief=brief, late=late)
         self._give_back(connection)
         return result
 
-    async def borrow(self, work: Work[T], *, brief: bool) -> tuple[PostgresConnection, T]:
+    async def borrow(self, work: Work[T], *, brief: bool, late: bool = False) -> tuple[PostgresConnection, T]:
         """Run work on a connection that is then the caller's. One that broke while idle is replaced."""
         may_retry = True
         while True:
             connection = await self._take()
             answered = connection.answered
             try:
-                return connection, await self.run_on(connection, work, brief=brief)
+                return connection, await self.run_on(connection, work, brief=brief, late=late)
             except Disconnected:
                 self._close_idle()
                 if not may_retry or connection.answered > answered:
                     raise
                 may_retry = False
 
-    async def run_on(self, connection: PostgresConnection, work: Work[T], *, brief: bool) -> T:
+    async def run_on(
+        self, connection: PostgresConnection, work: Work[T], *, brief: bool, late: bool = False
+    ) -> T:
         """If this raises, the pool has taken the connection back."""
         running = asyncio.get_running_loop().run_in_executor(self._threads, work, connection)
         try:
-            await self._wait(connection, running, brief)
+            await self._wait(connection, running, brief, late)
             return running.result()
         except BaseException as error:
             if running.done():
@@ -89,7 +92,9 @@ class Pool:
                 connection.interrupt()
             raise
 
-    async def _wait(self, connection: PostgresConnection, running: asyncio.Future[T], brief: bool) -> None:
+    async def _wait(
+        self, connection: PostgresConnection, running: asyncio.Future[T], brief: bool, late: bool
+    ) -> None:
         """Return once the work has ended, or raise TimedOut."""
         half = pause = LONGEST_WAIT / 2
         started = monotonic()
@@ -98,10 +103,13 @@ class Pool:
             if (pause := half if since is None else since + half - monotonic()) > 0:
                 continue
             # After a wait for a lock, a full wait for the commit would keep the caller for twice the limit.
-            if brief and connection.committing and since is not None and since > started + half:
+            if connection.committing and (late or (brief and since is not None and since > started + half)):
                 raise _slow_commit(half)
+            if late and brief:
+                raise TimedOut(f"a statement took over {half} s, after a long wait for an earlier one")
             asking = asyncio.create_task(self._activity(connection))
             if await _ends_within(running, half) or connection.waiting_since != since:
+                late = late or (asking.done() and asking.result() == "blocked")
                 continue
             activity = asking.result() if asking.done() else "gone"
             if activity == "gone":

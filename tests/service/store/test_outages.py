@@ -5,6 +5,7 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import psycopg
 import pytest
@@ -105,20 +106,27 @@ def test_nothing_is_acknowledged_that_the_synchronous_standby_lacks(pair, idle):
         assert api.get()["decisions"] == 1
 
 
-def test_a_write_that_has_waited_already_does_not_wait_in_full_for_its_commit(pair, idle):
+@pytest.mark.parametrize("in_earlier_write", [False, True])
+def test_a_write_that_has_waited_already_does_not_wait_in_full_for_its_commit(pair, idle, in_earlier_write):
     """As when it gets a lock just as the holder gives up. The two waits together must stay under 5 s."""
     primary, standby = pair
     primary.wait_for_standbys_at_commit()
 
-    def wait_then_write(db):
+    async def wait_then_write():
+        # A write that changes nothing commits without the standby.
+        write = partial(api.service.committer.write, parts=())
+        if in_earlier_write:
+            await write(sleep)
+        await write(replays.probe if in_earlier_write else lambda db: (sleep(db), replays.probe(db)))
+
+    def sleep(db):
         db.query("SELECT pg_sleep(2)")
-        replays.probe(db)
 
     with Api(url_of_both(primary, standby)) as api:
         api.create()
         standby.crash()
         with pytest.raises(TimedOut, match=r"a commit took over 1\.5 s"):
-            api.run(lambda: api.service.committer.write(wait_then_write, parts=()))
+            api.run(wait_then_write)
         standby.start()
         eventually(lambda: api.http.get("/readyz").is_success)
 

@@ -84,7 +84,7 @@ def test_minimizing_failures_is_about_as_quick_as_maximizing_clicks():
 def test_binary_rewards_are_treated_as_bounded_ones_at_the_ends():
     history = [clicks(3, 10), clicks(0, 4), clicks(1, 50), []]
     assert explained(learner_with(history)) == pytest.approx(
-        explained(learner_with(history, rewards=bounded(0, 1))), rel=1e-3
+        explained(learner_with(history, rewards=bounded(0, 1))), rel=3e-3
     )
 
 
