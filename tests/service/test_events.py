@@ -183,10 +183,11 @@ def test_huge_orders_of_one_visitor(sqlite_api, orders, unit, before):
         for number in range(orders):
             choice = sqlite_api.select(name, only=["poor"], unit=unit)
             sqlite_api.observe(choice, {"poor": order * 0.8 ** (number % 2)}, close=True)
-        return shop, share("poor", shop.visit(6_000))
+        return shop, shop.notices(), share("poor", shop.visit(6_000))
 
-    shop, got = play("s", 20_000)
-    assert_not_taken_over(got, lambda: play("usual", 50)[1])
+    shop, notices, got = play("s", 20_000)
+    assert_not_taken_over(got, lambda: play("usual", 50)[2])
+    assert ("reward_far_out" in notices) == (before > 0)  # Without earlier orders, no size is usual yet.
     assert shop.best() == ["good"]
     assert "reward_far_out" in shop.notices()
     assert shop.items()["poor"]["total"] >= 20_000
