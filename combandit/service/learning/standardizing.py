@@ -27,12 +27,9 @@ def standardized_among(scores: Floats, positions: Indices, items: Indices) -> Fl
     """For each of the rising `items`, the standardized score that has its position, or else 0."""
     standard, lined_up = _standardized(scores), np.zeros(len(items))
     for given, position in enumerate(positions):
-        low, high = 0, len(items)
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if items[middle] < position else (low, middle)
-        if low < len(items) and items[low] == position:
-            lined_up[low] = standard[given]
+        place = np.searchsorted(items, position)
+        if place < len(items) and items[place] == position:
+            lined_up[place] = standard[given]
     return lined_up
 
 

@@ -37,21 +37,16 @@ class _Standing:
     """Arrays have an entry for each group that has items. A quota without `per` always has its one."""
 
     def __init__(self, book: QuotaBook, meter: Meter, now: float) -> None:
-        self._meter, self._now, quota = meter, now, meter.quota
+        self._book, self._meter, self._now, quota = book, meter, now, meter.quota
         smallest = np.full(len(meter.limits), math.inf)
         np.minimum.at(smallest, meter.group, meter.amount)
         self._groups: Indices = np.flatnonzero(np.isfinite(smallest) | (not quota.per))
         self._empty = np.isinf(smallest[self._groups])
         terms = meter.terms(now)
         self._since, progress = terms[1], terms[2]
-        table = standings(meter.limits, meter.counts, terms)
+        table = self._table = standings(meter.limits, meter.counts, terms)
         self._whole = float(table[0, WHOLE] - table[1, WHOLE])
         self._used, self._base, self._down, self._up, price = table[:, self._groups]
-        unplaced = np.zeros((len(counts := book.unplaced_counts(meter)), COLUMNS))
-        unplaced[:, :STORED] = np.reshape(counts, (-1, STORED))
-        emptied = np.delete(table[:2, :WHOLE], self._groups, axis=1)
-        self._of_former_groups = emptied.sum(axis=1) + standings(_NO_LIMITS, unplaced, terms)[:2].sum(axis=1)
-        """The use and base of the groups whose items have all left. They still count for the quota."""
         self._limits = meter.limits[self._groups]
         unit = book.scales.get(SPREAD, 0.0) / (book.scales.get(REWARD, 1.0) if meter.of_rewards else 1.0)
         self._price = price * unit + 0.0
@@ -132,6 +127,16 @@ class _Standing:
             "price": float(prices[np.abs(prices).argmax()]) if len(among) else 0.0,
         }
 
+    def _of_former_groups(self) -> tuple[float, float]:
+        """The use and base of the groups whose items have all left. They still count for the quota."""
+        counts = self._book.unplaced_counts(self._meter)
+        rows = np.zeros((len(counts), COLUMNS))
+        rows[:, :STORED] = np.reshape(counts, (-1, STORED))
+        unplaced = standings(_NO_LIMITS, rows, self._meter.terms(self._now))[:2]
+        emptied = np.delete(self._table[:2, :WHOLE], self._groups, axis=1)
+        used, base = (emptied.sum(axis=1) + unplaced.sum(axis=1)).tolist()
+        return used, base
+
     def view(self, offset: int, limit: int) -> QuotaStanding:
         meter, quota, states = self._meter, self._meter.quota, self._states
         listed = quota.per is not None and not meter.per_unit
@@ -141,7 +146,7 @@ class _Standing:
         period_end = meter.period(self._now)[1]
         return QuotaStanding(
             state=_STATES[overall],
-            **self._use(np.arange(len(states)), *self._of_former_groups.tolist()),
+            **self._use(np.arange(len(states)), *self._of_former_groups()),
             name=meter.name,
             counts=quota.counts,
             per=quota.per,

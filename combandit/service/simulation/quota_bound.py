@@ -141,13 +141,11 @@ class _Program:
                     if weights[number] * value - prices @ use > floors[number] + _TOLERANCE * part.visits:
                         owners, values, uses = [*owners, number], [*values, value], [*uses, use]
             if len(owners) == known:
-                return np.bincount(owners, mix * values, len(parts)).tolist(), float(
-                    visits @ mix[: len(parts)]
-                )
+                means = np.bincount(owners, mix * values, len(parts))
+                return means.tolist(), float(visits @ mix[: len(parts)])
             owned = sparse.csr_array((np.ones(len(owners)), (owners, range(len(owners)))))
-            idle = np.pad(
-                visits, (0, len(owners) - len(parts) + rows)
-            )  # The first columns are the idle ones.
+            # The first columns are the idle ones.
+            idle = np.pad(visits, (0, len(owners) - len(parts) + rows))
             bounded = sparse.hstack([sparse.csr_array(np.array(uses).T), -sparse.eye_array(rows)])
             result = optimize.linprog(
                 np.concatenate([-weights[owners] * values, penalties]) + _IDLE_PENALTY * idle,

@@ -73,8 +73,10 @@ def noise_of(rows: Rows, frame: Frame, slot_effects: Floats) -> Noise:
         (float(gain.sum()) + variance**0.5 / 2) / (shown + 1), span * min(1 - 0.5 / (shown + 1), ALMOST)
     )
     rough = _rough_means(rows, gain, mean, span)
-    is_event = ~np.isclose(means, frame.default or 0, rtol=1e-9, atol=0)
-    per_event = (shown + 1) / (float(rows.shown @ is_event) + 1) if origin else 1.0
+    per_event = 1.0
+    if origin:
+        is_event = ~np.isclose(means, frame.default or 0, rtol=1e-9, atol=0)
+        per_event = (shown + 1) / (float(rows.shown @ is_event) + 1)
     if frame.sigma:
         variances = np.full(len(rough), frame.sigma**2)
     else:

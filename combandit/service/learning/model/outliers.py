@@ -43,8 +43,8 @@ def cap_lone_rewards(rows: Rows) -> Capped:
     if not len(counts) or counts[-1] < 2:
         return Capped(np.inf, 0.0, excess)
     # The unit with the most rewards of a size counts once, or it could make that size common nearly alone.
-    repeats = (by_size[:, 1:].max(axis=1, initial=0) - 1).clip(0)
-    is_common = (counts - repeats > max(1, RARE_SHARE * (counts - repeats)[-1])) & _has_several_units(by_size)
+    distinct_counts = counts - (by_size[:, 1:].max(axis=1, initial=0) - 1).clip(0)
+    is_common = distinct_counts > max(1, RARE_SHARE * distinct_counts[-1])
     common = len(counts) - int(np.argmax(is_common if is_common.any() else counts == counts[-1]))
     small = len(counts) - int(np.searchsorted(counts, 0.9 * counts[-1], "right"))
     large = np.flatnonzero(rows.magnitude > common)
